@@ -1,0 +1,49 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+UV := .venvs/uv/bin/uv
+BIN := .venv/bin
+# Trust the machine's certificates, as pip does behind a company proxy.
+export UV_SYSTEM_CERTS ?= 1
+export UV_COMPILE_BYTECODE ?= 1
+
+# The JVM lanes need Java. Without it their environments are not built, and their tests skip.
+JVM_ENVS := $(if $(shell java -version >/dev/null 2>&1 && echo yes),.venvs/spark4/.ready .venvs/spark35/.ready)
+COMPILE := $(UV) pip compile --quiet --no-header --no-annotate --python $(PYTHON)
+
+.PHONY: envs demo test lint lock clean
+
+envs: .venv/.ready $(JVM_ENVS)
+
+demo: .venv/.ready
+	@$(BIN)/python example_dags/demo.py
+
+test: envs
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: $(UV)
+	$(COMPILE) pyproject.toml requirements/dev.in --extra local -o requirements/dev.txt
+	for env in spark4 spark35; do $(COMPILE) requirements/$$env.in -o requirements/$$env.txt || exit 1; done
+
+clean:
+	rm -rf .venv .venvs .demo dist
+
+$(UV):
+	@$(PYTHON) -m venv .venvs/uv
+	@.venvs/uv/bin/pip install --quiet --disable-pip-version-check uv==0.13.15
+
+.venv/.ready: requirements/dev.txt pyproject.toml | $(UV)
+	@echo "Installing Airflow, Sail and the provider into .venv"
+	@$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
+	@$(UV) pip install --quiet --python .venv -r requirements/dev.txt --editable .
+	@touch $@
+
+.venvs/%/.ready: requirements/%.txt | $(UV)
+	@echo "Installing $< into $(@D)"
+	@$(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D)
+	@$(UV) pip install --quiet --python $(@D) -r $<
+	@touch $@

@@ -1,0 +1,1 @@
+"""Shapes, contracts and their assignments in; a plan out."""

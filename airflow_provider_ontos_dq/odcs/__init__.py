@@ -1,0 +1,1 @@
+"""ODCS contracts: text in, frozen values out."""

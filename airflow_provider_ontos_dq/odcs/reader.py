@@ -1,0 +1,150 @@
+"""An ODCS mapping, from a file or rebuilt from Ontos, to a `Contract`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..documents import Document
+from ..errors import InputError
+from ..runner.sqltypes import UNKNOWN, SqlType, array_of, struct_of
+from .loader import Located, Plain, load_yaml
+from .model import SEMANTIC_ASSIGNMENT, Contract, Property, Schema
+from .types import logical_type, physical_type
+
+# The IRI is only ever compared with those of the shapes, so a link to a mere web page does no harm.
+_ASSIGNMENT_TYPES = {
+    kind.lower()
+    for kind in (
+        *(SEMANTIC_ASSIGNMENT, "semanticAssignment", "ontology", "glossary", "taxonomy"),
+        *("semantics", "semantic", "definition", "businessDefinition"),
+    )
+}
+# Classifications are free text. Any that is not known to be harmless is masked.
+_NOT_SENSITIVE = {"", "public", "internal", "open", "none", "unclassified", "general"}
+
+
+def parse_contract(document: Document) -> Contract:
+    return read_contract(load_yaml(document), document.name)
+
+
+def read_contract(data: Any, location: str, ontos_id: str | None = None) -> Contract:
+    return _Reader(location).contract(data, ontos_id)
+
+
+class _Reader:
+    def __init__(self, location: str) -> None:
+        self.location = location
+
+    def refuse(self, element: Mapping[str, Any], key: str, problem: str) -> InputError:
+        line = f", line {element.lines.get(key, element.line)}" if isinstance(element, Located) else ""
+        return InputError(f"{self.location}{line}: {problem}")
+
+    def text(self, element: Mapping[str, Any], key: str) -> str:
+        value = element.get(key)
+        if isinstance(value, Mapping | list):
+            raise self.refuse(element, key, f"{key!r} must be text. Write one value.")
+        return "" if value is None else str(value)
+
+    def flag(self, element: Mapping[str, Any], key: str) -> bool:
+        value = element.get(key)
+        if value is None or isinstance(value, bool):
+            return bool(value)
+        flag = Plain(self.text(element, key)).boolean
+        if flag is None:
+            raise self.refuse(element, key, f"{key!r} is {value!r}. Write true or false.")
+        return flag
+
+    def mappings(self, element: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
+        value = element.get(key) or []
+        if not isinstance(value, list) or not all(isinstance(item, Mapping) for item in value):
+            raise self.refuse(element, key, f"{key!r} must be a list of mappings. Start each entry with '- '.")
+        return value
+
+    def named(self, element: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
+        entries, seen = self.mappings(element, key), set()
+        for entry in entries:
+            name = self.text(entry, "name")
+            if not name:
+                raise self.refuse(entry, "name", f"an entry of {key!r} has no name. Add 'name'.")
+            if name in seen:
+                raise self.refuse(entry, "name", f"two entries of {key!r} are named {name!r}. Rename one.")
+            seen.add(name)
+        return entries
+
+    def iris(self, *elements: Mapping[str, Any]) -> tuple[str, ...]:
+        links = [link for element in elements for link in self.mappings(element, "authoritativeDefinitions")]
+        urls = {
+            self.text(link, "url").strip() for link in links if self.text(link, "type").lower() in _ASSIGNMENT_TYPES
+        }
+        return tuple(sorted(urls - {""}))
+
+    def contract(self, data: Any, ontos_id: str | None) -> Contract:
+        if not isinstance(data, Mapping) or not (data.keys() & {"schema", "apiVersion", "kind"}):
+            raise InputError(f"{self.location} is not an ODCS contract: it has no 'apiVersion', 'kind' or 'schema'.")
+        contract_id = self.text(data, "id") or self.text(data, "name")
+        if not contract_id:
+            raise self.refuse(data, "id", "the contract has no id. Add 'id'.")
+        iris = self.iris(data)
+        return Contract(
+            id=contract_id,
+            name=self.text(data, "name") or contract_id,
+            version=self.text(data, "version"),
+            servers=tuple(self.mappings(data, "servers")),
+            schemas=tuple(self.schema(entry, iris) for entry in self.named(data, "schema")),
+            location=self.location,
+            ontos_id=ontos_id,
+            raw=data,
+        )
+
+    def schema(self, data: Mapping[str, Any], contract_iris: tuple[str, ...]) -> Schema:
+        properties = self.properties(data)
+        return Schema(
+            name=self.text(data, "name"),
+            table=self.text(data, "physicalName") or self.text(data, "name"),
+            iris=self.iris(data) or contract_iris,
+            properties=properties,
+            primary_key=self.ordered(properties, "primaryKey", "primaryKeyPosition"),
+            partition_columns=self.ordered(properties, "partitioned", "partitionKeyPosition"),
+            raw=data,
+        )
+
+    def ordered(self, properties: Iterable[Property], flag: str, position: str) -> tuple[str, ...]:
+        def rank(prop: Property) -> float:
+            text = self.text(prop.raw, position)
+            return int(text) if text.isdecimal() else float("inf")
+
+        return tuple(prop.column for prop in sorted((p for p in properties if self.flag(p.raw, flag)), key=rank))
+
+    def properties(self, parent: Mapping[str, Any], sensitive: bool = False) -> tuple[Property, ...]:
+        entries = self.named(parent, "properties")
+        # A measure is an aggregate over the table, not one of its columns.
+        return tuple(self.property(entry, sensitive) for entry in entries if entry.get("semanticType") != "measure")
+
+    def property(self, data: Mapping[str, Any], sensitive: bool) -> Property:
+        levels = [data]
+        while isinstance(levels[-1].get("items"), Mapping):
+            levels.append(levels[-1]["items"])
+        sensitive |= any(self.text(level, "classification").lower() not in _NOT_SENSITIVE for level in levels)
+        fields = self.properties(levels[-1], sensitive)
+        declared = self.declared_type(levels, fields)
+        return Property(
+            name=self.text(data, "name"),
+            column=self.text(data, "physicalName") or self.text(data, "name"),
+            type=None if declared == UNKNOWN else declared.ddl,
+            iris=self.iris(*levels),
+            properties=fields,
+            sensitive=sensitive,
+            raw=data,
+        )
+
+    def declared_type(self, levels: list[Mapping[str, Any]], fields: tuple[Property, ...]) -> SqlType:
+        data, *items = levels
+        physical, logical = physical_type(self.text(data, "physicalType")), self.text(data, "logicalType")
+        if physical != UNKNOWN:
+            return physical
+        if items or logical == "array":
+            return array_of(self.declared_type(items or [{}], fields))
+        if fields or logical == "object":
+            return struct_of((field.column, physical_type(field.type or "")) for field in fields)
+        return logical_type(logical)

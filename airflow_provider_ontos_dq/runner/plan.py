@@ -1,0 +1,158 @@
+"""The plan: what to check on which tables. Immutable, and named by the hash of its content."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .codec import Word, digest, encode, load_document
+from .constraints import Constraint
+
+FORMAT = 1
+
+
+class Severity(Word):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+
+class Dimension(Word):
+    """The dimensions that Ontos accepts."""
+
+    ACCURACY = "accuracy"
+    COMPLETENESS = "completeness"
+    CONFORMITY = "conformity"
+    CONSISTENCY = "consistency"
+    COVERAGE = "coverage"
+    TIMELINESS = "timeliness"
+    UNIQUENESS = "uniqueness"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Who asked for a check. A check that several shapes or rules ask for has several sources."""
+
+    id: str
+    """The IRI of the targeted shape (a description, if it is a blank node), or the name of a contract's rule."""
+    class_iri: str | None = None
+    property_iri: str | None = None
+    text: str = ""
+    """The constraint as its author would recognise it."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    """Unique in the plan, and the same whenever the same inputs are compiled."""
+    constraint: str
+    """Such as ``sh:pattern``."""
+    test: Constraint
+    column: str | None = None
+    """The physical column, with dots into structs. None for a check on the row or the table."""
+    severity: Severity = Severity.ERROR
+    dimension: Dimension = Dimension.CONFORMITY
+    message: str = ""
+    tags: tuple[str, ...] = ()
+    tolerance: str | None = None
+    """The percentage of rows allowed to fail, as a decimal number."""
+    sources: tuple[Source, ...] = ()
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column, or a field of a struct, as the contract declares it."""
+
+    path: tuple[str, ...]
+    """Physical names."""
+    name: str
+    """The contract's names, joined by dots."""
+    type: str | None = None
+    """Spark DDL, if the contract gives a type that can be mapped."""
+    iris: tuple[str, ...] = ()
+    sensitive: bool = False
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    contract: str
+    """`ContractInfo.id`."""
+    schema: str
+    """The schema's ``name`` in the contract."""
+    table: str
+    """The table's name. A part that holds a dot is in backticks."""
+    columns: tuple[Column, ...] = ()
+    primary_key: tuple[str, ...] = ()
+    """The columns that identify a row in samples."""
+    partition_columns: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    """The classes and concepts assigned to the schema."""
+    shapes: tuple[str, ...] = ()
+    """The shapes that govern it."""
+    checks: tuple[Check, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.contract}/{self.schema}"
+
+
+@dataclass(frozen=True)
+class ContractInfo:
+    id: str
+    name: str
+    version: str = ""
+    ontos_id: str | None = None
+    """Set when the contract lives in Ontos. None for a file, and for a table linked to a class directly."""
+    server: Mapping[str, Any] | None = None
+    """The entry of ``servers`` that the environment picked."""
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """A constraint that applies to a checked table and cannot be run."""
+
+    constraint: str
+    source: str
+    reason: str
+    contract: str | None = None
+    schema: str | None = None
+    property_iri: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    contracts: tuple[ContractInfo, ...]
+    tables: tuple[TablePlan, ...]
+    unchecked: tuple[Unchecked, ...]
+    environment: str | None = None
+    references: tuple[TablePlan, ...] = ()
+    """Tables that are read for their keys and not checked."""
+    unreached: tuple[str, ...] = field(default=(), compare=False)
+    """Shapes that reach no table. For information: they are no part of the id, and are not stored."""
+
+    @cached_property
+    def _content(self) -> dict[str, Any]:
+        content: dict[str, Any] = encode(self)
+        content.pop("unreached", None)
+        return content
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self._content)[:24]
+
+    def contract(self, contract_id: str) -> ContractInfo:
+        return next(contract for contract in self.contracts if contract.id == contract_id)
+
+    def table(self, contract_id: str, schema: str) -> TablePlan:
+        return next(table for table in self.tables if (table.contract, table.schema) == (contract_id, schema))
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, "id": self.id, **self._content}, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Plan:
+        return load_document(cls, text, FORMAT)

@@ -1,0 +1,147 @@
+"""Spark types as plain values, so that constraints can be lowered without PySpark."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from .constraints import Kind
+
+INTEGER_BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64}
+FLOATING = ("float", "double")
+
+_KINDS = {
+    **dict.fromkeys((*INTEGER_BITS, *FLOATING, "decimal"), Kind.NUMBER),
+    **dict.fromkeys(("timestamp", "timestamp_ntz"), Kind.DATETIME),
+    "string": Kind.STRING,
+    "boolean": Kind.BOOLEAN,
+    "date": Kind.DATE,
+}
+_ALIASES = {
+    "byte": "tinyint",
+    "short": "smallint",
+    "integer": "int",
+    "long": "bigint",
+    "real": "float",
+    "dec": "decimal",
+    "numeric": "decimal",
+    "char": "string",
+    "varchar": "string",
+    "timestamp_ltz": "timestamp",
+}
+_OPAQUE = ("binary", "variant", "void", "unknown")
+_TOKEN = re.compile(r"`(?:[^`]|``)*`|\w+|\S")
+
+
+@dataclass(frozen=True)
+class SqlType:
+    name: str
+    precision: int = 0
+    scale: int = 0
+    element: SqlType | None = None
+    fields: tuple[tuple[str, SqlType], ...] = ()
+
+    @property
+    def kind(self) -> Kind | None:
+        return _KINDS.get(self.name)
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, tuple[str, SqlType]]:
+        return {name.lower(): (name, sqltype) for name, sqltype in self.fields}
+
+    def field(self, name: str) -> tuple[str, SqlType] | None:
+        """A struct's field with its real spelling, matched as Spark does, ignoring case."""
+        return self._by_name.get(name.lower())
+
+    @property
+    def ddl(self) -> str:
+        if self.element:
+            return f"array<{self.element.ddl}>"
+        if self.name == "struct":
+            return f"struct<{','.join(f'{quote(name)}:{sqltype.ddl}' for name, sqltype in self.fields)}>"
+        return f"decimal({self.precision},{self.scale})" if self.name == "decimal" else self.name
+
+
+UNKNOWN = SqlType("unknown")
+STRING = SqlType("string")
+
+
+def quote(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def unquote(name: str) -> str:
+    return name[1:-1].replace("``", "`") if len(name) > 1 and name[0] == name[-1] == "`" else name
+
+
+def name_parts(name: str) -> list[str]:
+    """The parts of a dotted name, any of which may be in backticks."""
+    return [unquote(part) for part in re.findall(r"`(?:[^`]|``)*`(?=\.|\Z)|[^.]+", name)]
+
+
+def quote_table(name: str) -> str:
+    return ".".join(map(quote, name_parts(name)))
+
+
+def array_of(element: SqlType) -> SqlType:
+    return SqlType("array", element=element)
+
+
+def struct_of(fields: Iterable[tuple[str, SqlType]]) -> SqlType:
+    return SqlType("struct", fields=tuple(fields))
+
+
+def from_spark(data: Any) -> SqlType:
+    """From ``DataType.jsonValue()``."""
+    if isinstance(data, str):
+        parsed = parse_type(data)
+        return SqlType(data) if parsed == UNKNOWN else parsed
+    if data["type"] == "array":
+        return array_of(from_spark(data["elementType"]))
+    if data["type"] == "struct":
+        return struct_of((field["name"], from_spark(field["type"])) for field in data["fields"])
+    return SqlType(data["type"])
+
+
+@functools.lru_cache(maxsize=4096)
+def parse_type(ddl: str) -> SqlType:
+    """`UNKNOWN` for text that is no Spark type."""
+    tokens = _TOKEN.findall(ddl)[::-1]
+    try:
+        parsed = _parse(tokens)
+    except (IndexError, ValueError, RecursionError):
+        return UNKNOWN
+    return UNKNOWN if tokens else parsed
+
+
+def _accept(tokens: list[str], token: str) -> bool:
+    return bool(tokens) and tokens[-1] == token and bool(tokens.pop())
+
+
+def _parse(tokens: list[str]) -> SqlType:
+    name = tokens.pop().lower()
+    name = _ALIASES.get(name, name)
+    if name in ("array", "struct", "map") and _accept(tokens, "<"):
+        members = []
+        while not _accept(tokens, ">"):
+            label = unquote(tokens.pop()) if name == "struct" else ""
+            _accept(tokens, ":")
+            members.append((label, _parse(tokens)))
+            _accept(tokens, ",")
+        if name == "array":
+            return array_of(members[0][1])
+        return struct_of(members) if name == "struct" else SqlType("map")
+    sizes = []
+    if _accept(tokens, "("):
+        while not _accept(tokens, ")"):
+            sizes.append(int(tokens.pop()))
+            _accept(tokens, ",")
+    if name == "decimal":
+        precision, scale = [*sizes, 0][:2] if sizes else (10, 0)
+        return SqlType(name, precision, scale) if scale <= precision <= 38 else UNKNOWN
+    if name not in _KINDS and name not in _OPAQUE and name != "map":
+        raise ValueError(name)
+    return SqlType(name)

@@ -1,0 +1,1 @@
+"""SHACL shapes: RDF text in, frozen values out."""

@@ -1,0 +1,89 @@
+"""The store's layout, over four operations on bytes.
+
+::
+
+    plans/<plan id>/plan.json
+    plans/<plan id>/checks/<table>.yml     for stock DQX
+    runs/<run>/spec.json
+    runs/<run>/report.json
+    runs/<run>/executed.json               the DQX rules that ran, by table
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+from ..errors import InputError
+from ..runner.codec import FormatError
+from ..runner.plan import Plan
+from ..runner.report import Report
+
+
+def plan_path(plan_id: str) -> str:
+    return f"plans/{plan_id}/plan.json"
+
+
+def spec_path(run: str) -> str:
+    return f"runs/{run}/spec.json"
+
+
+def report_path(run: str) -> str:
+    return f"runs/{run}/report.json"
+
+
+class Store(ABC):
+    """Paths are relative to ``root`` and use ``/``."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root.rstrip("/")
+
+    @abstractmethod
+    def read(self, path: str) -> bytes:
+        """Raises `NotStored` when there is no such file."""
+
+    @abstractmethod
+    def write(self, path: str, data: bytes) -> None:
+        """Replaces the file in one step, and makes its folders."""
+
+    @abstractmethod
+    def names(self, folder: str) -> list[str]:
+        """The sorted names of the files and folders directly in a folder. Empty when it does not exist."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """Removes a file, if it exists."""
+
+    def location(self, path: str) -> str:
+        if any(part in ("", ".", "..") for part in path.split("/")):
+            raise InputError(f"{path!r} is not a path inside the store {self.root}. Check the plan id or run name.")
+        return f"{self.root}/{path}"
+
+    def save_plan(self, plan: Plan) -> None:
+        from ..compiler.checks_file import checks_files
+
+        for name, text in checks_files(plan).items():
+            self.write(f"plans/{plan.id}/checks/{name}", text.encode())
+        self.write(plan_path(plan.id), plan.to_json().encode())
+
+    def load_plan(self, plan_id: str) -> Plan:
+        path = plan_path(plan_id)
+        try:
+            plan = Plan.from_json(self.read(path))
+        except FormatError as error:
+            raise InputError(f"{self.location(path)}: {error}. Compile again.") from error
+        if plan.id != plan_id:
+            raise InputError(f"{self.location(path)} was changed after it was compiled. Compile again.")
+        return plan
+
+    def save_report(self, report: Report) -> None:
+        self.write(report_path(report.run), report.to_json().encode())
+
+    def load_report(self, run: str) -> Report:
+        path = report_path(run)
+        try:
+            report = Report.from_json(self.read(path))
+        except FormatError as error:
+            raise InputError(f"{self.location(path)}: {error}. Run the checks again.") from error
+        if report.run != run:
+            raise InputError(f"{self.location(path)} is the report of another run, {report.run}. Run the checks again.")
+        return report
