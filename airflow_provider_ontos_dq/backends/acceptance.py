@@ -1,0 +1,85 @@
+"""Whether a stored report answers the question that the job was asked."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timezone
+
+from ..errors import InputError, NotStored
+from ..runner.plan import Plan, TablePlan
+from ..runner.report import Report, TableResult, worst
+from ..store.base import Store, report_path
+
+CLOCK_SKEW = 120
+"""Seconds by which the clock of a cluster may lag that of the service that started the job."""
+
+
+def accepted_report(store: Store, plan: Plan, run: str, partitions: Sequence[str], started: float | None) -> Report:
+    """Raises `NotStored` or `InputError` unless the report is this job's own, and whole."""
+    report = store.load_report(run)
+    for fault in _faults(report, plan, partitions, started):
+        raise InputError(f"{store.location(report_path(run))} {fault}. Run the checks again.")
+    return report
+
+
+def broken_report(
+    store: Store, plan: Plan, run: str, partitions: Sequence[str], started: float | None, reason: str
+) -> Report:
+    """Store the report that stands in for a job's own. Asked again, it gives the same one."""
+    name = f"{run}-broken"
+    with suppress(NotStored, InputError):
+        if (stored := store.load_report(name)).error:
+            return stored
+    report = Report.broken(plan, name, partitions, reason)
+    if started is not None:
+        # Dated by its job, so that collecting it late does not make it the newest result.
+        moment = datetime.fromtimestamp(started, timezone.utc).isoformat(timespec="milliseconds")
+        report = replace(report, started_at=moment, finished_at=moment)
+    store.save_report(report)
+    return report
+
+
+def _faults(report: Report, plan: Plan, partitions: Sequence[str], started: float | None) -> Iterator[str]:
+    if report.plan != plan.id:
+        yield f"is the report of another plan, {report.plan}, not of {plan.id}"
+    if set(report.partitions) != set(partitions):
+        yield f"covers other partitions ({_listed(report.partitions)}) than were asked for ({_listed(partitions)})"
+    if started is not None and _epoch(report.finished_at) < started - CLOCK_SKEW:
+        yield f"is stale: it is dated {report.finished_at}, before the job started"
+    if set(report.unchecked) != set(plan.unchecked):
+        yield "does not list the constraints that the plan leaves unchecked"
+    results: dict[tuple[str, str], list[TableResult]] = defaultdict(list)
+    for result in report.results:
+        results[result.contract, result.schema].append(result)
+    for table in plan.tables:
+        yield from _table_faults(table, results.pop((table.contract, table.schema), []), partitions)
+    for contract, schema in results:
+        yield f"has a result for {contract}/{schema}, which is not in the plan"
+
+
+def _table_faults(table: TablePlan, results: Sequence[TableResult], partitions: Sequence[str]) -> Iterator[str]:
+    covered = {result.partition for result in results}
+    if not results:
+        yield f"has no result for the table {table.table}"
+    if covered not in ({None}, set(partitions)):
+        yield f"does not have one result for each partition of {table.table}"
+    names = {check.name for check in table.checks}
+    for result in results:
+        if missing := names - {check.name for check in result.checks}:
+            yield f"has no result for the checks {_listed(sorted(missing))}"
+        if worst([result.verdict, worst(check.verdict for check in result.checks)]) is not result.verdict:
+            yield f"calls {table.table} {result.verdict}, which its checks do not bear out"
+
+
+def _epoch(moment: str) -> float:
+    try:
+        return datetime.fromisoformat(moment).timestamp()
+    except (TypeError, ValueError):
+        return 0
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(str, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "") or "none"

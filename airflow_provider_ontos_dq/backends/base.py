@@ -1,0 +1,217 @@
+"""What every backend promises: one job for each run key, and no report that the job did not earn.
+
+::
+
+    handle = backend.start(RunSpec(run=key, plan=plan.id, route=backend.route, partitions=...))
+    state = backend.wait(handle)       # or poll until ``state.done``, from any process
+    report = backend.collect(handle, state)
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import logging
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from ..errors import InputError, NotStored, ServiceError
+from ..runner.codec import FormatError, Word, decode, digest, encode, load_document
+from ..runner.report import Report
+from ..runner.spec import Route, RunSpec
+from ..store.base import Store, plan_path, spec_path
+from ..workspace import is_transient
+from .acceptance import accepted_report, broken_report
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+
+
+class Phase(Word):
+    PENDING = "pending"
+    RUNNING = "running"
+    UNKNOWN = "unknown"
+    """The service did not answer, or named a state that this release does not know. Poll again."""
+    SUCCEEDED = "succeeded"
+    """The job ran to its end. Its report says whether the data is good."""
+    BROKEN = "broken"
+
+
+@dataclass(frozen=True)
+class JobHandle:
+    """All that another process needs, besides the engine and the store, to follow a job."""
+
+    run: str
+    """The job's folder under ``runs/`` in the store."""
+    id: str
+    """The Databricks run id, or the host of a local process."""
+    plan: str
+    partitions: tuple[str, ...]
+    deadline: float
+    """Seconds since the epoch. `Backend.poll` cancels a job that has not ended by then."""
+    url: str | None = None
+    """The run's page, if it has one."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **encode(self)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> JobHandle:
+        return load_document(cls, json.dumps(data), FORMAT)
+
+
+@dataclass(frozen=True)
+class JobState:
+    phase: Phase
+    detail: str = ""
+    """The state in the service's words, for logs."""
+    error: str = ""
+    """The job's own error, when it is broken."""
+    trace: str = ""
+    """The end of a broken job's traceback or log. For the task's log; it is not put in the report."""
+    url: str | None = None
+    started: float | None = None
+    """Seconds since the epoch."""
+
+    @property
+    def done(self) -> bool:
+        return self.phase in (Phase.SUCCEEDED, Phase.BROKEN)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(encode(self))
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> JobState:
+        return decode(cls, data)
+
+
+def seconds(name: str, value: float | timedelta, *, least: float = 1) -> float:
+    """An engine's duration, checked."""
+    amount = value.total_seconds() if isinstance(value, timedelta) else value
+    if not isinstance(amount, int | float) or not least <= amount <= timedelta(days=365).total_seconds():
+        raise InputError(f"The engine's {name} is {value!r}. Give a number of seconds, from {least} up to a year.")
+    return amount
+
+
+class Backend(ABC):
+    """Every call blocks on I/O. A trigger runs them in a thread."""
+
+    route: ClassVar[Route]
+
+    def __init__(self, store: Store, tables: Mapping[str, str]) -> None:
+        self.store = store
+        self._tables = tables
+
+    def start(self, spec: RunSpec) -> JobHandle:
+        """Start the job for a run key, or rejoin it. The plan must be in the store.
+
+        ``spec.run`` is the key: any text, the same for every retry and new for every fresh check.
+        The same key and specification give the job in flight, or the one that succeeded. After a job that broke,
+        was cancelled or left no sound report they give a new one. One call starts at most one job.
+        The backend fills in the route, the plan's path and the engine's tables.
+        """
+        spec = self._complete(spec)
+        readable = re.sub(r"[^a-z0-9]+", "-", spec.run.lower())[:60].strip("-") or "run"
+        series = f"{readable}-{digest(encode(spec))[:20]}"
+        for number in itertools.count(1):
+            run = f"{series}-{number}"
+            earlier = self._recorded(run)
+            if earlier is None:
+                break
+            if self._can_rejoin(earlier):
+                log.info("Rejoining the job of run %s", run)
+                return earlier
+        spec = replace(spec, run=run)
+        self.store.write(spec_path(run), spec.to_json().encode())
+        handle = self._launch(spec)
+        self.store.write(f"runs/{run}/job.json", json.dumps(handle.to_json()).encode())
+        return handle
+
+    def poll(self, handle: JobHandle) -> JobState:
+        """The job's state now. Throttling and outages give `Phase.UNKNOWN`; a lasting refusal raises `ServiceError`.
+
+        Past the handle's deadline the job is cancelled and counts as broken, so every wait has an end.
+        """
+        try:
+            state = self._state(handle)
+        except ServiceError as error:
+            if not is_transient(error):
+                raise
+            state = JobState(Phase.UNKNOWN, str(error), url=handle.url)
+        if state.done or time.time() < handle.deadline:
+            return state
+        return self.abandon(handle, f"The job did not end within the engine's timeout. Last state: {state.detail}")
+
+    def wait(self, handle: JobHandle, interval: float = 10) -> JobState:
+        """Poll until the job has ended: often at first, then every ``interval`` seconds."""
+        pause, detail = min(0.05, interval), None
+        while not (state := self.poll(handle)).done:
+            if state.detail != detail:
+                detail = state.detail
+                log.info("Run %s: %s", handle.run, detail)
+            time.sleep(pause)
+            pause = min(pause * 1.3, interval)
+        return state
+
+    def cancel(self, handle: JobHandle) -> None:
+        """Ask for the job to be stopped, and return at once. Harmless when it has ended."""
+        self._cancel(handle)
+        # A job takes a while to die, and a retry must not rejoin it meanwhile.
+        self.store.write(f"runs/{handle.run}/cancelled", b"")
+
+    def abandon(self, handle: JobHandle, reason: str) -> JobState:
+        """Give up waiting: cancel the job if that is possible, and return a broken state for `collect`."""
+        try:
+            self.cancel(handle)
+        except ServiceError as error:
+            reason += f" It could not be cancelled, so its own timeout will end it. {error}"
+        return JobState(Phase.BROKEN, "abandoned", reason, url=handle.url)
+
+    def collect(self, handle: JobHandle, state: JobState) -> Report:
+        """The report of a job that has ended. ``store.load_report(report.run)`` gives it again.
+
+        A broken job, or a report that is missing, cut off, stale, foreign or incomplete, gives a broken report with
+        the reason in `Report.error`. That one is stored under a run name of its own, where the job cannot overwrite it.
+        """
+        plan = self.store.load_plan(handle.plan)
+        if state.phase is Phase.SUCCEEDED:
+            try:
+                return accepted_report(self.store, plan, handle.run, handle.partitions, state.started)
+            except (InputError, NotStored) as error:
+                reason = f"The job succeeded, but its report cannot be used. {error}"
+        else:
+            reason = state.error or f"The job has not succeeded: it is {state.phase}."
+        return broken_report(self.store, plan, handle.run, handle.partitions, state.started, reason)
+
+    def _complete(self, spec: RunSpec) -> RunSpec:
+        self.store.load_plan(spec.plan)  # A job without its plan would be paid for and break.
+        tables = {**self._tables, **spec.tables}
+        return replace(spec, route=self.route, plan_path=f"../../{plan_path(spec.plan)}", tables=tables)
+
+    def _recorded(self, run: str) -> JobHandle | None:
+        try:
+            return load_document(JobHandle, self.store.read(f"runs/{run}/job.json"), FORMAT)
+        except (NotStored, FormatError):
+            return None
+
+    def _can_rejoin(self, handle: JobHandle) -> bool:
+        state = self.poll(handle)
+        if state.phase is Phase.SUCCEEDED:
+            return not self.collect(handle, state).error
+        return not state.done and "cancelled" not in self.store.names(f"runs/{handle.run}")
+
+    @abstractmethod
+    def _launch(self, spec: RunSpec) -> JobHandle:
+        """Start the job of a stored specification. Called again for the same run, it starts no second one."""
+
+    @abstractmethod
+    def _state(self, handle: JobHandle) -> JobState: ...
+
+    @abstractmethod
+    def _cancel(self, handle: JobHandle) -> None: ...

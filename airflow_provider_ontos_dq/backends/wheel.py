@@ -1,0 +1,69 @@
+"""The runner as a wheel of its own, so that the cluster installs neither Airflow nor the rest of this package."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import io
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import runner
+from ..runner.codec import digest
+from ..store.base import Store
+
+PACKAGE = "ontos_dq_runner"
+RUN_ENTRY_POINT = "run"
+SAVED_JOB_ENTRY_POINT = "saved_job"
+
+_ENTRY_POINTS = f"""\
+[ontos_dq]
+{RUN_ENTRY_POINT} = {PACKAGE}.main:main
+{SAVED_JOB_ENTRY_POINT} = {PACKAGE}.scheduled:main
+"""
+_WHEEL = "Wheel-Version: 1.0\nGenerator: airflow-provider-ontos-dq\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+@dataclass(frozen=True)
+class Wheel:
+    name: str
+    content: bytes
+
+
+def build_wheel(source: Path = Path(runner.__file__).parent) -> Wheel:
+    """The same sources give the same bytes. Other sources give another version, which no cluster has cached."""
+    files = {
+        f"{PACKAGE}/{path.relative_to(source).as_posix()}": path.read_bytes()
+        for path in sorted(source.rglob("*"))
+        if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in path.relative_to(source).parts)
+    }
+    fingerprint = digest([_ENTRY_POINTS, {name: _checksum(data) for name, data in files.items()}])
+    version = f"1.0.{int(fingerprint[:15], 16)}"
+    info = f"{PACKAGE}-{version}.dist-info"
+    metadata = f"Metadata-Version: 2.1\nName: {PACKAGE}\nVersion: {version}\nRequires-Python: >=3.10\n"
+    files[f"{info}/METADATA"] = metadata.encode()
+    files[f"{info}/WHEEL"] = _WHEEL.encode()
+    files[f"{info}/entry_points.txt"] = _ENTRY_POINTS.encode()
+    record = "".join(f"{name},sha256={_checksum(data)},{len(data)}\n" for name, data in files.items())
+    files[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:  # Not compressed: zlib's output differs between builds.
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o100644 << 16
+            archive.writestr(entry, data)
+    return Wheel(f"{PACKAGE}-{version}-py3-none-any.whl", buffer.getvalue())
+
+
+def upload_wheel(store: Store) -> str:
+    """Put the wheel in the store unless it is there, and give its location."""
+    wheel = build_wheel()
+    if wheel.name not in store.names("runner"):
+        store.write(f"runner/{wheel.name}", wheel.content)
+    return store.location(f"runner/{wheel.name}")
+
+
+def _checksum(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

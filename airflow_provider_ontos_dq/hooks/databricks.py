@@ -1,0 +1,105 @@
+"""Backends and stores on Airflow connections. The only module that uses private names of the Databricks provider."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+from airflow.providers.common.compat.sdk import AirflowException, AirflowNotFoundException, ObjectStoragePath
+from airflow.providers.databricks.hooks.databricks import DatabricksHook
+
+from ..backends.base import Backend
+from ..backends.databricks import DatabricksBackend
+from ..backends.local import LocalBackend
+from ..engines import Databricks, Engine, Local
+from ..errors import InputError, ServiceError
+from ..store.base import Store
+from ..store.objects import ObjectStore
+from ..store.opening import is_object_storage, open_store
+from ..workspace import Workspace
+
+
+class HookTransport:
+    """Sends with the address, login and proxies of a `DatabricksHook`.
+
+    The hook's own calls cannot reach the Files API, ignore ``Retry-After`` and raise on a state they do not know.
+    """
+
+    def __init__(self, conn_id: str) -> None:
+        self._conn_id = conn_id
+        self._hook: DatabricksHook | None = None
+
+    def log_in_again(self) -> None:
+        self._hook = None
+
+    def send(
+        self, method: str, endpoint: str, query: Mapping[str, Any] | None, body: Mapping[str, Any] | bytes | None
+    ) -> requests.Response:
+        hook = self._hook = self._hook or DatabricksHook(self._conn_id, timeout_seconds=60, caller="ontos-dq")
+        token, headers = self._log_in(hook)
+        basic = (hook.databricks_conn.login or "", hook.databricks_conn.password or "")
+        if isinstance(body, bytes):
+            headers["Content-Type"] = "application/octet-stream"
+        try:
+            return requests.request(
+                method,
+                hook._endpoint_url(f"api/{endpoint}"),  # type: ignore[no-untyped-call]
+                params=query,
+                data=body if isinstance(body, bytes) else None,
+                json=None if isinstance(body, bytes) else body,
+                headers=headers,
+                auth=_Bearer(token) if token else basic,
+                proxies=hook.proxies,
+                timeout=hook.timeout_seconds,
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            raise ServiceError(f"Databricks at {hook.host} did not answer: {error}") from error
+
+    def _log_in(self, hook: DatabricksHook) -> tuple[str | None, dict[str, str]]:
+        try:
+            if not hook.host:
+                raise InputError(f"The Databricks connection {self._conn_id!r} has no host. Give it the workspace's.")
+            return hook._get_token(), dict(hook._get_aad_headers())
+        except AirflowNotFoundException as error:
+            raise InputError(f"There is no Airflow connection {self._conn_id!r}. Add one for Databricks.") from error
+        except (AirflowException, ValueError) as error:
+            # The hook says "Giving up" after outages of the token service. All else is a refusal.
+            status = None if "Giving up" in str(error) else 401
+            raise ServiceError(f"The Databricks connection {self._conn_id!r} cannot log in: {error}", status) from error
+
+
+class _Bearer(requests.auth.AuthBase):
+    def __init__(self, token: str) -> None:
+        self._token = token
+
+    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        # A pasted line end would make the HTTP library quote the token in its error.
+        request.headers["Authorization"] = f"Bearer {''.join(self._token.split())}"
+        return request
+
+
+def get_store(root: str, conn_id: str | None = None) -> Store:
+    """Open a store. No call is made until it is used.
+
+    ``conn_id`` is the Databricks connection of a volume (default ``databricks_default``), or the connection of
+    object storage (default: credentials from the environment). A folder needs none.
+    """
+    if conn_id and is_object_storage(root):
+        return ObjectStore(root, ObjectStoragePath(root, conn_id=conn_id).fs)
+    return open_store(root, Workspace(HookTransport(conn_id or DatabricksHook.default_conn_name)))
+
+
+def get_backend(engine: Engine, store: str, store_conn_id: str | None = None) -> Backend:
+    """The backend of an engine whose templates are rendered. Its ``store`` attribute is the opened store.
+
+    The Databricks engine reaches its volume with its own connection, unless ``store_conn_id`` names another.
+    """
+    if isinstance(engine, Local):
+        return LocalBackend(engine, get_store(store, store_conn_id))
+    if not isinstance(engine, Databricks):
+        raise InputError(f"The engine is {engine!r}. Give Databricks(...) or Local(...).")
+    workspace = Workspace(HookTransport(engine.conn_id))
+    opened = get_store(store, store_conn_id) if store_conn_id else open_store(store, workspace)
+    return DatabricksBackend(engine, opened, workspace)

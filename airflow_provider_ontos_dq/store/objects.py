@@ -1,0 +1,64 @@
+"""A store in object storage, through fsspec."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+import fsspec
+
+from ..errors import InputError, NotStored, ServiceError
+from .base import Store
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
+
+class ObjectStore(Store):
+    """``filesystem`` defaults to the one that fsspec has for the URL, with credentials from the environment."""
+
+    def __init__(self, root: str, filesystem: AbstractFileSystem | None = None) -> None:
+        super().__init__(root)
+        try:
+            self._files = filesystem or fsspec.core.url_to_fs(root)[0]
+        except (ImportError, ValueError) as error:
+            raise InputError(f"The store {root} cannot be opened: {error}") from error
+
+    def read(self, path: str) -> bytes:
+        with self._reaching(path) as location:
+            return bytes(self._files.cat_file(location))
+
+    def write(self, path: str, data: bytes) -> None:
+        location = self.location(path)
+        try:
+            self._files.pipe_file(location, data)
+        except OSError as error:
+            raise ServiceError(f"{location} could not be written: {error}. Check the store and its access.") from error
+
+    def names(self, folder: str) -> list[str]:
+        with suppress(NotStored), self._reaching(folder) as location:
+            entries = self._files.ls(location, detail=False)
+            names = {entry.rstrip("/").rpartition("/")[2] for entry in entries if not _is_marker(entry, location)}
+            return sorted(name for name in names if not name.startswith("."))
+        return []
+
+    def delete(self, path: str) -> None:
+        with suppress(NotStored), self._reaching(path) as location:
+            self._files.rm_file(location)
+
+    @contextmanager
+    def _reaching(self, path: str) -> Iterator[str]:
+        location = self.location(path)
+        self._files.invalidate_cache()  # Other processes write here too, and fsspec remembers listings.
+        try:
+            yield location
+        except FileNotFoundError as error:
+            raise NotStored(f"There is no file {location}.") from error
+        except OSError as error:
+            raise ServiceError(f"{location} could not be reached: {error}. Check the store and its access.") from error
+
+
+def _is_marker(entry: str, folder: str) -> bool:
+    """Some services list a folder's own placeholder among its entries."""
+    return entry.strip("/") == folder.partition("://")[2].strip("/")

@@ -1,0 +1,69 @@
+"""A store on a Unity Catalog volume, through the Files API."""
+
+from __future__ import annotations
+
+from urllib.parse import quote
+
+from ..errors import InputError, NotStored
+from ..workspace import Refused, Workspace
+from .base import Store
+
+
+def is_volume(root: str) -> bool:
+    return root.removeprefix("dbfs:").startswith("/Volumes/")
+
+
+class VolumeStore(Store):
+    def __init__(self, root: str, workspace: Workspace) -> None:
+        super().__init__(root.removeprefix("dbfs:"))
+        parts = self.root.split("/")[2:]
+        if not is_volume(root) or len(parts) < 3 or {"", ".", ".."} & set(parts):
+            raise InputError(f"The store {root!r} is not of the form /Volumes/CATALOG/SCHEMA/VOLUME[/FOLDER].")
+        self._workspace = workspace
+
+    def read(self, path: str) -> bytes:
+        try:
+            return self._workspace.call("GET", self._endpoint("files", path)).content
+        except Refused as error:
+            if error.status != 404:
+                raise
+            raise NotStored(f"There is no file {self.location(path)}.") from error
+
+    def write(self, path: str, data: bytes) -> None:
+        endpoint = self._endpoint("files", path)
+        try:
+            self._workspace.call("PUT", endpoint, query={"overwrite": "true"}, body=data)
+        except Refused as error:
+            if error.status != 404:
+                raise
+            # The API does not promise that an upload makes its folders.
+            self._make_folder(self.location(path).rpartition("/")[0])
+            self._workspace.call("PUT", endpoint, query={"overwrite": "true"}, body=data)
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            entries = self._workspace.pages(self._endpoint("directories", folder), {}, "contents")
+        except Refused as error:
+            if error.status != 404:
+                raise
+            return []
+        return sorted(entry["name"] for entry in entries if not entry["name"].startswith("."))
+
+    def delete(self, path: str) -> None:
+        try:
+            self._workspace.call("DELETE", self._endpoint("files", path))
+        except Refused as error:
+            if error.status != 404:
+                raise
+
+    def _make_folder(self, location: str) -> None:
+        try:
+            self._workspace.call("PUT", f"2.0/fs/directories{quote(location)}")
+        except Refused as error:
+            if error.status != 404:
+                raise
+            volume = ".".join(self.root.split("/")[2:5])
+            raise InputError(f"There is no volume {volume}. Create it, or correct the store. {error}") from error
+
+    def _endpoint(self, kind: str, path: str) -> str:
+        return f"2.0/fs/{kind}{quote(self.location(path))}"

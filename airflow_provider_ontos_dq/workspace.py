@@ -1,0 +1,126 @@
+"""Calls to a Databricks workspace that outlast throttling, outages and an expired token."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+import tenacity
+
+from .errors import ServiceError
+
+if TYPE_CHECKING:
+    import requests
+
+log = logging.getLogger(__name__)
+
+LONGEST_PAUSE = 60.0
+
+
+class Transport(Protocol):
+    """A login to one workspace."""
+
+    def send(
+        self, method: str, endpoint: str, query: Mapping[str, Any] | None, body: Mapping[str, Any] | bytes | None
+    ) -> requests.Response:
+        """One attempt at ``/api/<endpoint>``. Raises `ServiceError` when there is no answer."""
+
+    def log_in_again(self) -> None:
+        """Forget the credentials and tokens in use."""
+
+
+def is_transient(error: BaseException) -> bool:
+    return isinstance(error, ServiceError) and (error.status is None or error.status == 429 or error.status >= 500)
+
+
+class Refused(ServiceError):
+    """Databricks answered with an error."""
+
+    def __init__(self, call: str, response: requests.Response) -> None:
+        try:
+            answer = response.json()
+            reason = f"{answer.get('error_code', '')}: {answer['message']}".removeprefix(": ")
+        except (ValueError, KeyError, AttributeError):
+            reason = response.reason
+        advice = " Check the connection's credentials and its grants." if response.status_code in (401, 403) else ""
+        super().__init__(
+            f"Databricks answered {call} with HTTP {response.status_code} ({reason[:1000]}).{advice}",
+            response.status_code,
+        )
+        pause = response.headers.get("Retry-After", "")
+        self.retry_after = float(pause) if pause.isdecimal() else 0.0
+
+    @property
+    def missing(self) -> bool:
+        """The Jobs API says that a run or job is unknown with HTTP 400, the Files API with 404."""
+        return self.status == 404 or (self.status == 400 and "does not exist" in str(self))
+
+
+class Workspace:
+    def __init__(self, transport: Transport, *, attempts: int = 7, first_pause: float = 0.5) -> None:
+        self._transport = transport
+        self.attempts = attempts
+        self._backoff = tenacity.wait_random_exponential(multiplier=first_pause, min=first_pause, max=LONGEST_PAUSE)
+
+    def retrying(self, attempts: int | None = None) -> tenacity.Retrying:
+        """Repeats a function for as long as it fails in a way that may pass."""
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(is_transient),
+            stop=tenacity.stop_after_attempt(attempts or self.attempts),
+            wait=self._pause,
+            reraise=True,
+        )
+
+    def call(
+        self,
+        method: str,
+        endpoint: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        body: Mapping[str, Any] | bytes | None = None,
+        attempts: int | None = None,
+    ) -> requests.Response:
+        """A call is repeated, so it must be idempotent or be given one attempt."""
+        return self.retrying(attempts)(self._attempt, method, endpoint, query, body)
+
+    def json(
+        self, method: str, endpoint: str, arguments: Mapping[str, Any], *, attempts: int | None = None
+    ) -> dict[str, Any]:
+        query, body = (arguments, None) if method == "GET" else (None, arguments)
+
+        def attempt() -> dict[str, Any]:
+            try:
+                return {**self._attempt(method, endpoint, query, body).json()}
+            except (ValueError, TypeError) as error:
+                raise ServiceError(
+                    f"The answer to {method} /api/{endpoint} is not a JSON object. Check the connection's host."
+                ) from error
+
+        return self.retrying(attempts)(attempt)
+
+    def pages(self, endpoint: str, query: Mapping[str, Any], field: str) -> list[dict[str, Any]]:
+        """The entries under ``field`` of every page of a listing."""
+        page = self.json("GET", endpoint, query)
+        entries = list(page.get(field, ()))
+        while token := page.get("next_page_token"):
+            page = self.json("GET", endpoint, {**query, "page_token": token})
+            entries += page.get(field, ())
+        return entries
+
+    def _attempt(
+        self, method: str, endpoint: str, query: Mapping[str, Any] | None, body: Mapping[str, Any] | bytes | None
+    ) -> requests.Response:
+        response = self._transport.send(method, endpoint, query, body)
+        if response.status_code in (401, 403):  # An expired token gets either.
+            self._transport.log_in_again()
+            response = self._transport.send(method, endpoint, query, body)
+        if response.status_code >= 300:
+            raise Refused(f"{method} /api/{endpoint}", response)
+        return response
+
+    def _pause(self, state: tenacity.RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        log.warning("Attempt %d failed: %s", state.attempt_number, error)
+        asked = error.retry_after if isinstance(error, Refused) else 0.0
+        return max(self._backoff(state), min(asked, LONGEST_PAUSE))
