@@ -1,0 +1,94 @@
+"""An engine's settings in the words of the Jobs API."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from ..engines import Databricks, SavedJob
+from ..errors import InputError
+from .base import seconds
+from .wheel import PACKAGE, RUN_ENTRY_POINT, SAVED_JOB_ENTRY_POINT
+
+DQX = "databricks-labs-dqx==0.17.0"
+SPEC_PARAMETER = "spec"
+MANAGED_TAG = "managed-by-ontos-dq"
+_KEY = "ontos_dq"
+_OUR_SETTINGS = frozenset(
+    ("environments", "idempotency_token", "max_concurrent_runs", "name", "parameters", "schedule", "tags", "tasks")
+) | {"timeout_seconds"}
+
+
+def check_engine(engine: Databricks) -> None:
+    seconds("timeout", engine.timeout)
+    if engine.new_cluster is not None and engine.existing_cluster_id is not None:
+        raise InputError("The engine has both new_cluster and existing_cluster_id. Give one, or none for serverless.")
+    if ours := sorted(_OUR_SETTINGS & set(engine.options)):
+        raise InputError(f"The engine's options may not set {', '.join(ours)}. Use the engine's own arguments.")
+    if engine.job_id is not None:
+        if not str(engine.job_id).isdecimal():
+            raise InputError(f"The engine's job_id is {engine.job_id!r}. Give the job's number.")
+        if engine.job or engine.new_cluster or engine.existing_cluster_id or engine.options:
+            raise InputError("With job_id, the job has its own settings. Remove job, options and the cluster.")
+    if engine.job is not None:
+        _check_saved_job(engine.job)
+
+
+def _check_saved_job(job: SavedJob) -> None:
+    if not isinstance(job, SavedJob) or not job.name.strip():
+        raise InputError(f"The engine's job is {job!r}. Give SavedJob(name=...), or job_id for a job that you manage.")
+    if job.schedule is not None and len(job.schedule.split()) not in (6, 7):
+        raise InputError(
+            f"The schedule {job.schedule!r} of the job {job.name!r} is not a Quartz expression. "
+            "Those begin with the seconds: 03:00 every day is '0 0 3 * * ?'."
+        )
+    if job.days_back is not None and (not isinstance(job.days_back, int) or job.days_back < 0):
+        raise InputError(f"days_back of the job {job.name!r} is {job.days_back!r}. Give a whole number from 0.")
+    if job.max_concurrent_runs not in range(1, 1001):
+        raise InputError(f"max_concurrent_runs of the job {job.name!r} must be from 1 to 1000.")
+    try:
+        ZoneInfo(job.timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise InputError(f"{job.timezone!r} is not a time zone. Give a name such as Europe/Paris.") from error
+
+
+def one_off_run(engine: Databricks, wheel: str, run: str, spec: str) -> dict[str, Any]:
+    return {"run_name": f"ontos-dq {run}", **_settings(engine, wheel, RUN_ENTRY_POINT, [spec])}
+
+
+def saved_job(engine: Databricks, job: SavedJob, wheel: str, schedule: str) -> dict[str, Any]:
+    # Job parameters reach a task's positional parameters only by reference.
+    parameters = ["{{job.parameters." + SPEC_PARAMETER + "}}", "{{job.run_id}}", "{{job.start_time.timestamp_ms}}"]
+    settings = {
+        **_settings(engine, wheel, SAVED_JOB_ENTRY_POINT, parameters),
+        "name": job.name,
+        "tags": {**job.tags, MANAGED_TAG: "true"},
+        "parameters": [{"name": SPEC_PARAMETER, "default": schedule}],
+        "max_concurrent_runs": job.max_concurrent_runs,
+    }
+    if job.schedule:
+        settings["schedule"] = {"quartz_cron_expression": job.schedule, "timezone_id": job.timezone}
+    return settings
+
+
+def _settings(engine: Databricks, wheel: str, entry_point: str, parameters: Sequence[str]) -> dict[str, Any]:
+    task: dict[str, Any] = {
+        "task_key": _KEY,
+        "python_wheel_task": {"package_name": PACKAGE, "entry_point": entry_point, "parameters": list(parameters)},
+        "max_retries": 0,
+    }
+    timeout = math.ceil(seconds("timeout", engine.timeout))
+    settings = {"queue": {"enabled": True}, **engine.options, "tasks": [task], "timeout_seconds": timeout}
+    libraries = [{"whl": wheel}, {"pypi": {"package": DQX}}]
+    if engine.new_cluster is not None:
+        task |= {"new_cluster": dict(engine.new_cluster), "libraries": libraries}
+    elif engine.existing_cluster_id is not None:
+        task |= {"existing_cluster_id": engine.existing_cluster_id, "libraries": libraries}
+    else:
+        # Auto-optimisation would run a broken task again. Retries are Airflow's.
+        task |= {"environment_key": _KEY, "disable_auto_optimization": True}
+        spec = {"environment_version": str(engine.environment_version), "dependencies": [wheel, DQX]}
+        settings["environments"] = [{"environment_key": _KEY, "spec": spec}]
+    return settings

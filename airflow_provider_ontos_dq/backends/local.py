@@ -1,0 +1,124 @@
+"""The runner in a process of its own on the worker."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import re
+import shutil
+import socket
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from .. import runner
+from ..engines import Local
+from ..errors import InputError, NotStored
+from ..runner.codec import digest
+from ..runner.spec import Route, RunSpec
+from ..store.base import Store, plan_path, spec_path
+from ..store.folder import FolderStore
+from . import supervisor
+from .base import Backend, JobHandle, JobState, Phase, seconds
+
+_GRACE = 120
+"""Seconds that the supervisor gets to enforce the timeout itself."""
+
+
+class LocalBackend(Backend):
+    """The runner reads and writes files. It works in a folder store directly. For any other store it works in a
+    private temporary folder, whose results the first poll after its end moves to the store."""
+
+    route = Route.LOCAL
+
+    def __init__(self, engine: Local, store: Store) -> None:
+        super().__init__(store, {key: _absolute(str(path)) for key, path in engine.tables.items()})
+        self._timeout = seconds("timeout", engine.timeout)
+
+    def _launch(self, spec: RunSpec) -> JobHandle:
+        if not all(map(importlib.util.find_spec, ("pysail", "pyspark"))):
+            raise InputError("The local engine is not installed. Install airflow-provider-ontos-dq[local].")
+        work = self._work_store(spec.run)
+        if work is not self.store:
+            work.write(plan_path(spec.plan), self.store.read(plan_path(spec.plan)))
+            work.write(spec_path(spec.run), spec.to_json().encode())
+        command = [sys.executable, "-m", runner.__name__, work.location(spec_path(spec.run))]
+        supervisor.launch(_folder(work, spec.run), command, self._timeout)
+        deadline = time.time() + self._timeout + _GRACE
+        return JobHandle(spec.run, socket.gethostname(), spec.plan, spec.partitions, deadline)
+
+    def _state(self, handle: JobHandle) -> JobState:
+        work = self._work_store(handle.run)
+        if supervisor.is_alive(_folder(work, handle.run)):
+            return JobState(Phase.RUNNING, f"running on {handle.id}")
+        if work is not self.store:
+            self._move_results(work, handle.run)
+        try:
+            outcome = json.loads(self.store.read(f"runs/{handle.run}/{supervisor.OUTCOME}"))
+        except NotStored:
+            return JobState(Phase.BROKEN, "lost", _why_lost(handle), self._log(handle))
+        if outcome["code"] == 0 and not outcome["stopped"]:
+            return JobState(Phase.SUCCEEDED, "ended", started=outcome["started"])
+        log = self._log(handle)
+        error = {
+            "cancelled": "The local run was cancelled.",
+            "timeout": f"The local run timed out after {self._timeout:g} seconds. Raise the engine's timeout.",
+        }.get(outcome["stopped"]) or _why_failed(outcome["code"], log)
+        return JobState(Phase.BROKEN, outcome["stopped"] or "failed", error, log, started=outcome["started"])
+
+    def _cancel(self, handle: JobHandle) -> None:
+        supervisor.ask_to_stop(_folder(self._work_store(handle.run), handle.run))
+
+    def _work_store(self, run: str) -> Store:
+        if isinstance(self.store, FolderStore):
+            return self.store
+        return FolderStore(_private_folder() / digest([self.store.root, run])[:32])
+
+    def _move_results(self, work: Store, run: str) -> None:
+        # The outcome goes last: whoever sees it in the store finds the report there too.
+        for name in sorted(work.names(f"runs/{run}"), key=lambda name: name == supervisor.OUTCOME):
+            with suppress(NotStored):  # Another poll has just moved it.
+                self.store.write(f"runs/{run}/{name}", work.read(f"runs/{run}/{name}"))
+        shutil.rmtree(work.root, ignore_errors=True)
+
+    def _log(self, handle: JobHandle) -> str:
+        with suppress(NotStored):
+            return self.store.read(f"runs/{handle.run}/{supervisor.LOG}")[-8000:].decode(errors="replace").strip()
+        return ""
+
+
+def _absolute(path: str) -> str:
+    return path if "://" in path else str(Path(path).expanduser().absolute())
+
+
+def _folder(work: Store, run: str) -> Path:
+    return Path(work.location(f"runs/{run}"))
+
+
+def _private_folder() -> Path:
+    folder = Path(tempfile.gettempdir(), f"ontos-dq-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise InputError(f"{folder} is open to other users, and reports hold data. Remove it, or set TMPDIR.")
+    return folder
+
+
+def _why_lost(handle: JobHandle) -> str:
+    if handle.id == socket.gethostname():
+        return "The local run was killed before it ended. Was the worker restarted, or short of memory?"
+    return (
+        f"The local run was started on {handle.id} and cannot be seen from {socket.gethostname()}. "
+        "Wait for it in the task that starts it, or use a folder store that both machines share."
+    )
+
+
+def _why_failed(code: int, log: str) -> str:
+    if code < 0:
+        return f"The local run was killed by signal {-code}. Was the worker short of memory?"
+    _, traceback, frames = log.rpartition("Traceback (most recent call last):\n")
+    exception = re.search(r"^\S.*", frames, re.MULTILINE | re.DOTALL) if traceback else None
+    return f"The local run failed with exit code {code}: {exception[0][:2000] if exception else log[-2000:]}"
