@@ -1,0 +1,119 @@
+"""The Airflow connection to Ontos. Importing this module loads no HTTP client."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import BaseHook
+
+from ..errors import InputError, OntosDqError
+from ..ontos.connection_form import EXTRA_FIELDS, FIELD_BEHAVIOUR
+
+if TYPE_CHECKING:
+    from ..ontos.client import OntosClient
+
+_LEVELS = ("Read-only", "Read/Write", "Admin")
+_TO_READ = {"semantic-models": "Read-only", "data-contracts": "Read-only"}
+_OPTIONAL = {
+    "publish": {"semantic-models": "Read/Write", "data-domains": "Read/Write"},
+    "promote": {"data-contracts": "Read/Write"},
+}
+
+
+class OntosHook(BaseHook):
+    """Gives an `OntosClient` for a connection of type ``ontos``.
+
+    The host is the app's URL. With a login, the password is that service principal's OAuth secret, and the extra
+    ``workspace_url`` says where to exchange it for tokens. Without one, the password is a bearer token.
+
+    :param ontos_conn_id: The connection's id.
+    """
+
+    conn_name_attr = "ontos_conn_id"
+    default_conn_name = "ontos_default"
+    conn_type = "ontos"
+    hook_name = "Ontos"
+
+    def __init__(self, ontos_conn_id: str = default_conn_name) -> None:
+        super().__init__()
+        self.ontos_conn_id = ontos_conn_id
+        self._client: OntosClient | None = None
+
+    def get_conn(self) -> OntosClient:
+        """The same client on every call, so that connections and tokens are reused."""
+        if self._client is None:
+            try:
+                self._client = _client_of(self.get_connection(self.ontos_conn_id))
+            except InputError as error:
+                raise InputError(f"Connection {self.ontos_conn_id!r}: {error}") from error
+        return self._client
+
+    def test_connection(self) -> tuple[bool, str]:
+        """Succeeds if the role can read shapes and contracts. The message names every right that is missing."""
+        try:
+            client = self.get_conn()
+            granted, version = client.permissions(), client.version()
+        except OntosDqError as error:
+            return False, str(error)
+        needs = {"read shapes and contracts": _TO_READ, **_OPTIONAL}
+        gaps = [f"To {aim}, the role needs {gap}." for aim, rights in needs.items() if (gap := _gap(rights, granted))]
+        message = " ".join([f"Logged in to Ontos {version}.", *(gaps or ["The role can read, publish and promote."])])
+        return not _gap(_TO_READ, granted), message
+
+    @classmethod
+    def get_ui_field_behaviour(cls) -> dict[str, Any]:
+        """For Airflow 2.11."""
+        return {key.replace("-", "_"): value for key, value in FIELD_BEHAVIOUR.items()}
+
+    @classmethod
+    def get_connection_form_widgets(cls) -> dict[str, Any]:
+        """For Airflow 2.11, whose web server brings these packages."""
+        from importlib import import_module
+
+        forms, widgets = import_module("wtforms"), import_module("flask_appbuilder.fieldwidgets")
+        return {
+            name: (forms.IntegerField if "integer" in field["schema"]["type"] else forms.StringField)(
+                field["label"], widget=widgets.BS3TextFieldWidget(), validators=[forms.validators.Optional()]
+            )
+            for name, field in EXTRA_FIELDS.items()
+        }
+
+
+def _gap(needed: dict[str, str], granted: dict[str, str]) -> str:
+    return " and ".join(
+        f"{level} on '{feature}'"
+        for feature, level in needed.items()
+        if granted.get(feature) not in _LEVELS[_LEVELS.index(level) :]
+    )
+
+
+def _client_of(connection: Any) -> OntosClient:
+    from ..ontos.client import OntosClient
+    from ..ontos.login import BearerToken, Login, ServicePrincipal
+
+    extra = connection.extra_dejson
+    url = (connection.host or "").strip().rstrip("/")
+    if url and "://" not in url:
+        url = f"{'http' if connection.schema == 'http' else 'https'}://{url}"
+    if url and connection.port and not url.endswith(f":{connection.port}"):
+        url = f"{url}:{connection.port}"
+
+    login: Login | None = None
+    if connection.login:
+        if not connection.password or not extra.get("workspace_url"):
+            raise InputError(
+                "OAuth needs the secret as the password, and the extra 'workspace_url'. "
+                "To use a bearer token, leave the login empty."
+            )
+        login = ServicePrincipal(str(extra["workspace_url"]), connection.login, connection.password)
+    elif connection.password:
+        login = BearerToken(connection.password)
+    return OntosClient(url, login, timeout=_number(extra, "timeout"), retries=int(_number(extra, "retries")))
+
+
+def _number(extra: dict[str, Any], name: str) -> float:
+    value = extra.get(name)
+    text = str(EXTRA_FIELDS[name]["schema"]["default"] if value in (None, "") else value)
+    if not text.replace(".", "", 1).isdecimal():
+        raise InputError(f"The extra {name!r} is {value!r}. Write a number that is not negative.")
+    return float(text)

@@ -1,0 +1,227 @@
+"""The routes of Ontos that the provider uses, one method each."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Literal, TypeVar
+from urllib.parse import quote
+
+from ..errors import InputError, ServiceError
+from .errors import NoSuchRoute, NotFound
+from .login import BearerToken, Login, ServicePrincipal
+from .transport import CONNECTIONS, Transport
+
+Row = dict[str, Any]
+Attachment = Literal["quality-items", "rich-texts", "links"]
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+RESULT_COLLECTIONS = "urn:ontology:ontos-dq-results-"
+"""The start of the IRI of every collection that holds published results."""
+
+_SPARQL_PAGE = 1000
+_MOST_NEIGHBOURS = 100_000
+
+
+class OntosClient:
+    """Safe to share between threads. Nothing is sent before the first call.
+
+    :param url: The app's URL.
+    :param login: A `BearerToken` or a `ServicePrincipal`. None suits only an Ontos that asks for no login.
+    :param timeout: Seconds to wait for each answer.
+    :param retries: How often a failed call is repeated, where that is safe.
+    :param backoff: Seconds before the first retry. The wait doubles each time.
+    """
+
+    def __init__(
+        self, url: str, login: Login | None = None, *, timeout: float = 60, retries: int = 3, backoff: float = 0.5
+    ) -> None:
+        self._http = Transport(url, login, timeout, retries, backoff)
+        self._query_form: dict[Attachment, bool] = {}
+        self.url = self._http.url
+
+    def __enter__(self) -> OntosClient:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def pause(self, attempt: int) -> None:
+        self._http.pause(attempt)
+
+    def each(self, call: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
+        """Makes a call for each item, several at once. Results keep their order, and an error stops the rest."""
+        with ThreadPoolExecutor(CONNECTIONS, thread_name_prefix="ontos") as pool:
+            return list(pool.map(call, items))
+
+    def contract_page(self, contract_id: str) -> str:
+        """Where people see a contract."""
+        return f"{self.url}/data-contracts/{_segment(contract_id)}"
+
+    def version(self) -> str:
+        return str(self._row("/version").get("version", "unknown"))
+
+    def permissions(self) -> dict[str, str]:
+        """The caller's level for each feature."""
+        return self._row("/user/permissions")
+
+    def models(self) -> list[Row]:
+        """At most 100 uploaded models, followed by built-in ones and collections, whose ids start with ``file-``."""
+        return self._rows("/semantic-models", key="semantic_models")
+
+    def model_text(self, model_id: str) -> str:
+        path = f"/semantic-models/{_segment(model_id)}/content"
+        return self._expect(self._row(path).get("content"), str, path)
+
+    def collections(self) -> list[Row]:
+        return self._rows("/knowledge/collections", key="collections")
+
+    def collection_text(self, iri: str) -> str:
+        return self._http.send("GET", f"/knowledge/collections/{_segment(iri)}/export").content.decode()
+
+    def ensure_collection(self, label: str, description: str) -> None:
+        """Ontos derives the IRI from the label, and refuses a second collection with that IRI."""
+        body = {"label": label, "description": description, "collection_type": "ontology"}
+        try:
+            self._http.send("POST", "/knowledge/collections", json=body, repeatable=True)
+        except ServiceError as error:
+            if error.status != 400 or "already exists" not in str(error):
+                raise
+
+    def add_to_collection(self, iri: str, turtle: str) -> None:
+        """The Turtle must have no blank nodes, so that adding it twice does no harm."""
+        files = {"file": ("results.ttl", turtle.encode(), "text/turtle")}
+        try:
+            self._http.send("POST", f"/knowledge/collections/{_segment(iri)}/import", files=files, repeatable=True)
+        except ServiceError as error:
+            if error.status == 400 and "Collection not found" in str(error):
+                raise NotFound(str(error), error.status) from error
+            raise
+
+    def delete_collection(self, iri: str) -> None:
+        with suppress(NotFound):
+            self._http.send("DELETE", f"/knowledge/collections/{_segment(iri)}")
+
+    def select(self, query: str) -> list[Row]:
+        """Every row of an ordered SPARQL SELECT. Ontos refuses words such as LOAD even in an IRI: use no user's text.
+
+        Pages overlap by a row. If that row differs, the graph changed and rows may have slipped by, so reading restarts.
+        """
+        path = "/semantic-models/query"
+        rows: list[Row] = []
+        restarts = 0
+        while restarts < 5:
+            overlap = rows[-1:]
+            body = {"sparql": f"{query} LIMIT {_SPARQL_PAGE} OFFSET {len(rows) - len(overlap)}"}
+            page = self._expect(self._http.json("POST", path, json=body, repeatable=True), list, path)
+            if page[: len(overlap)] != overlap:
+                rows, restarts = [], restarts + 1
+                continue
+            rows += page[len(overlap) :]
+            if len(page) < _SPARQL_PAGE:
+                return rows
+        raise ServiceError(f"The graph of Ontos at {self.url} kept changing while it was read. Try again.")
+
+    def neighbours(self, iri: str) -> list[Row]:
+        rows = self._rows("/semantic-models/neighbors", params={"iri": iri, "limit": _MOST_NEIGHBOURS})
+        if len(rows) >= _MOST_NEIGHBOURS:
+            raise InputError(f"{iri} has too many relations to list. Grant Read/Write on 'semantic-models' in Ontos.")
+        return rows
+
+    def entity_links(self, entity_type: str, entity_id: str) -> list[Row]:
+        """Raises `NoSuchRoute` for an id with a slash."""
+        return self._rows(f"/semantic-links/entity/{entity_type}/{_segment(entity_id)}")
+
+    def contract_summaries(self) -> list[Row]:
+        """Drawn from 100 contracts at most. Only administrators see drafts."""
+        return self._rows("/data-contracts", params={"include_history": "true"})
+
+    def contract_count(self) -> int:
+        return self._expect(self._row("/data-contracts/count").get("count"), int, "/data-contracts/count")
+
+    def contract(self, contract_id: str) -> Row:
+        return self._row(f"/data-contracts/{_segment(contract_id)}")
+
+    def contract_versions(self, contract_id: str) -> list[Row]:
+        """The whole family of a contract, drafts included."""
+        return self._rows(f"/data-contracts/{_segment(contract_id)}/versions")
+
+    def contract_export(self, contract_id: str) -> str | None:
+        """ODCS as YAML, or None where the exporter fails, as it does for most contracts with a custom property."""
+        try:
+            response = self._http.send("GET", f"/data-contracts/{_segment(contract_id)}/odcs/export", final=500)
+        except ServiceError as error:
+            if error.status == 500:
+                return None
+            raise
+        return response.content.decode()
+
+    def change_status(self, contract_id: str, status: str) -> None:
+        self._http.send("POST", f"/data-contracts/{_segment(contract_id)}/change-status", json={"new_status": status})
+
+    def attachments(self, kind: Attachment, contract_id: str) -> list[Row]:
+        """All of a contract's quality items, notes or web links. Finds out which of two route forms the server has."""
+        known = self._query_form.get(kind)
+        for query_form in (False, True) if known is None else (known,):
+            with suppress(NoSuchRoute):
+                rows = self._rows(_attachment_path(kind, contract_id, query_form))
+                self._query_form[kind] = query_form
+                return rows
+        raise NoSuchRoute(
+            f"Ontos at {self.url} has no route for a contract's {kind}. Version 1.0.0 or later is needed."
+        )
+
+    def attach(self, kind: Attachment, contract_id: str, fields: Mapping[str, Any]) -> None:
+        """Raises `OutcomeUnknown` when the answer is lost: Ontos would store a repeated call twice."""
+        if kind not in self._query_form:
+            self.attachments(kind, contract_id)
+        body = {"entity_type": "data_contract", "entity_id": contract_id, **fields}
+        self._http.send("POST", _attachment_path(kind, contract_id, self._query_form[kind]), json=body)
+
+    def update_attachment(self, kind: Attachment, attachment_id: str, fields: Mapping[str, Any]) -> None:
+        self._http.send("PUT", f"/{kind}/{_segment(attachment_id)}", json=dict(fields))
+
+    def delete_attachment(self, kind: Attachment, attachment_id: str) -> None:
+        with suppress(NotFound):
+            self._http.send("DELETE", f"/{kind}/{_segment(attachment_id)}")
+
+    def _row(self, path: str) -> Row:
+        return self._expect(self._http.json("GET", path), dict, path)
+
+    def _rows(self, path: str, key: str | None = None, params: Mapping[str, Any] | None = None) -> list[Row]:
+        body = self._row(path).get(key) if key else self._http.json("GET", path, params=params)
+        return self._expect(body, list, path)
+
+    def _expect(self, value: Any, kind: type[_Out], path: str) -> _Out:
+        if not isinstance(value, kind):
+            raise ServiceError(f"The answer of {self.url}/api{path} is not what Ontos 1.0.0 gives. Check the URL.")
+        return value
+
+
+def _segment(text: str) -> str:
+    return quote(text, safe="")
+
+
+def _attachment_path(kind: Attachment, contract_id: str, query_form: bool) -> str:
+    if query_form:
+        return f"/entities/data_contract/{kind}?entity_id={_segment(contract_id)}"
+    return f"/entities/data_contract/{_segment(contract_id)}/{kind}"
+
+
+def client_from_environment(url: str) -> OntosClient:
+    """Logs in with ``ONTOS_TOKEN``, else with ``DATABRICKS_HOST``, ``DATABRICKS_CLIENT_ID`` and its ``_SECRET``."""
+    if token := os.environ.get("ONTOS_TOKEN"):
+        return OntosClient(url, BearerToken(token))
+    names = ("DATABRICKS_HOST", "DATABRICKS_CLIENT_ID", "DATABRICKS_CLIENT_SECRET")
+    missing = [name for name in names if not os.environ.get(name)]
+    if set(names[1:]) <= set(missing):
+        return OntosClient(url)
+    if missing:
+        raise InputError(f"To log in to Ontos as a service principal, also set {' and '.join(missing)}.")
+    return OntosClient(url, ServicePrincipal(*(os.environ[name] for name in names)))

@@ -1,0 +1,107 @@
+"""Where the bearer token comes from: the user, or Databricks OAuth machine-to-machine."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from typing import Protocol
+from urllib.parse import urlsplit
+
+import requests
+
+from ..errors import InputError, ServiceError
+from .errors import LoginRefused
+
+_TOKEN = re.compile(r"[!-~]+")
+_RENEW_EARLY_SECONDS = 60
+
+
+def base_url(text: str, what: str) -> str:
+    """An http(s) URL with no slash at its end. A bare host means https. The text is not echoed: it may hold secrets."""
+    url = text.strip() if "://" in text else f"https://{text.strip()}"
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in url
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError(f"{what} is missing or not an http(s) URL. Write it as https://host.")
+    if "@" in parts.netloc:
+        raise InputError(f"{what} holds a user name or password. Give the credentials separately.")
+    return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
+
+
+class Login(Protocol):
+    def token(self, session: requests.Session, timeout: float) -> str:
+        """A token that is believed to be valid."""
+
+    def discard(self, token: str) -> bool:
+        """Forgets a token that was refused. True if another can be had."""
+
+
+class BearerToken:
+    def __init__(self, token: str) -> None:
+        self._token = token.strip()
+        if not _TOKEN.fullmatch(self._token):
+            raise InputError("The Ontos token is empty or holds spaces or special characters. Give the token alone.")
+
+    def token(self, session: requests.Session, timeout: float) -> str:
+        return self._token
+
+    def discard(self, token: str) -> bool:
+        return False
+
+
+class ServicePrincipal:
+    """Fetches a token when first needed, and again shortly before it expires. Threads share one token."""
+
+    def __init__(self, workspace_url: str, client_id: str, client_secret: str) -> None:
+        self._endpoint = f"{base_url(workspace_url, 'The Databricks workspace URL')}/oidc/v1/token"
+        self._client_id = client_id.strip()
+        self._secret = client_secret.strip()
+        self._lock = threading.Lock()
+        self._token = ""
+        self._renew_at = 0.0
+
+    def token(self, session: requests.Session, timeout: float) -> str:
+        with self._lock:
+            if not self._token or time.monotonic() >= self._renew_at:
+                self._token, lifetime = self._fetch(session, timeout)
+                self._renew_at = time.monotonic() + lifetime - min(_RENEW_EARLY_SECONDS, lifetime / 2)
+            return self._token
+
+    def discard(self, token: str) -> bool:
+        with self._lock:
+            if self._token == token:
+                self._token = ""
+        return True
+
+    def _fetch(self, session: requests.Session, timeout: float) -> tuple[str, float]:
+        try:
+            response = session.post(
+                self._endpoint,
+                data={"grant_type": "client_credentials", "scope": "all-apis"},
+                auth=(self._client_id.encode(), self._secret.encode()),
+                timeout=timeout,
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            raise ServiceError(
+                f"Cannot reach {self._endpoint} to log in to Ontos ({type(error).__name__}). Check the workspace URL."
+            ) from error
+        status = response.status_code
+        if status == 429 or status >= 500:
+            raise ServiceError(f"{self._endpoint} answered {status} to the login for Ontos. Try again later.", status)
+        try:
+            body = response.json()
+            token, lifetime = body["access_token"], float(body.get("expires_in", 3600))
+            if status == 200 and _TOKEN.fullmatch(token):
+                return token, lifetime
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise LoginRefused(
+            f"The login for Ontos was refused: {self._endpoint} answered {status} and gave no token. "
+            "Check the workspace URL, the client id, and that the OAuth secret has not expired.",
+            status,
+        )
