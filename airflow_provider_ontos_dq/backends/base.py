@@ -9,7 +9,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import logging
 import re
@@ -119,14 +118,13 @@ class Backend(ABC):
         spec = self._complete(spec)
         readable = re.sub(r"[^a-z0-9]+", "-", spec.run.lower())[:60].strip("-") or "run"
         series = f"{readable}-{digest(encode(spec))[:20]}"
-        for number in itertools.count(1):
-            run = f"{series}-{number}"
-            earlier = self._recorded(run)
-            if earlier is None:
-                break
-            if self._can_rejoin(earlier):
-                log.info("Rejoining the job of run %s", run)
-                return earlier
+        number, latest = 1, None
+        while recorded := self._recorded(f"{series}-{number}"):
+            number, latest = number + 1, recorded
+        if latest and self._can_rejoin(latest):
+            log.info("Rejoining the job of run %s", latest.run)
+            return latest
+        run = f"{series}-{number}"
         spec = replace(spec, run=run)
         self.store.write(spec_path(run), spec.to_json().encode())
         handle = self._launch(spec)
