@@ -111,7 +111,7 @@ class OntosClient:
     def select(self, query: str) -> list[Row]:
         """Every row of an ordered SPARQL SELECT. Ontos refuses words such as LOAD even in an IRI: use no user's text.
 
-        Pages overlap by a row. If that row differs, the graph changed and rows may have slipped by, so reading restarts.
+        Pages overlap by a row. If that row differs, the graph changed and rows may have slipped by: reading restarts.
         """
         path = "/semantic-models/query"
         rows: list[Row] = []

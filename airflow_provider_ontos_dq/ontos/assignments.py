@@ -1,0 +1,109 @@
+"""Semantic links: which class or property each contract, schema, table and column is assigned to."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from .client import OntosClient
+from .errors import MissingPermission
+
+log = logging.getLogger(__name__)
+
+CONTRACT, SCHEMA, PROPERTY = "data_contract", "data_contract_schema", "data_contract_property"
+TABLE, COLUMN = "uc_table", "uc_column"
+
+_ASSIGNMENT = "http://ontos.app/ontology#semanticAssignment"
+_ALL_LINKS = f"SELECT ?entity ?iri WHERE {{ ?entity <{_ASSIGNMENT}> ?iri }} ORDER BY ?entity ?iri"
+_PREFIX = "urn:ontos:"
+
+
+class Entity(NamedTuple):
+    type: str
+    id: str
+
+    @classmethod
+    def from_iri(cls, iri: str) -> Entity:
+        kind, _, entity_id = iri.removeprefix(_PREFIX).partition(":")
+        return cls(kind, entity_id)
+
+    @property
+    def contract(self) -> str | None:
+        return self.id.partition("#")[0] if self.type in (CONTRACT, SCHEMA, PROPERTY) else None
+
+
+Links = dict[Entity, set[str]]
+
+
+class Assignments:
+    """Reads all links in one query. A role that may not query is served entity by entity."""
+
+    def __init__(self, client: OntosClient) -> None:
+        self._client = client
+        self._asked: Links = {}
+
+    @cached_property
+    def everything(self) -> Links | None:
+        """None when the role may not query."""
+        try:
+            rows = self._client.select(_ALL_LINKS)
+        except MissingPermission:
+            log.warning(
+                "The Ontos role has no Read/Write on 'semantic-models', so assignments are read one call per column, "
+                "and those of nested properties are not found."
+            )
+            return None
+        links: Links = {}
+        for row in rows:
+            links.setdefault(Entity.from_iri(row["entity"]), set()).add(row["iri"])
+        return links
+
+    @cached_property
+    def _by_owner(self) -> dict[str, Links]:
+        owners: dict[str, Links] = {}
+        for entity, iris in (self.everything or {}).items():
+            if entity.contract or entity.type in (TABLE, COLUMN):
+                owners.setdefault(entity.contract or table_of(entity), {})[entity] = iris
+        return owners
+
+    def of_contract(self, contract_id: str, entities: Iterable[Entity]) -> Links:
+        """The links of ``entities`` and, where the role may query, of anything else in the contract."""
+        if self.everything is not None:
+            return self._by_owner.get(contract_id, {})
+        entities = list(entities)
+        new = [entity for entity in entities if entity not in self._asked]
+        self._asked.update(zip(new, self._client.each(self._iris_of, new), strict=True))
+        return {entity: self._asked[entity] for entity in entities if self._asked[entity]}
+
+    def of_table(self, table: str) -> Links:
+        """The links of a table that is in no contract, and of its columns."""
+        if self.everything is None:
+            raise MissingPermission(
+                f"The table {table} is linked to the class directly. Ontos lists the columns of such a table only to a "
+                "role with the permission Read/Write on the feature 'semantic-models'. Grant it, or name contracts.",
+                403,
+            )
+        return self._by_owner.get(table, {})
+
+    def assigned_to(self, iris: Collection[str]) -> set[Entity]:
+        if self.everything is not None:
+            return {entity for entity, assigned in self.everything.items() if not assigned.isdisjoint(iris)}
+        # Not /semantic-links/iri/{iri}: the proxy merges the slashes of an IRI in a path, and Ontos then finds nothing.
+        found = self._client.each(lambda iri: self._related(iri, "incoming"), iris)
+        return {Entity.from_iri(iri) for related in found for iri in related}
+
+    def _iris_of(self, entity: Entity) -> set[str]:
+        if "/" in entity.id:
+            return self._related(f"{_PREFIX}{entity.type}:{entity.id}", "outgoing")
+        return {link["iri"] for link in self._client.entity_links(entity.type, entity.id)}
+
+    def _related(self, iri: str, direction: str) -> set[str]:
+        rows = self._client.neighbours(iri)
+        return {row["display"] for row in rows if (row["direction"], row["predicate"]) == (direction, _ASSIGNMENT)}
+
+
+def table_of(entity: Entity) -> str:
+    """``catalog.schema.table``, in lower case as Unity Catalog keeps it."""
+    return ".".join(entity.id.split(".")[:3]).lower()

@@ -1,0 +1,56 @@
+"""The ontologies of an Ontos, as documents: uploaded models and the collections that people edit."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from functools import partial
+
+from ..documents import Document
+from ..errors import InputError
+from .client import RESULT_COLLECTIONS, OntosClient, Row
+from .errors import NotFound
+
+_LISTED_MODELS = 100
+# Strings are matched so that they are skipped: what looks like an IRI inside one is text.
+_STRING_OR_IRI = re.compile(r'"""(?:[^"\\]|\\.|"(?!""))*"""|"(?:[^"\\\n]|\\.)*"|<[^<>\s]*>', re.DOTALL)
+
+
+def shape_documents(client: OntosClient) -> list[Document]:
+    try:
+        return _read(client)
+    except NotFound:
+        # A model was replaced between listing and reading. Skipping it would drop its shapes, so list again.
+        return _read(client)
+
+
+def _read(client: OntosClient) -> list[Document]:
+    uploaded = [model for model in client.models() if not model["id"].startswith("file-")]
+    if len(uploaded) >= _LISTED_MODELS:
+        raise InputError(
+            f"Ontos at {client.url} has {_LISTED_MODELS} or more uploaded models and lists no more than that, so shapes "
+            "could be missed. Merge or delete models, disabled ones included, or move them into collections."
+        )
+    reads = [partial(_model, client, model) for model in uploaded if model["enabled"]]
+    reads += [
+        partial(_collection, client, collection)
+        for collection in client.collections()
+        if collection["source_type"] == "custom" and not collection["iri"].startswith(RESULT_COLLECTIONS)
+    ]
+    return sorted(client.each(lambda read: read(), reads), key=lambda document: (document.name, document.text))
+
+
+def _model(client: OntosClient, model: Row) -> Document:
+    extension = ".ttl" if model.get("format") == "skos" else ".rdf"
+    return Document(f"Ontos model {model['name'].removesuffix(extension)}{extension}", client.model_text(model["id"]))
+
+
+def _collection(client: OntosClient, collection: Row) -> Document:
+    text = _STRING_OR_IRI.sub(_blank_node, client.collection_text(collection["iri"]))
+    return Document(f"Ontos collection {collection['label']}.ttl", text)
+
+
+def _blank_node(match: re.Match[str]) -> str:
+    """Turns the IRI that Ontos gave a blank node back into one. Working on the text keeps every literal's spelling."""
+    token = match[0]
+    return f"_:b{hashlib.sha256(token.encode()).hexdigest()[:24]} " if token.startswith("<urn:ontos:bnode:") else token

@@ -1,0 +1,253 @@
+"""Models, collections, semantic links and the graph that holds them."""
+
+import logging
+import re
+from uuid import uuid4
+
+from rdflib import RDF, RDFS, BNode, Graph, Literal, URIRef
+
+from .routing import WRITE, Refusal, Reply, invalid, now, route
+
+FEATURE = "semantic-models"
+ASSIGNMENT = URIRef("http://ontos.app/ontology#semanticAssignment")
+ENTITY_TYPES = {"data_domain", "data_product", "data_contract", "data_contract_schema", "data_contract_property"}
+ENTITY_TYPES |= {"dataset", "asset", "uc_catalog", "uc_schema", "uc_table", "uc_column"}
+FORBIDDEN = re.compile(r"\b(insert|delete|drop|clear|create|load|copy|move|add|update)\b", re.IGNORECASE)
+BUILT_IN = {"id": "file-ontos-ontology", "name": "ontos-ontology", "format": "ttl", "enabled": True}
+
+
+def term(iri):
+    """Ontos puts spaces in IRIs, of which rdflib would warn."""
+    logger = logging.getLogger("rdflib.term")
+    logger.disabled = True
+    try:
+        return URIRef(iri)
+    finally:
+        logger.disabled = False
+
+
+def skolemised(graph, context):
+    result = Graph()
+    for triple in graph:
+        result.add(tuple(URIRef(f"urn:ontos:bnode:{context}:{n}") if isinstance(n, BNode) else n for n in triple))
+    return result
+
+
+class Knowledge:
+    def __init__(self):
+        self.models = {}
+        self.collections = {}
+        self.graphs = {}
+        self.links = {}
+        self.contract_names = {}
+        """As of the last rebuild of the graph."""
+        self.current_contract_names = dict
+
+    def rebuild(self):
+        self.contract_names = self.current_contract_names()
+        for iri, graph in self.graphs.items():
+            self.graphs[iri] = skolemised(graph, iri)
+
+    def graph(self):
+        merged = Graph()
+        disabled = {f"urn:semantic-model:{model['name']}" for model, _ in self.models.values() if not model["enabled"]}
+        for iri in self.graphs.keys() - disabled:
+            merged += self.graphs[iri]
+        for link in self.links.values():
+            merged.add((term(f"urn:ontos:{link['entity_type']}:{link['entity_id']}"), ASSIGNMENT, term(link["iri"])))
+        for contract_id, name in self.contract_names.items():
+            contract = URIRef(f"urn:ontos:data_contract:{contract_id}")
+            merged.add((contract, RDF.type, URIRef("urn:ontos:entity-type:data_contract")))
+            merged.add((contract, RDFS.label, Literal(name)))
+        return merged
+
+    def add_model(self, name, text, enabled=True, validate=True):
+        turtle = name.endswith((".ttl", ".n3"))
+        context = f"urn:semantic-model:{name}"
+        if validate:
+            try:
+                graph = Graph().parse(data=text, format="turtle" if turtle else "xml")
+            except Exception as error:
+                raise Refusal(400, f"Failed to parse ontology file. Error: {error}") from error
+            self.graphs[context] = self.graphs.get(context, Graph()) + graph
+        model = {
+            **dict.fromkeys(("name", "display_name", "original_filename"), name),
+            **dict.fromkeys(("created_at", "updated_at"), now()),
+            **dict.fromkeys(("created_by", "updated_by"), "caller"),
+            "id": str(uuid4()),
+            "format": "skos" if turtle else "rdfs",
+            "serialization": "Turtle" if turtle else "RDF/XML",
+            "content_type": "text/turtle" if turtle else "application/rdf+xml",
+            "size_bytes": len(text.encode()),
+            "enabled": enabled,
+        }
+        self.models[model["id"]] = (model, text)
+        self.collections[context] = self.collection_row(context, name, None, "imported")
+        self.rebuild()
+        return model
+
+    def collection_row(self, iri, label, description, source_type):
+        custom = source_type == "custom"
+        return {
+            "iri": iri,
+            "label": label,
+            "description": description,
+            "collection_type": "ontology",
+            "scope_level": "enterprise" if custom else "external",
+            "source_type": source_type,
+            "source_url": None,
+            "parent_collection_iri": None,
+            "is_editable": custom,
+            "status": "active",
+            "created_at": now(),
+            "created_by": "urn:user:caller",
+            "concept_count": 0,
+        }
+
+    def add_collection(self, label, description=None):
+        iri = "urn:ontology:" + re.sub(r"[^a-z0-9.-]+", "_", label.lower().replace(" ", "-")).strip("_")
+        if iri in self.collections:
+            raise Refusal(400, f"Collection already exists: {iri}")
+        self.collections[iri], self.graphs[iri] = self.collection_row(iri, label, description, "custom"), Graph()
+        return self.collections[iri]
+
+    def import_text(self, iri, name, text):
+        if not self.collection(iri, 400)["is_editable"]:
+            raise Refusal(400, f"Collection is not editable: {iri}")
+        lines = text.strip().split("\n")
+        while name.endswith(".ttl") and len(lines) > 1 and not lines[-1].strip().endswith((".", "]", ">")):
+            lines.pop()
+        try:
+            graph = Graph().parse(data="\n".join(lines), format="turtle" if name.endswith(".ttl") else "xml")
+        except Exception as error:
+            raise Refusal(400, f"Invalid turtle content: {error}") from error
+        self.graphs[iri] += graph
+        return len(graph)
+
+    def add_link(self, entity_type, entity_id, iri):
+        if entity_type not in ENTITY_TYPES:
+            raise invalid("literal_error", "body", "entity_type")
+        link = {"id": str(uuid4()), "entity_id": entity_id, "entity_type": entity_type, "iri": iri}
+        return self.links.setdefault((entity_type, entity_id, iri), {**link, "label": re.split("[#/]", iri)[-1]})
+
+    def model(self, model_id):
+        if model_id not in self.models:
+            raise Refusal(404, "Semantic model not found")
+        return self.models[model_id]
+
+    def collection(self, iri, status=404):
+        if iri not in self.collections:
+            raise Refusal(status, f"Collection not found: {iri}")
+        return self.collections[iri]
+
+    def neighbours(self, iri):
+        graph, node = self.graph(), term(iri)
+        edges = [("outgoing", *edge) for edge in graph.predicate_objects(node)]
+        edges += [("incoming", predicate, other) for other, predicate in graph.subject_predicates(node)]
+        return [
+            {
+                "direction": direction,
+                "predicate": str(predicate),
+                "display": str(other),
+                "displayType": "resource" if isinstance(other, URIRef) else "literal",
+                "stepIri": str(other) if isinstance(other, URIRef) else None,
+                "stepIsResource": isinstance(other, URIRef),
+            }
+            for direction, predicate, other in edges
+        ]
+
+    @route("GET", "/semantic-models", FEATURE)
+    def list_models(self, request):
+        filled = [iri for iri, row in self.collections.items() if row["is_editable"] and self.graphs[iri]]
+        collections = [{"id": f"file-{iri}", "name": iri, "format": None, "enabled": True} for iri in filled]
+        return {"semantic_models": [*[model for model, _ in self.models.values()][:100], BUILT_IN, *collections]}
+
+    @route("GET", "/semantic-models/neighbors", FEATURE)
+    def get_neighbours(self, request):
+        return self.neighbours(request.query["iri"])[: int(request.query.get("limit", 200))]
+
+    @route("GET", "/semantic-models/{model_id}/content", FEATURE)
+    def content(self, request, model_id):
+        model, text = self.model(model_id)
+        return {"content": text, "format": model["format"], "name": model["name"]}
+
+    @route("POST", "/semantic-models/upload", FEATURE, WRITE)
+    def upload(self, request):
+        return {"model": self.add_model(*request.file), "message": "Semantic model uploaded successfully"}
+
+    @route("PATCH", "/semantic-models/{model_id}", FEATURE, WRITE)
+    def patch_model(self, request, model_id):
+        model, _ = self.model(model_id)
+        model["enabled"] = request.json["enabled"]
+        self.rebuild()
+        return {"model": model, "message": "Semantic model updated successfully"}
+
+    @route("DELETE", "/semantic-models/{model_id}", FEATURE, WRITE)
+    def delete_model(self, request, model_id):
+        model, _ = self.model(model_id)
+        del self.models[model_id]
+        self.graphs.pop(f"urn:semantic-model:{model['name']}", None)
+        self.rebuild()
+        return Reply(204)
+
+    @route("POST", "/semantic-models/refresh-graph", FEATURE, WRITE)
+    def refresh(self, request):
+        self.rebuild()
+        return {"message": "Knowledge graph refreshed successfully"}
+
+    @route("POST", "/semantic-models/query", FEATURE, WRITE)
+    def query(self, request):
+        sparql = request.json["sparql"]
+        if word := FORBIDDEN.search(sparql):
+            problem = f"Query contains forbidden keyword: {word[1].upper()}. Only read-only queries are allowed."
+            raise Refusal(400, f"Invalid SPARQL query: {problem}")
+        try:
+            result = self.graph().query(sparql)
+            rows = [{str(name): row[name] for name in result.vars} for row in result]
+        except Exception as error:
+            raise Refusal(400, f"Query execution failed: {error}") from error
+        return [{name: None if value is None else str(value) for name, value in row.items()} for row in rows[:1000]]
+
+    @route("GET", "/knowledge/collections", FEATURE)
+    def list_collections(self, request):
+        return {"collections": list(self.collections.values())}
+
+    @route("POST", "/knowledge/collections", FEATURE, WRITE)
+    def create_collection(self, request):
+        return self.add_collection(request.json["label"], request.json.get("description"))
+
+    @route("GET", "/knowledge/collections/{iri*}/export", FEATURE)
+    def export(self, request, iri):
+        self.collection(iri)
+        return Reply(200, self.graphs.get(iri, Graph()).serialize(format="turtle"), "text/turtle; charset=utf-8")
+
+    @route("POST", "/knowledge/collections/{iri*}/import", FEATURE, WRITE)
+    def import_file(self, request, iri):
+        return {"success": True, "triples_imported": self.import_text(iri, *request.file)}
+
+    @route("GET", "/knowledge/collections/{iri*}", FEATURE)
+    def get_collection(self, request, iri):
+        return self.collection(iri)
+
+    @route("DELETE", "/knowledge/collections/{iri*}", FEATURE, WRITE)
+    def delete_collection(self, request, iri):
+        self.collection(iri)
+        del self.collections[iri], self.graphs[iri]
+        return {"success": True, "message": f"Collection deleted: {iri}"}
+
+    @route("GET", "/semantic-links/entity/{entity_type}/{entity_id}")
+    def entity_links(self, request, entity_type, entity_id):
+        return [link for key, link in self.links.items() if key[:2] == (entity_type, entity_id)]
+
+    @route("GET", "/semantic-links/iri/{iri*}")
+    def iri_links(self, request, iri):
+        return [link for link in self.links.values() if link["iri"] == iri]
+
+    @route("POST", "/semantic-links/", FEATURE, WRITE)
+    def create_link(self, request):
+        return self.add_link(*(request.json[key] for key in ("entity_type", "entity_id", "iri")))
+
+    @route("DELETE", "/semantic-links/{link_id}", FEATURE, WRITE)
+    def delete_link(self, request, link_id):
+        self.links = {key: link for key, link in self.links.items() if link["id"] != link_id}
+        return {"deleted": True}
