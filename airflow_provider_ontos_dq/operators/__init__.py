@@ -1,0 +1,17 @@
+"""The steps of the gate, as Airflow operators. Importing them loads no Spark, DQX, SDK or rdflib."""
+
+from .collect import DqxCollectOperator
+from .compile import ShaclCompileOperator
+from .gate import DqGateOperator
+from .promote import OntosPromoteOperator
+from .publish import OntosPublishOperator
+from .run import DqxRunOperator
+
+__all__ = [
+    "DqGateOperator",
+    "DqxCollectOperator",
+    "DqxRunOperator",
+    "OntosPromoteOperator",
+    "OntosPublishOperator",
+    "ShaclCompileOperator",
+]

@@ -1,0 +1,119 @@
+"""What several operators share."""
+
+from __future__ import annotations
+
+import copy
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from airflow.providers.common.compat.sdk import AirflowFailException, BaseOperator
+
+from ..engines import Databricks, Engine
+from ..errors import InputError, OntosDqError
+from ..runner.spec import Partitioning
+from .partitions import days_of, listed_partitions, partition_of_run
+from .receipt import Receipt
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context, XComArg
+
+T = TypeVar("T")
+
+
+@contextmanager
+def no_retry_on_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise AirflowFailException(str(error)) from error
+
+
+def unshared(settings: T) -> T:
+    """A copy of a settings object, and of those inside it. Airflow renders their templates in place, so one that
+    served two tasks or two tries would be rendered twice."""
+    if not hasattr(settings, "template_fields"):
+        return settings
+    own = copy.copy(settings)
+    for name in settings.template_fields:
+        setattr(own, name, unshared(getattr(settings, name)))
+    return own
+
+
+def store_connection(store: str, store_conn_id: str | None, engine: Engine | None) -> str | None:
+    """A volume is reached with the Databricks engine's connection, unless another is named."""
+    from ..store.volume import is_volume
+
+    return store_conn_id or (engine.conn_id if isinstance(engine, Databricks) and is_volume(store) else None)
+
+
+def texts(value: Any) -> list[str]:
+    """A list of texts, also from a single one."""
+    values = [value] if isinstance(value, str | int | os.PathLike) else value or ()
+    return [str(item) for item in values]
+
+
+class SettingsOperator(BaseOperator):
+    """A task whose template fields hold settings objects, such as an engine."""
+
+    def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
+        for name in self.template_fields:
+            setattr(self, name, unshared(getattr(self, name)))
+        super().render_template_fields(context, jinja_env)
+
+
+class PartitionedOperator(SettingsOperator):
+    """A task that speaks of some partitions, or of whole tables. See `DqxRunOperator` for the arguments."""
+
+    template_fields: Sequence[str] = ("partition", "partition_range")
+
+    def __init__(
+        self,
+        *,
+        partitioned: bool = False,
+        partition: str | date | Sequence[str | date] | XComArg | None = None,
+        partition_range: tuple[str | date, str | date] | XComArg | None = None,
+        partitioning: Partitioning | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.partitioned = partitioned
+        self.partition = partition
+        self.partition_range = partition_range
+        self.partitioning = partitioning or Partitioning()
+        # Decided before rendering: a template or XCom that comes out empty must not mean the whole table.
+        self._whole_table = not partitioned and partition is None and partition_range is None
+
+    def _partitions(self, context: Context) -> tuple[str, ...]:
+        listed, days = listed_partitions(self.partition), days_of(self.partition_range)
+        if listed and days:
+            raise InputError("Both partition and partition_range have a value. Give one of them.")
+        if listed or days or self._whole_table:
+            return listed or days
+        if not self.partitioned:
+            raise InputError(
+                "The partition came out empty, so there is nothing to check. Give it a value, "
+                "or add partitioned=True to fall back on the DAG run's own partition."
+            )
+        return (partition_of_run(context, self.partitioning.timezone),)
+
+    def _record_failure(self, context: Context, receipt: Receipt, error: Exception) -> None:
+        """Leave a broken report for the publishers, so that yesterday's green does not stay up."""
+        from ..runner.report import Report
+
+        try:
+            partitions = self._partitions(context)
+        except InputError:
+            partitions = ()
+        try:
+            store = receipt.open_store()
+            report = Report.broken(store.load_plan(receipt.plan), f"broken-{uuid.uuid4().hex}", partitions, str(error))
+            store.save_report(report)
+        except (OntosDqError, OSError) as second:
+            self.log.warning("The failure cannot be recorded in the store, so it will not be published: %s", second)
+        else:
+            replace(receipt, started_by=self.task_id).with_report(store, report).push(context)

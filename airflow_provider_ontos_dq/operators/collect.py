@@ -1,0 +1,65 @@
+"""The reports of runs that Databricks started by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta, timezone
+from typing import TYPE_CHECKING, Any
+
+from ..engines import Databricks
+from ..errors import InputError
+from .base import SettingsOperator, no_retry_on_bad_input, store_connection, unshared
+from .receipt import Origin, Receipt
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+
+class DqxCollectOperator(SettingsOperator):
+    """Collect the reports of a saved job's scheduled runs. A run that left no sound report gets a broken one.
+
+    It returns one result for each run, oldest first, for ``OntosPublishOperator.partial(...).expand(run=...)``.
+
+    :param engine: The engine with the ``job`` or ``job_id``.
+    :param store: The volume that the job writes to.
+    :param store_conn_id: The connection of the store, if it is not the engine's.
+    :param lookback: Collect the runs that ended at most this long ago. Publishing twice does no harm, so make it
+        longer than the time between two collections.
+    """
+
+    template_fields: Sequence[str] = ("engine", "store", "store_conn_id")
+
+    def __init__(
+        self,
+        *,
+        engine: Databricks,
+        store: str,
+        store_conn_id: str | None = None,
+        lookback: timedelta = timedelta(days=2),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.engine = unshared(engine)
+        self.store = store
+        self.store_conn_id = store_conn_id
+        self.lookback = lookback
+
+    def execute(self, context: Context) -> list[dict[str, Any]]:
+        from ..backends.databricks import DatabricksBackend
+        from ..hooks.databricks import get_backend
+
+        with no_retry_on_bad_input():
+            conn_id = store_connection(self.store, self.store_conn_id, self.engine)
+            backend = get_backend(self.engine, self.store, conn_id)
+            if not isinstance(backend, DatabricksBackend):
+                raise InputError("Only Databricks starts runs by itself. Give engine=Databricks(job=SavedJob(...)).")
+            runs = backend.scheduled_runs(datetime.now(timezone.utc) - self.lookback)
+        receipts = []
+        for run in runs:
+            self.log.info("Run %s: %s", run.handle.id, run.report.verdict)
+            links = {"Databricks run": run.handle.url} if run.handle.url else {}
+            receipt = Receipt(
+                Origin.of(context), self.store, run.report.plan, conn_id, started_by=self.task_id, links=links
+            )
+            receipts.append(receipt.with_report(backend.store, run.report).to_xcom())
+        return receipts

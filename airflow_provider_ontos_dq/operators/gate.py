@@ -1,0 +1,86 @@
+"""A verdict to the state of a task."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException, Asset
+
+from ..runner.report import Verdict
+from .base import no_retry_on_bad_input
+from .decision import FailOn, checked_versions, decide, reasons
+from .outcome import Outcome, ReportOperator, how_to_check_again
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+
+class DqGateOperator(ReportOperator):
+    """Let downstream tasks run only if the data was checked and is good. Bad data fails it without a retry.
+
+    It returns the partitions that may be loaded. The XCom ``versions`` holds the Delta versions that were checked,
+    and ``summary`` the verdict. Its ``outlets`` fire only for ``passed`` and ``warned``, whatever ``fail_on`` says.
+
+    :param run: The output of the task that waited for the job: a `DqxRunOperator` or a `DqxRunSensor`.
+    :param plan: The output of the compile task, so that a report of an earlier plan is refused.
+    :param fail_on: ``error``, ``warn`` or ``never``. The verdict ``broken`` closes the gate under all three.
+    :param on_bad_data: ``fail`` or ``skip``. The verdict ``broken`` always fails.
+    :param per_partition: Open if any partition is good. Downstream tasks must then load only the returned ones.
+    """
+
+    outcome: Outcome | None = None
+    """What the gate judged, once it has run."""
+
+    def __init__(
+        self,
+        *,
+        fail_on: Literal["error", "warn", "never"] = "error",
+        on_bad_data: Literal["fail", "skip"] = "fail",
+        per_partition: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        if fail_on not in list(FailOn):
+            raise ValueError(f"fail_on is {fail_on!r}. Choose from {', '.join(FailOn)}.")
+        if on_bad_data not in ("fail", "skip"):
+            raise ValueError(f"on_bad_data is {on_bad_data!r}. Choose from fail, skip.")
+        super().__init__(**kwargs)
+        self.fail_on = fail_on
+        self.on_bad_data = on_bad_data
+        self.per_partition = per_partition
+
+    def execute(self, context: Context) -> list[str]:
+        with no_retry_on_bad_input():
+            self.outcome = self._checked_outcome(context)
+        report, receipt, fail_on = self.outcome.report, self.outcome.receipt, FailOn(self.fail_on)
+        decision = decide(report, fail_on, self.per_partition)
+        summary = {"verdict": receipt.verdict, "score": report.score, "plan": report.plan, "report": receipt.report}
+        context["ti"].xcom_push(key="summary", value={**summary, "blocked": decision.blocked})
+        if not decision.is_open:
+            raise self._refusal(self.outcome)
+
+        self.log.info("The gate is open: the verdict is %s, and the score %s.", report.verdict, report.score)
+        if decision.blocked:
+            counts = len(decision.blocked), len(report.partitions)
+            self.log.warning("%d of %d partitions are held back:\n%s", *counts, reasons(report, fail_on))
+        versions = checked_versions(report.results)
+        context["ti"].xcom_push(key="versions", value=versions)
+        self._announce(context, report.verdict, {**summary, "partitions": decision.allowed, "versions": versions})
+        return decision.allowed
+
+    def _refusal(self, outcome: Outcome) -> Exception:
+        verdict = outcome.report.verdict
+        message = (
+            f"The gate is closed: the verdict is {verdict}.\n{reasons(outcome.report, FailOn(self.fail_on))}\n"
+            f"The report is {outcome.receipt.report}\n{how_to_check_again(outcome.receipt.started_by)} "
+            "After a change to a shape or a contract, clear the compile task too. "
+            "Clearing only the gate reads the same report again."
+        )
+        skip = self.on_bad_data == "skip" and verdict is not Verdict.BROKEN
+        return AirflowSkipException(message) if skip else AirflowFailException(message)
+
+    def _announce(self, context: Context, verdict: Verdict, extra: dict[str, Any]) -> None:
+        if not verdict.good:
+            self.outlets = []  # Airflow fires the outlets of a task that succeeds, and reads them afterwards.
+        for outlet in self.outlets:
+            if isinstance(outlet, Asset):
+                context["outlet_events"][outlet].extra = extra

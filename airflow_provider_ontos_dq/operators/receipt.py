@@ -1,0 +1,102 @@
+"""What one task hands to the next through XCom: locations and a verdict, never rules or rows."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError
+from ..runner.codec import FormatError, encode, load_document
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+    from ..runner.report import Report
+    from ..store.base import Store
+
+FORMAT = 1
+RETURN_VALUE = "return_value"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A task instance."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int = -1
+
+    @classmethod
+    def of(cls, context: Context) -> Origin:
+        ti = context["ti"]
+        return cls(ti.dag_id, ti.run_id, ti.task_id, -1 if ti.map_index is None else ti.map_index)
+
+    def state(self, context: Context) -> str | None:
+        """Its state now, if it is in the DAG run of ``context``. Clearing a task resets this, but not its XCom."""
+        here = Origin.of(context)
+        if (self.dag_id, self.run_id) != (here.dag_id, here.run_id):
+            return None
+        ti: Any = context["ti"]
+        if not hasattr(ti, "get_task_states"):  # Airflow 2
+            dag_run: Any = context["dag_run"]
+            found = dag_run.get_task_instance(self.task_id, map_index=self.map_index)
+            state = found and found.state
+        else:
+            runs = ti.get_task_states(self.dag_id, self.map_index, task_ids=[self.task_id], run_ids=[self.run_id])
+            state = next(iter(runs.get(self.run_id, {}).values()), None)
+        return getattr(state, "value", state)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    origin: Origin
+    """The task that pushed it."""
+    store: str
+    plan: str
+    """The plan's id."""
+    store_conn_id: str | None = None
+    compiled: str | None = None
+    """Names one execution of the compile task."""
+    started_by: str | None = None
+    """The task to clear for a fresh check."""
+    engine: Mapping[str, Any] | None = None
+    """As much of the engine as it takes to follow the job."""
+    job: Mapping[str, Any] | None = None
+    links: Mapping[str, str] = field(default_factory=dict)
+    run: str | None = None
+    """The run whose report holds the verdict. None until there is one."""
+    report: str | None = None
+    """Where that report is."""
+    verdict: str | None = None
+    score: float | None = None
+
+    @classmethod
+    def read(cls, value: object, argument: str) -> Receipt:
+        try:
+            return load_document(cls, json.dumps(value), FORMAT)
+        except (FormatError, TypeError) as error:
+            raise InputError(
+                f"The argument {argument!r} is not the result of one of this provider's tasks. "
+                f"Write {argument}=task.output, and check that the task has run."
+            ) from error
+
+    def to_xcom(self) -> dict[str, Any]:
+        return {"format": FORMAT, **encode(self)}
+
+    def push(self, context: Context) -> None:
+        """Push it now. Unlike a returned value, it then outlives the task's failure."""
+        context["ti"].xcom_push(key=RETURN_VALUE, value=self.to_xcom())
+
+    def open_store(self) -> Store:
+        from ..hooks.databricks import get_store
+
+        return get_store(self.store, self.store_conn_id)
+
+    def with_report(self, store: Store, report: Report) -> Receipt:
+        from ..store.base import report_path
+
+        location = store.location(report_path(report.run))
+        return replace(self, run=report.run, report=location, verdict=report.verdict.value, score=report.score)

@@ -1,0 +1,96 @@
+"""How the run operator and the sensor wait: on a worker or deferred, with the job cancelled when they give up."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+
+from airflow.providers.common.compat.sdk import (
+    AirflowException,
+    AirflowSensorTimeout,
+    BaseOperator,
+    BaseOperatorLink,
+    XCom,
+)
+
+from ..errors import ServiceError
+from .receipt import RETURN_VALUE, Origin, Receipt
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context, TaskInstanceKey
+
+    from .job import Job
+
+RUN_PAGE = "run_page_url"
+
+
+class DqxRunLink(BaseOperatorLink):
+    """The button that opens the job's run."""
+
+    name = "Databricks run"
+    xcom_key = RUN_PAGE  # Airflow 3 reads this key itself, so the button works while the task is still waiting.
+
+    def get_link(self, operator: BaseOperator, *, ti_key: TaskInstanceKey) -> str:
+        return str(XCom.get_value(ti_key=ti_key, key=RUN_PAGE) or "")
+
+
+class WaitingOperator(BaseOperator):
+    operator_extra_links = (DqxRunLink(),)
+
+    _broken_job: ClassVar[type[Exception]] = AirflowException
+    """What a broken job raises, and so whether the task is retried."""
+    _job: Job | None = None
+
+    def _follow(self, context: Context, job: Job) -> None:
+        self._job = job
+        job.receipt.push(context)
+        if job.handle.url:
+            context["ti"].xcom_push(key=RUN_PAGE, value=job.handle.url)
+            self.log.info("The job's page is %s", job.handle.url)
+
+    @contextmanager
+    def _cancelling_on_last_try(self, context: Context, job: Job) -> Iterator[None]:
+        """When polling is refused, the job is left for a retry to rejoin, if there will be one."""
+        try:
+            yield
+        except ServiceError as error:
+            if context["ti"].try_number > (context["ti"].max_tries or 0):
+                job.abandon(str(error))
+            raise
+
+    def _defer(self, job: Job, poll_interval: float, timeout: float | None = None) -> NoReturn:
+        from ..triggers import DqxRunTrigger
+
+        # Airflow 3 does not apply execution_timeout to a deferred task, so the trigger does.
+        limits = [timeout, self.execution_timeout.total_seconds() if self.execution_timeout else None]
+        limit = min((limit for limit in limits if limit is not None), default=None)
+        deadline = None if limit is None else time.time() + limit
+        trigger = DqxRunTrigger(job.receipt.to_xcom(), poll_interval, deadline)
+        self.defer(trigger=trigger, method_name="execute_complete")
+
+    def execute_complete(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
+        from ..backends.base import JobState
+        from .job import Job
+
+        job = Job(Receipt.read(event["run"], "run"))
+        # A sensor's timeout is final, and a skip under soft_fail, as it is when poking.
+        timed_out = event["timed_out"] and hasattr(self, "poke")
+        failure = AirflowSensorTimeout if timed_out else self._broken_job
+        return job.finish(context, JobState.from_json(event["state"]), failure)
+
+    def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
+        if next_method != "execute_complete":
+            # The trigger crashed, or Airflow timed it out. No hook is called for either.
+            from .job import Job
+
+            here = Origin.of(context)
+            pushed = context["ti"].xcom_pull(task_ids=here.task_id, key=RETURN_VALUE, map_indexes=here.map_index)
+            if pushed:
+                Job(Receipt.read(pushed, "run")).abandon("The task's trigger failed or timed out.")
+        return super().resume_execution(next_method, next_kwargs, context)
+
+    def on_kill(self) -> None:
+        if self._job:
+            self._job.abandon("The task was stopped.")

@@ -1,0 +1,5 @@
+"""Waiting for a job in a task of its own."""
+
+from .run import DqxRunSensor
+
+__all__ = ["DqxRunSensor"]

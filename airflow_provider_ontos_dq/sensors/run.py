@@ -1,0 +1,77 @@
+"""Wait for a job that another task started."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import (
+    AirflowFailException,
+    AirflowSensorTimeout,
+    AirflowSkipException,
+    BaseSensorOperator,
+    PokeReturnValue,
+    conf,
+)
+
+from ..operators.base import no_retry_on_bad_input
+from ..operators.receipt import Origin, Receipt
+from ..operators.waiting import WaitingOperator
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context, XComArg
+
+
+class DqxRunSensor(WaitingOperator, BaseSensorOperator):
+    """Wait for the job of a ``DqxRunOperator(wait=False)``, by poke, reschedule or deferral.
+
+    A broken job fails the sensor with the job's own error. It is not retried, as only the run task can start a new
+    job. When the sensor times out, it cancels the job.
+
+    :param run: The output of the `DqxRunOperator`.
+    :param deferrable: Wait in the triggerer.
+    :param poke_interval: The pause between two polls.
+    """
+
+    template_fields: Sequence[str] = ("run",)
+
+    _broken_job = AirflowFailException
+
+    def __init__(
+        self,
+        *,
+        run: XComArg,
+        deferrable: bool = conf.getboolean("operators", "default_deferrable", fallback=False),
+        poke_interval: timedelta | float = 30,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(poke_interval=poke_interval, **kwargs)
+        self.run = run
+        self.deferrable = deferrable
+
+    def execute(self, context: Context) -> Any:
+        from ..operators.job import Job
+
+        with no_retry_on_bad_input():
+            job = Job(replace(Receipt.read(self.run, "run"), origin=Origin.of(context)))
+        self._follow(context, job)
+        if self.deferrable:
+            self._defer(job, self.poke_interval, self.timeout)
+        try:
+            with self._cancelling_on_last_try(context, job):
+                return super().execute(context)
+        except (AirflowSensorTimeout, AirflowSkipException):  # soft_fail turns a timeout into a skip.
+            job.abandon("The sensor gave up waiting.")
+            raise
+
+    def poke(self, context: Context) -> PokeReturnValue:
+        from ..operators.job import Job
+
+        job = self._job or Job(Receipt.read(self.run, "run"))
+        state = job.poll()
+        if not state.done:
+            self.log.info("Run %s: %s", job.handle.run, state.detail)
+            return PokeReturnValue(False)
+        return PokeReturnValue(True, job.finish(context, state, self._broken_job))

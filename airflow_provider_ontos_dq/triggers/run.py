@@ -1,0 +1,50 @@
+"""Wait for a job without holding a worker."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from airflow.triggers.base import BaseTrigger, TriggerEvent
+
+from ..operators.job import Job
+from ..operators.receipt import Receipt
+
+
+class DqxRunTrigger(BaseTrigger):
+    """Fires when the job has ended. Nothing is cancelled when the triggerer stops: another one takes over.
+
+    :param run: The XCom of the task that started the job.
+    :param poll_interval: The longest pause between two polls, in seconds.
+    :param deadline: When to give up and cancel the job, in seconds since the epoch.
+    """
+
+    def __init__(self, run: dict[str, Any], poll_interval: float, deadline: float | None = None) -> None:
+        super().__init__()
+        self.receipt = run
+        self.poll_interval = poll_interval
+        self.deadline = deadline
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        arguments = {"run": self.receipt, "poll_interval": self.poll_interval, "deadline": self.deadline}
+        return "airflow_provider_ontos_dq.triggers.DqxRunTrigger", arguments
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        job = await asyncio.to_thread(self._job)
+        pause, timed_out = min(0.25, self.poll_interval), False
+        while not (state := await asyncio.to_thread(job.poll)).done:
+            if timed_out := self.deadline is not None and time.time() >= self.deadline:
+                state = await asyncio.to_thread(job.abandon, "The task timed out while it waited for the job.")
+                break
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.3, self.poll_interval)
+        yield TriggerEvent({"run": self.receipt, "state": state.to_json(), "timed_out": timed_out})
+
+    async def on_kill(self) -> None:
+        """Airflow 3.3 calls this when a user fails or clears the task."""
+        await asyncio.to_thread(lambda: self._job().abandon("The task was stopped."))
+
+    def _job(self) -> Job:
+        return Job(Receipt.read(self.receipt, "run"))

@@ -1,0 +1,27 @@
+"""Keeps every test away from the user's own Airflow. Airflow is imported only by the tests that ask for it."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+import pytest
+
+# Airflow reads these on import. Each pytest-xdist worker runs this module, and so has a home of its own.
+HOME = tempfile.mkdtemp(prefix="ontos-dq-airflow-")
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+for name in [name for name in os.environ if name.startswith(("AIRFLOW_", "OPENLINEAGE_"))]:
+    del os.environ[name]
+os.environ.update(
+    AIRFLOW_HOME=HOME,
+    AIRFLOW__CORE__LOAD_EXAMPLES="False",
+    ONTOS_DQ_EXAMPLES=f"{HOME}/examples",
+)
+
+
+@pytest.fixture(scope="session")
+def airflow():
+    """Runs DAGs in this process, on a metadata database of its own. See `tests.in_process.Airflow`."""
+    from tests.in_process import Airflow
+
+    return Airflow()
