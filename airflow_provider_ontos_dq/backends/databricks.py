@@ -101,6 +101,8 @@ class DatabricksBackend(Backend):
         raise InputError(f"There is no Databricks job {self._engine.job.name!r} yet. Run the task that saves it.")
 
     def _scheduled_handle(self, run: Mapping[str, Any]) -> Iterator[JobHandle]:
+        if "job_parameters" not in run:  # A listing may leave details out.
+            run = self._run(run["run_id"])
         for parameter in run.get("job_parameters", ()):
             folder, _, name = (parameter.get("value") or parameter.get("default", "")).rpartition("/")
             if parameter["name"] == job_settings.SPEC_PARAMETER and folder == self.store.location(scheduled.FOLDER):
@@ -120,7 +122,7 @@ class DatabricksBackend(Backend):
         run_id = self._workspace.json("POST", endpoint, {**request, "idempotency_token": digest(location)})["run_id"]
         handle = JobHandle(spec.run, str(run_id), spec.plan, spec.partitions, time.time() + self._patience)
         with suppress(ServiceError):  # The job is running: do not lose it for want of a link.
-            handle = replace(handle, url=self._run(handle).get("run_page_url"))
+            handle = replace(handle, url=self._run(handle.id).get("run_page_url"))
         return handle
 
     def _job_to_run(self, spec: RunSpec) -> int:
@@ -130,12 +132,12 @@ class DatabricksBackend(Backend):
         upload_wheel(self.store)
         return int(self._engine.job_id)
 
-    def _run(self, handle: JobHandle) -> dict[str, Any]:
-        return self._workspace.json("GET", "2.2/jobs/runs/get", {"run_id": handle.id}, attempts=3)
+    def _run(self, run_id: str) -> dict[str, Any]:
+        return self._workspace.json("GET", "2.2/jobs/runs/get", {"run_id": run_id}, attempts=3)
 
     def _state(self, handle: JobHandle) -> JobState:
         try:
-            run = self._run(handle)
+            run = self._run(handle.id)
         except Refused as error:
             if not error.missing:
                 raise

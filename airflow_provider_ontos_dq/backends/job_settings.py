@@ -16,9 +16,17 @@ DQX = "databricks-labs-dqx==0.17.0"
 SPEC_PARAMETER = "spec"
 MANAGED_TAG = "managed-by-ontos-dq"
 _KEY = "ontos_dq"
-_OUR_SETTINGS = frozenset(
-    ("environments", "idempotency_token", "max_concurrent_runs", "name", "parameters", "schedule", "tags", "tasks")
-) | {"timeout_seconds"}
+_OUR_SETTINGS = {
+    "environments",
+    "idempotency_token",
+    "max_concurrent_runs",
+    "name",
+    "parameters",
+    "schedule",
+    "tags",
+    "tasks",
+    "timeout_seconds",
+}
 
 
 def check_engine(engine: Databricks) -> None:

@@ -44,6 +44,8 @@ def _find_or_create(workspace: Workspace, name: str, settings: Mapping[str, Any]
     """Creating takes no idempotency token: it is never repeated without a new look, and a race's loser withdraws."""
     if jobs := find_jobs(workspace, name):
         return jobs[0]
+    # The schedule comes with the update, so that a duplicate which cannot be withdrawn never runs.
+    settings = {key: value for key, value in settings.items() if key != "schedule"}
     job_id = workspace.json("POST", "2.2/jobs/create", settings, attempts=1)["job_id"]
     oldest = next(iter(find_jobs(workspace, name)), {"job_id": job_id, "settings": settings})
     if oldest["job_id"] != job_id:

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import fsspec
 
 from ..errors import InputError, NotStored, ServiceError
 from .base import Store
 
-if TYPE_CHECKING:
-    from fsspec import AbstractFileSystem
-
 
 class ObjectStore(Store):
     """``filesystem`` defaults to the one that fsspec has for the URL, with credentials from the environment."""
 
-    def __init__(self, root: str, filesystem: AbstractFileSystem | None = None) -> None:
+    def __init__(self, root: str, filesystem: fsspec.AbstractFileSystem | None = None) -> None:
+        if urlsplit(root).password or urlsplit(root).query:
+            raise InputError("The store's URL holds credentials, which would reach logs. Put them in a connection.")
         super().__init__(root)
         try:
             self._files = filesystem or fsspec.core.url_to_fs(root)[0]

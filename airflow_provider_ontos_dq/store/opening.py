@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from urllib.parse import urlsplit
-
 from ..errors import InputError
 from ..workspace import Workspace
 from .base import Store
@@ -29,7 +27,5 @@ def open_store(root: str, workspace: Workspace | None = None) -> Store:
     if is_object_storage(root):
         from .objects import ObjectStore
 
-        if urlsplit(root).password or urlsplit(root).query:
-            raise InputError("The store's URL holds credentials, which would reach logs. Put them in a connection.")
         return ObjectStore(root)
     return FolderStore(root.removeprefix("file://"))

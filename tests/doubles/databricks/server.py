@@ -152,7 +152,7 @@ class DatabricksDouble:
         if method == "PATCH" and path.startswith("/api/2.0/permissions/jobs/"):
             return self.jobs.update_permissions(path.rpartition("/")[2], arguments)
         if (method, path) == ("GET", "/api/2.1/clusters/spark-versions"):
-            return {"versions": [{"key": "17.3.x-scala2.13", "name": "17.3 LTS (includes Apache Spark 4.0.0)"}]}
+            return {"versions": [{"key": "16.4.x-scala2.12", "name": "16.4 LTS (includes Apache Spark 3.5.2)"}]}
         raise ApiError(404, "ENDPOINT_NOT_FOUND", f"No API found for '{method} {path}'")
 
     def _execute(self, run, should_stop):

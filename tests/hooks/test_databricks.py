@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from airflow.providers.databricks.hooks.databricks import DatabricksHook
+
+from airflow_provider_ontos_dq.engines import Databricks
+from airflow_provider_ontos_dq.errors import InputError, ServiceError
+from airflow_provider_ontos_dq.hooks.databricks import HookTransport, get_backend, get_store
+from airflow_provider_ontos_dq.workspace import Workspace
+from tests.doubles.databricks import DatabricksDouble
+
+
+@pytest.fixture
+def double(tmp_path, monkeypatch):
+    with DatabricksDouble(tmp_path) as databricks:
+        monkeypatch.setenv("AIRFLOW_CONN_WORKSPACE", databricks.connection)
+        yield databricks
+
+
+def test_the_private_names_that_the_transport_uses_still_work(double):
+    hook = DatabricksHook("workspace")
+    assert hook._get_token() == double.token
+    assert hook._get_aad_headers() == {}
+    assert hook._endpoint_url("api/x") == f"{double.url}/api/x"
+
+
+def test_the_engines_connection_also_reaches_its_volume(double):
+    get_backend(Databricks(conn_id="workspace"), double.volume).store.write("a/file", b"x")
+    assert get_store(double.volume, "workspace").read("a/file") == b"x"
+
+
+@pytest.mark.parametrize("store", ["/tmp/dq", "memory://bucket/dq"])
+def test_databricks_needs_a_volume(store):
+    with pytest.raises(InputError, match=f"{store} is not a Unity Catalog volume"):
+        get_backend(Databricks(), store)
+
+
+def test_object_storage_opens_with_a_connection(tmp_path):
+    root = f"memory://{tmp_path.name}/dq"
+    get_store(root, "objects").write("a/file", b"x")
+    assert get_store(root).read("a/file") == b"x"
+
+
+def test_a_connection_without_a_host_is_named(monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_HOSTLESS", json.dumps({"conn_type": "databricks", "password": "x"}))
+    with pytest.raises(InputError, match="'hostless' has no host"):
+        get_store("/Volumes/a/b/c", "hostless").read("file")
+
+
+def test_an_unknown_connection_is_named():
+    with pytest.raises(InputError, match="no Airflow connection 'absent'"):
+        get_store("/Volumes/a/b/c", "absent").read("file")
+
+
+def test_a_token_pasted_with_a_line_end_works(double, monkeypatch):
+    connection = {**json.loads(double.connection), "password": f"{double.token}\n"}
+    monkeypatch.setenv("AIRFLOW_CONN_WORKSPACE", json.dumps(connection))
+    assert get_store(double.volume, "workspace").names("runs") == []
+
+
+def test_retry_after_is_honoured_up_to_a_limit(double, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": pauses.append}))
+    double.refuse("jobs/list", 429, retry_after=7)
+    double.refuse("jobs/list", 429, retry_after=86400)
+    assert Workspace(HookTransport("workspace")).pages("2.2/jobs/list", {}, "jobs") == []
+    assert pauses == [7, 60]
+
+
+def test_a_refusal_is_not_repeated(double):
+    double.refuse("jobs/list", 400)
+    with pytest.raises(ServiceError, match=r"GET /api/2\.2/jobs/list with HTTP 400"):
+        Workspace(HookTransport("workspace")).pages("2.2/jobs/list", {}, "jobs")
+
+
+def test_backends_and_stores_import_no_airflow():
+    modules = ("backends.databricks", "backends.local", "store.opening", "store.objects", "engines")
+    imports = "".join(f"import airflow_provider_ontos_dq.{module};" for module in modules)
+    code = f"import sys; {imports} print({{'airflow', 'pyspark', 'rdflib'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
