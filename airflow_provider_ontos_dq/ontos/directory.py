@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 from functools import cached_property
 
 from ..errors import InputError
@@ -104,8 +105,6 @@ class Directory:
         return {key: name for key, name in names.items() if key not in listed}
 
     def _unknown(self, reference: str) -> str:
-        from difflib import get_close_matches
-
         names = {row["name"].lower(): row["name"] for row in self._listed}
         close = [names[name] for name in get_close_matches(reference.lower(), names, 1) if names[name] != reference]
         message = f"Ontos at {self._client.url} has no contract named {reference!r} that is not retired."

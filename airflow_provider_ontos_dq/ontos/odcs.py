@@ -1,4 +1,4 @@
-"""What Ontos holds of a contract or a linked table, as a plain ODCS mapping with nothing in it that changes by itself."""
+"""What Ontos holds of a contract or a linked table, as a plain ODCS mapping without timestamps or volatile ids."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ def _read(client: OntosClient) -> list[Document]:
     uploaded = [model for model in client.models() if not model["id"].startswith("file-")]
     if len(uploaded) >= _LISTED_MODELS:
         raise InputError(
-            f"Ontos at {client.url} has {_LISTED_MODELS} or more uploaded models and lists no more than that, so shapes "
+            f"Ontos at {client.url} has {_LISTED_MODELS} or more uploaded models and lists no more, so shapes "
             "could be missed. Merge or delete models, disabled ones included, or move them into collections."
         )
     reads = [partial(_model, client, model) for model in uploaded if model["enabled"]]

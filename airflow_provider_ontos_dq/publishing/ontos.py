@@ -104,7 +104,6 @@ class _Publisher:
         try:
             return self.client.contract(self.contract.ontos_id)
         except NotFound:
-            self.schemas = []
             name = f"{self.contract.name!r} ({self.contract.ontos_id})"
             self.errors.append(InputError(f"Contract {name} is not in Ontos at {self.client.url}. Compile again."))
             return None

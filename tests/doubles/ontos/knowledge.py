@@ -121,8 +121,9 @@ class Knowledge:
             graph = Graph().parse(data="\n".join(lines), format="turtle" if name.endswith(".ttl") else "xml")
         except Exception as error:
             raise Refusal(400, f"Invalid turtle content: {error}") from error
+        before = len(self.graphs[iri])
         self.graphs[iri] += graph
-        return len(graph)
+        return len(self.graphs[iri]) - before
 
     def add_link(self, entity_type, entity_id, iri):
         if entity_type not in ENTITY_TYPES:
