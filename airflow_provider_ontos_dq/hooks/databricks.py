@@ -87,7 +87,14 @@ def get_store(root: str, conn_id: str | None = None) -> Store:
     object storage (default: credentials from the environment). A folder needs none.
     """
     if conn_id and is_object_storage(root):
-        return ObjectStore(root, ObjectStoragePath(root, conn_id=conn_id).fs)
+        try:
+            filesystem = ObjectStoragePath(root, conn_id=conn_id).fs
+        except (ImportError, ValueError) as error:
+            raise InputError(
+                f"The store cannot be opened with the connection {conn_id!r}: {error}. "
+                "Install Airflow's provider for that storage, or leave the connection out."
+            ) from error
+        return ObjectStore(root, filesystem)
     return open_store(root, Workspace(HookTransport(conn_id or DatabricksHook.default_conn_name)))
 
 

@@ -56,5 +56,4 @@ def main() -> None:
         spec = Schedule.from_json(path.read_bytes()).spec_for(run_id, int(started_ms))
         path = path.parent.parent / "runs" / spec.run / "spec.json"
         write_atomically(path, spec.to_json().encode())
-    sys.argv[1:] = [str(path)]
-    run()
+    run([str(path)])

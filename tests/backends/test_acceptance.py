@@ -12,6 +12,7 @@ from airflow_provider_ontos_dq.store.folder import FolderStore
 from tests.backends.sample import BAD_DAY, GOOD_DAY, PLAN, green_report, put_plan
 
 DAYS = (GOOD_DAY, BAD_DAY)
+STARTED = time.time()
 GREEN = green_report("run-1", DAYS)
 FIRST, SECOND = GREEN.results
 
@@ -23,9 +24,6 @@ def collect(folder, text, phase=Phase.SUCCEEDED, plan=PLAN):
         store.write("runs/run-1/report.json", text.encode())
     handle = JobHandle("run-1", "host", plan.id, DAYS, deadline=0)
     return LocalBackend(Local(), store).collect(handle, JobState(phase, started=STARTED))
-
-
-STARTED = time.time()
 
 
 def green(**changes):

@@ -7,7 +7,7 @@ from airflow_provider_ontos_dq.engines import SavedJob
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.runner.report import Verdict
 from tests.backends.sample import BAD_DAY, GOOD_DAY, report_nothing, spec, violations, write_customers
-from tests.doubles.databricks import on_sail
+from tests.doubles.databricks import on_jvm, on_sail
 
 DAILY = "0 0 3 * * ?"
 VIEWERS = {"group_name": "stewards", "permission_level": "CAN_VIEW"}
@@ -15,7 +15,7 @@ VIEWERS = {"group_name": "stewards", "permission_level": "CAN_VIEW"}
 
 def run(backend, asked):
     handle = backend.start(asked)
-    return backend.collect(handle, backend.wait(handle))
+    return backend.collect(handle, backend.wait(handle, interval=0.2))
 
 
 def users_job(double, new_backend, **changes):
@@ -115,8 +115,9 @@ def test_a_schedule_never_guesses_its_partition(double, new_backend):
     assert not double.jobs.saved
 
 
-def test_scheduled_runs_leave_reports_to_collect(double, new_backend, tmp_path):
-    double.compute = on_sail
+@pytest.mark.parametrize("compute", [lambda: on_sail, pytest.param(on_jvm, marks=pytest.mark.jvm)], ids=["sail", "jvm"])
+def test_scheduled_runs_leave_reports_to_collect(double, new_backend, tmp_path, compute):
+    double.compute = compute()
     double.register_table("main.sales.customers", write_customers(tmp_path / "customers"))
     backend = new_backend(job=SavedJob(name="checks", schedule=DAILY, timezone="Asia/Tokyo", days_back=1))
     assert run(backend, spec(partitions=(GOOD_DAY,))).verdict is Verdict.PASSED

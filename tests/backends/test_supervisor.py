@@ -48,7 +48,8 @@ def test_a_folder_runs_its_command_once(tmp_path):
 def test_the_job_outlives_its_starter_and_another_process_stops_it(tmp_path):
     script = (
         "import pathlib, time; from airflow_provider_ontos_dq.backends.supervisor import launch;"
-        f"launch(pathlib.Path({str(tmp_path)!r}), {[*WAITER, str(tmp_path)]!r}, 300); print(flush=True); time.sleep(300)"
+        f"launch(pathlib.Path({str(tmp_path)!r}), {[*WAITER, str(tmp_path)]!r}, 300);"
+        "print(flush=True); time.sleep(300)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, start_new_session=True) as starter:
         starter.stdout.readline()

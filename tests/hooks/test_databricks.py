@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import fsspec
 import pytest
 from airflow.providers.databricks.hooks.databricks import DatabricksHook
 
@@ -39,6 +40,10 @@ def test_databricks_needs_a_volume(store):
 
 def test_object_storage_opens_with_a_connection(tmp_path):
     root = f"memory://{tmp_path.name}/dq"
+    with pytest.raises(InputError, match=r"connection 'unregistered'.*Install Airflow's provider"):
+        get_store(root, "unregistered")
+    io = pytest.importorskip("airflow.sdk.io")
+    io.attach("memory", conn_id="objects", fs=fsspec.filesystem("memory"))
     get_store(root, "objects").write("a/file", b"x")
     assert get_store(root).read("a/file") == b"x"
 
