@@ -5,7 +5,9 @@ A `Test` is true or false of one node: a row, a struct or a single value. A `Tab
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from .codec import Tagged, Word
 
@@ -26,7 +28,7 @@ class Kind(Word):
     DATETIME = "dateTime"
     TIME = "time"
     CODE = "code"
-    """Text that stands for an IRI. It matches the lexical form of a value of any type."""
+    """Text with no type of its own, such as what stands for an IRI. It is read as the column's type."""
 
 
 class Op(Word):
@@ -34,6 +36,14 @@ class Op(Word):
     LE = "<="
     GT = ">"
     GE = ">="
+
+    @property
+    def is_minimum(self) -> bool:
+        return self in (Op.GT, Op.GE)
+
+    @property
+    def inclusive(self) -> bool:
+        return self in (Op.LE, Op.GE)
 
 
 @dataclass(frozen=True, order=True)
@@ -119,12 +129,6 @@ class KeyOf(Test):
 
 
 @dataclass(frozen=True)
-class IfStruct(Test):
-    then: Test
-    otherwise: Test
-
-
-@dataclass(frozen=True)
 class Not(Test):
     test: Test
 
@@ -148,7 +152,7 @@ class ExactlyOne(Test):
 class Each(Test):
     """Every value passes."""
 
-    paths: Paths
+    path: Path
     test: Test
 
 
@@ -159,7 +163,8 @@ class Count(Test):
     paths: Paths
     op: Op
     limit: int
-    where: Test | None = None
+    where: tuple[Test, ...] = ()
+    """One test for each path."""
 
 
 @dataclass(frozen=True)
@@ -187,6 +192,52 @@ class LessThan(Pair):
     or_equal: bool = False
 
 
+@dataclass(frozen=True)
+class Cell(Test):
+    """A field as it is stored, which is how contracts speak: an array is one value, and may be empty.
+
+    With no ``name``, each item of the array at hand.
+    """
+
+    name: str | None
+    test: Test
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Size(Test):
+    """The number of an array's items, or of a struct's fields that are not NULL."""
+
+    op: Op
+    limit: int
+
+
+@dataclass(frozen=True)
+class DistinctItems(Test):
+    pass
+
+
+@dataclass(frozen=True)
+class MultipleOf(Test):
+    step: str
+
+
+@dataclass(frozen=True)
+class Formatted(Test):
+    """Text is a moment in this Java format, and passes ``test`` as one. A real date or timestamp takes the test."""
+
+    format: str
+    test: Test
+
+
+@dataclass(frozen=True)
+class ForeignKey(Test):
+    """Several columns of the row together occur in a key. A key with a missing part passes."""
+
+    paths: Paths
+    target: Reference
+
+
 class TableTest(Constraint):
     pass
 
@@ -196,6 +247,42 @@ class Unique(TableTest):
     """No other row has the same key. A key with a missing part is no key."""
 
     key: tuple[Paths, ...]
+
+
+@dataclass(frozen=True)
+class RowCount(TableTest):
+    pass
+
+
+@dataclass(frozen=True)
+class Query(TableTest):
+    """A user's query for one number or boolean."""
+
+    sql: str
+    tables: Mapping[str, str]
+    """The names it calls tables by, to `TablePlan.key`."""
+
+
+@dataclass(frozen=True)
+class DqxRule(TableTest):
+    """A DQX check that a contract spells out, in DQX's own form."""
+
+    rule: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Declared:
+    path: Path
+    type: str = ""
+    """Spark DDL, to be met exactly."""
+    logical: str = ""
+    """An ODCS logical type, which several Spark types meet."""
+
+
+@dataclass(frozen=True)
+class HasColumns(TableTest):
+    columns: tuple[Declared, ...]
+    allow_extra: bool = True
 
 
 @dataclass(frozen=True)

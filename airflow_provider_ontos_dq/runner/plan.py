@@ -43,12 +43,34 @@ class Source:
     property_iri: str | None = None
     text: str = ""
     """The constraint as its author would recognise it."""
+    pointer: str | None = None
+    """For a contract's rule, its place in the schema object, such as ``properties/2/quality/0``. None for a shape."""
+
+
+class Operator(Word):
+    """As ODCS spells them. The two ranges include their ends."""
+
+    EQ = "mustBe"
+    NE = "mustNotBe"
+    GT = "mustBeGreaterThan"
+    GE = "mustBeGreaterOrEqualTo"
+    LT = "mustBeLessThan"
+    LE = "mustBeLessOrEqualTo"
+    BETWEEN = "mustBeBetween"
+    NOT_BETWEEN = "mustNotBeBetween"
+
+
+@dataclass(frozen=True)
+class Threshold:
+    operator: Operator
+    values: tuple[str, ...]
+    """One decimal number, or the two ends of a range. A boolean is 1 or 0."""
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    """Unique in the plan, and the same whenever the same inputs are compiled."""
+    """Unique in its table, and the same whenever the same inputs are compiled."""
     constraint: str
     """Such as ``sh:pattern``."""
     test: Constraint
@@ -61,6 +83,10 @@ class Check:
     tolerance: str | None = None
     """The percentage of rows allowed to fail, as a decimal number."""
     sources: tuple[Source, ...] = ()
+    thresholds: tuple[Threshold, ...] = ()
+    """What the measured value must meet. With none, no row may fail beyond the tolerance."""
+    percent: bool = False
+    """The measured value is a percentage of the rows."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +101,11 @@ class Column:
     """Spark DDL, if the contract gives a type that can be mapped."""
     iris: tuple[str, ...] = ()
     sensitive: bool = False
+
+
+def schema_aliases(contract_id: str, contract_name: str, schema: str) -> tuple[str, ...]:
+    """The ways a user can name a schema, the most specific first."""
+    return (f"{contract_id}/{schema}", f"{contract_name}/{schema}", schema)
 
 
 @dataclass(frozen=True)
@@ -94,10 +125,15 @@ class TablePlan:
     shapes: tuple[str, ...] = ()
     """The shapes that govern it."""
     checks: tuple[Check, ...] = ()
+    contract_name: str = ""
 
     @property
     def key(self) -> str:
         return f"{self.contract}/{self.schema}"
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return schema_aliases(self.contract, self.contract_name, self.schema)
 
 
 @dataclass(frozen=True)
@@ -109,6 +145,10 @@ class ContractInfo:
     """Set when the contract lives in Ontos. None for a file, and for a table linked to a class directly."""
     server: Mapping[str, Any] | None = None
     """The entry of ``servers`` that the environment picked."""
+    document: Mapping[str, Any] | None = None
+    """The ODCS document, less its servers. Scalars are text as written, except for true, false and null."""
+    from_file: bool = False
+    """The document is the author's own file, not what Ontos kept of it."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +160,13 @@ class Unchecked:
     reason: str
     contract: str | None = None
     schema: str | None = None
+    """None when it weighs on every table of the run."""
     property_iri: str | None = None
+    pointer: str | None = None
+    """As `Source.pointer`."""
+
+    def applies_to(self, table: TablePlan) -> bool:
+        return self.schema is None or (self.contract, self.schema) == (table.contract, table.schema)
 
 
 @dataclass(frozen=True)
@@ -131,6 +177,8 @@ class Plan:
     environment: str | None = None
     references: tuple[TablePlan, ...] = ()
     """Tables that are read for their keys and not checked."""
+    unselected: tuple[tuple[str, ...], ...] = ()
+    """The aliases of the contracts' other schemas. A path for one of them is harmless, and no misspelling."""
     unreached: tuple[str, ...] = field(default=(), compare=False)
     """Shapes that reach no table. For information: they are no part of the id, and are not stored."""
 

@@ -56,6 +56,10 @@ class CheckResult:
     detail: str = ""
     """Why it is broken, or how it was judged. Never holds data."""
     tolerance: str | None = None
+    measured: float | None = None
+    """The value of a contract rule's metric. For uniqueness, the number of keys that recur."""
+    sources: tuple[str, ...] = ()
+    """The shapes and rules that ask for it, by `Source.id`."""
 
     @classmethod
     def of(cls, check: Check, status: Status, violations: int | None = None, detail: str = "") -> CheckResult:
@@ -71,6 +75,7 @@ class CheckResult:
             message="" if status is Status.PASSED else check.message,
             detail=detail,
             tolerance=check.tolerance,
+            sources=tuple(dict.fromkeys(source.id for source in check.sources)),
         )
 
     @property
@@ -111,7 +116,7 @@ def judge(
     findings = [(worst(check.verdict for check in checks), "" if checks else "Nothing compiled to a check.")]
     if rows == 0 and not policy.allow_empty:
         findings.append((Verdict.FAILED, "There are no rows. Load them, or allow empty data."))
-    if any((entry.contract, entry.schema) == (table.contract, table.schema) for entry in unchecked):
+    if any(entry.applies_to(table) for entry in unchecked):
         if policy.fail_on_unchecked:
             findings.append((Verdict.FAILED, "Some constraints could not be checked, and the policy requires all."))
         else:

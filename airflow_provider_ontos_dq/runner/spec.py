@@ -52,6 +52,16 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class Quarantine:
+    """Where to write a table's rows, as Delta. A value with a ``/`` is a path, any other a table name."""
+
+    failing: str | None = None
+    """Rows that break an error-severity check, with the names of the checks they broke."""
+    passing: str | None = None
+    """All the other rows."""
+
+
+@dataclass(frozen=True)
 class RunSpec:
     run: str
     """Names this run in the store. The report repeats it, so that a foreign report is recognised."""
@@ -69,6 +79,8 @@ class RunSpec:
     """``SCHEMA`` or ``CONTRACT/SCHEMA`` to the Delta version to read. Default: the newest when the run starts."""
     policy: Policy = Policy()
     sampling: Sampling = Sampling()
+    quarantine: Mapping[str, Quarantine] = field(default_factory=dict)
+    """By ``SCHEMA`` or ``CONTRACT/SCHEMA``."""
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **encode(self)}, indent=1)

@@ -50,11 +50,12 @@ class SqlType:
 
     @functools.cached_property
     def _by_name(self) -> dict[str, tuple[str, SqlType]]:
-        return {name.lower(): (name, sqltype) for name, sqltype in self.fields}
+        folded = {name.lower(): (name, sqltype) for name, sqltype in self.fields}
+        return folded | {name: (name, sqltype) for name, sqltype in self.fields}
 
     def field(self, name: str) -> tuple[str, SqlType] | None:
         """A struct's field with its real spelling, matched as Spark does, ignoring case."""
-        return self._by_name.get(name.lower())
+        return self._by_name.get(name) or self._by_name.get(name.lower())
 
     @property
     def ddl(self) -> str:

@@ -1,0 +1,1 @@
+"""Typed constraints to Spark SQL and DQX rules, for given column types. Nothing here imports PySpark."""

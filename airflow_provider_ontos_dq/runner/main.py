@@ -1,0 +1,103 @@
+"""The runner's entry point. Bad data is a normal return with a failing report; only a broken run raises."""
+
+from __future__ import annotations
+
+import json
+import logging
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .failures import describe
+from .files import write_atomically
+from .lowering.scope import CannotRun
+from .partitions import partition_columns
+from .plan import Plan
+from .report import Report, TableResult, now, unreadable
+from .session import spark_session
+from .spec import MAX_PARTITIONS, RunSpec
+from .tables import Tables
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+Executed = dict[str, list[dict[str, Any]]]
+"""The DQX rules that ran, by `TablePlan.key`."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    (argument,) = sys.argv[1:] if arguments is None else arguments
+    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    logging.getLogger(__package__).setLevel(logging.INFO)
+    folder = Path(argument).parent
+    spec = RunSpec.from_json(Path(argument).read_bytes())
+    plan = Plan.from_json((folder / spec.plan_path).read_bytes())
+    if plan.id != spec.plan:
+        raise ValueError(f"{folder / spec.plan_path} is plan {plan.id}, not {spec.plan}. Compile again.")
+    with spark_session(spec.route) as spark:
+        report, executed = run(plan, spec, spark)
+    write_atomically(folder / "executed.json", json.dumps({"format": 1, "tables": executed}, indent=1).encode())
+    write_atomically(folder / "report.json", report.to_json().encode())
+    log.info("Verdict: %s", report.verdict)
+
+
+def run(plan: Plan, spec: RunSpec, spark: SparkSession) -> tuple[Report, Executed]:
+    from .table_run import TableRun
+
+    started = now()
+    results: list[TableResult] = []
+    executed: Executed = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        tables = Tables(spark, plan, spec, Path(scratch))
+        if mistake := find_mistake(plan, spec) or _nothing_is_partitioned(plan, spec, tables):
+            return Report.broken(plan, spec.run, spec.partitions, mistake), {}
+        for number, table in enumerate(plan.tables, 1):
+            log.info(
+                "Checking %s (table %d of %d, %d checks)", table.table, number, len(plan.tables), len(table.checks)
+            )
+            try:
+                table_run = TableRun(table, tables)
+                results += table_run.results(plan.unchecked)
+                executed[table.key] = list(table_run.as_dqx.values())
+            except Exception as error:
+                reason = str(error) if isinstance(error, CannotRun) else f"Cannot read {table.table}: {describe(error)}"
+                results += [unreadable(table, partition, reason) for partition in spec.partitions or [None]]
+    return Report(
+        plan.id, spec.run, tuple(results), plan.unchecked, spec.partitions, plan.environment, started
+    ), executed
+
+
+def find_mistake(plan: Plan, spec: RunSpec) -> str:
+    """What is wrong with a specification, as far as that shows without data. A misspelt name must not be ignored."""
+    if len(spec.partitions) > MAX_PARTITIONS:
+        return f"{len(spec.partitions):,} partitions are more than the limit of {MAX_PARTITIONS:,}. Split the range."
+    known = (*plan.tables, *plan.references)
+    for name in (*spec.tables, *spec.versions, *spec.quarantine):
+        named = [table.key for table in known if name in table.aliases]
+        if len(named) > 1:
+            return f"{name!r} could be {' or '.join(named)}. Write it as CONTRACT/SCHEMA."
+        if not named and not any(name in aliases for aliases in plan.unselected):
+            schemas = ", ".join(sorted({table.schema for table in known}))
+            return f"No schema is named {name!r}. The schemas are: {schemas}."
+    return ""
+
+
+def _nothing_is_partitioned(plan: Plan, spec: RunSpec, tables: Tables) -> str:
+    if not spec.partitions:
+        return ""
+    for table in plan.tables:
+        try:
+            columns = partition_columns(table, tables.open(table.key).row, spec.partitioning)
+        except CannotRun:
+            return ""  # The table's own result says why.
+        if columns and spec.partitioning.columns in ((), columns):
+            return ""
+    if spec.partitioning.columns:
+        return f"No table has the partition column {', '.join(spec.partitioning.columns)}. Check its name."
+    return (
+        "A partition was asked for, but no table has a partition column. "
+        "Mark one as 'partitioned: true' in the contract, name it, or check whole tables."
+    )

@@ -1,0 +1,92 @@
+"""Checks that judge a table as a whole: users' queries, and drift from the declared columns."""
+
+from __future__ import annotations
+
+import math
+import uuid
+from decimal import Decimal
+
+from .constraints import Declared, HasColumns, Query
+from .data import Data
+from .lowering.scope import CannotRun
+from .sqltypes import FLOATING, INTEGER_BITS, UNKNOWN, SqlType, parse_type, quote
+
+_TIMESTAMPS = ("timestamp", "timestamp_ntz")
+_LOGICAL = {
+    "string": ("string",),
+    "integer": tuple(INTEGER_BITS),
+    "number": (*INTEGER_BITS, *FLOATING, "decimal"),
+    "boolean": ("boolean",),
+    "date": ("date", *_TIMESTAMPS),  # ODCS 3.0 has no other word for a timestamp.
+    "timestamp": _TIMESTAMPS,
+    "array": ("array",),
+    "vector": ("array",),
+    "object": ("struct", "map", "variant"),
+    "map": ("map",),
+}
+
+
+def run_query(query: Query, data: Data, own_table: str, key: str) -> float:
+    """The table's names stand for the checked partition. As a subquery, the text can only read."""
+    spark, views = data.tables.spark, {}
+    try:
+        for table in set(query.tables.values()):
+            views[table] = f"dq_{uuid.uuid4().hex}"
+            rows = data.rows_of(key) if table == own_table else data.tables.open(table).frame
+            rows.createOrReplaceTempView(views[table])
+        names = ", ".join(f"{quote(name)} AS (SELECT * FROM {views[table]})" for name, table in query.tables.items())
+        found = spark.sql(
+            f"{f'WITH {names} ' if names else ''}SELECT * FROM (\n{query.sql}\n) AS dq_query LIMIT 2"
+        ).collect()
+    finally:
+        for view in views.values():
+            spark.catalog.dropTempView(view)
+    if len(found) != 1 or len(found[0]) != 1:
+        raise CannotRun("The query must return one row with one column. Aggregate its result.")
+    value = found[0][0]
+    if not isinstance(value, int | float | Decimal) or not math.isfinite(value):
+        kind = "NULL" if value is None else "no finite number or boolean"
+        raise CannotRun(f"The query returned {kind}. Make it return a number, with coalesce if there may be no rows.")
+    return int(value) if isinstance(value, int) else float(value)
+
+
+def drift(test: HasColumns, row: SqlType, text_only: bool) -> tuple[list[str], list[str]]:
+    """The declared columns that are missing, and the other differences."""
+    missing, differences = [], []
+    for column in test.columns:
+        real = _find(row, column.path)
+        label = ".".join(column.path)
+        if real is None:
+            missing.append(label)
+        elif not text_only and real.name != "void" and not _meets(real, column):
+            differences.append(f"{label} is {real.ddl}, not {column.type or column.logical}")
+    if not test.allow_extra:
+        declared = {column.path[0].lower() for column in test.columns}
+        differences += [f"{name} is not in the contract" for name, _ in row.fields if name.lower() not in declared]
+    return missing, differences
+
+
+def _find(sqltype: SqlType, path: tuple[str, ...]) -> SqlType | None:
+    for name in path:
+        while sqltype.element:
+            sqltype = sqltype.element
+        if not (found := sqltype.field(name)):
+            return None
+        sqltype = found[1]
+    return sqltype
+
+
+def _meets(real: SqlType, column: Declared) -> bool:
+    if column.type:
+        return _same(real, parse_type(column.type))
+    whole_decimal = column.logical == "integer" and real.name == "decimal" and real.scale == 0
+    return whole_decimal or real.name in _LOGICAL.get(column.logical, (real.name,))
+
+
+def _same(real: SqlType, declared: SqlType) -> bool:
+    """A struct may have more fields. Parquet files do not say which kind of timestamp their table declares."""
+    if real.element and declared.element:
+        return _same(real.element, declared.element)
+    if real.name == declared.name == "struct":
+        return all((found := real.field(name)) and _same(found[1], sqltype) for name, sqltype in declared.fields)
+    return declared in (real, UNKNOWN) or (real.name in _TIMESTAMPS and declared.name == "timestamp")

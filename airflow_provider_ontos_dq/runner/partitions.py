@@ -1,0 +1,141 @@
+"""From partition values to a filter that reaches the scan, and a key that tells the partitions apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta, timezone
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from .lowering import sql
+from .lowering.scope import CannotRun
+from .plan import TablePlan
+from .spec import Partitioning
+from .sqltypes import INTEGER_BITS, SqlType, parse_type, quote
+
+
+@dataclass(frozen=True)
+class Slices:
+    where: str
+    key: str
+    """An expression with one value in each partition."""
+    keys: Mapping[str | None, str]
+    """Each partition's value of ``key``, cast to a string."""
+
+
+WHOLE = Slices(sql.TRUE, "''", {None: ""})
+
+
+def partition_columns(table: TablePlan, row: SqlType, partitioning: Partitioning) -> tuple[str, ...]:
+    """Empty for a table that is checked whole. Columns the user names serve only the tables that have them."""
+    declared = {column.path[0].lower() for column in table.columns}
+    if partitioning.columns and all(row.field(name) or name.lower() in declared for name in partitioning.columns):
+        return partitioning.columns
+    return table.partition_columns
+
+
+def slices(table: TablePlan, row: SqlType, values: Sequence[str], partitioning: Partitioning) -> Slices:
+    names = partition_columns(table, row, partitioning) if values else ()
+    if not names:
+        return WHOLE
+    columns = []
+    for name in names:
+        if not (found := row.field(name)):
+            raise CannotRun(f"The partition column {name} is missing from {table.table}. Add it, or name another.")
+        columns.append((quote(found[0]), found[1]))
+    if len(columns) == 3:
+        return _by_year_month_day(_in_calendar_order(columns), _days(values, ", ".join(names)))
+    if len(columns) != 1:
+        raise CannotRun(
+            f"{table.table} is partitioned by {', '.join(names)}. Name one of them as the partition column, "
+            "or the year, month and day columns."
+        )
+    ((column, sqltype),) = columns
+    declared = next((parse_type(c.type or "") for c in table.columns if c.path == names), sqltype)
+    if sqltype.name == "string" and declared.name.startswith("timestamp") and not partitioning.format:
+        column, sqltype = f"try_cast({column} AS {declared.name})", declared
+    if sqltype.name in ("date", "timestamp", "timestamp_ntz"):
+        return _by_day(column, sqltype.name, _days(values, names[0]), partitioning.timezone)
+    if sqltype.name == "string" or sqltype.name in INTEGER_BITS:
+        return _by_value(column, sqltype.name != "string", values, partitioning.format)
+    raise CannotRun(
+        f"The partition column {names[0]} is {sqltype.ddl}. Name a date, timestamp, string or integer column."
+    )
+
+
+def as_day(value: str) -> date | None:
+    try:
+        return date.fromisoformat(value) if re.fullmatch(r"\d{4}-\d\d-\d\d", value) else None
+    except ValueError:
+        return None
+
+
+def _days(values: Sequence[str], column: str) -> dict[str, date]:
+    days = {value: day for value in values if (day := as_day(value))}
+    if odd := [value for value in values if value not in days]:
+        raise CannotRun(f"The partition {odd[0]!r} is no date, which {column} needs. Write it as YYYY-MM-DD.")
+    return days
+
+
+def _is_in(expression: str, literals: Sequence[str]) -> str:
+    unique = list(dict.fromkeys(literals))
+    return f"{expression} = {unique[0]}" if len(unique) == 1 else f"{expression} IN ({', '.join(unique)})"
+
+
+def _by_day(column: str, type_name: str, days: Mapping[str, date], zone_name: str) -> Slices:
+    try:
+        zone = timezone.utc if zone_name == "UTC" else ZoneInfo(zone_name)
+    except (ZoneInfoNotFoundError, ValueError) as error:
+        raise CannotRun(f"{zone_name!r} is no time zone. Use a name such as Europe/Berlin.") from error
+
+    def start(day: date) -> str:
+        if type_name == "timestamp":
+            return f"TIMESTAMP '{datetime.combine(day, time(), zone).astimezone(timezone.utc):%Y-%m-%d %H:%M:%S}Z'"
+        return f"DATE '{day}'" if type_name == "date" else f"TIMESTAMP_NTZ '{day} 00:00:00'"
+
+    local = f"from_utc_timestamp({column}, {sql.string(zone_name)})" if type_name == "timestamp" else column
+    key = column if type_name == "date" else f"CAST({local} AS DATE)"
+    runs: list[list[date]] = []
+    for day in sorted(days.values()):
+        if runs and runs[-1][1] == day:
+            runs[-1][1] = day + timedelta(1)
+        else:
+            runs.append([day, day + timedelta(1)])
+    where = sql.any_of(sql.all_of([f"{column} >= {start(first)}", f"{column} < {start(end)}"]) for first, end in runs)
+    return Slices(where, key, {value: value for value in days})
+
+
+def _by_value(column: str, integer: bool, values: Sequence[str], date_format: str | None) -> Slices:
+    keys: dict[str | None, str] = {}
+    for value in values:
+        day = as_day(value)
+        text = day.strftime(date_format or ("%Y%m%d" if integer else "%Y-%m-%d")) if day else value
+        if integer and not re.fullmatch(r"-?[0-9]{1,18}", text):
+            raise CannotRun(
+                f"The partition {text!r} is no integer, which {column} needs. Check the value and the format."
+            )
+        keys[value] = str(int(text)) if integer else text
+    return Slices(_is_in(column, [key if integer else sql.string(key) for key in keys.values()]), column, keys)
+
+
+def _in_calendar_order(columns: list[tuple[str, SqlType]]) -> list[tuple[str, SqlType]]:
+    """Ontos may list a contract's columns in any order. Their names settle it, when they can."""
+    named = [[column for column in columns if word in column[0].lower()] for word in ("year", "month", "day")]
+    return [found[0] for found in named] if all(len(found) == 1 for found in named) else columns
+
+
+def _by_year_month_day(columns: list[tuple[str, SqlType]], days: Mapping[str, date]) -> Slices:
+    filters, numbers = [], []
+    for (column, sqltype), part in zip(columns, ("year", "month", "day"), strict=True):
+        wanted = sorted({getattr(day, part) for day in days.values()})
+        if sqltype.name == "string":
+            filters.append(_is_in(column, [f"'{text}'" for n in wanted for text in (str(n), f"{n:02}")]))
+        elif sqltype.name in INTEGER_BITS:
+            filters.append(_is_in(column, [str(n) for n in wanted]))
+        else:
+            raise CannotRun(f"The {part} column {column} is {sqltype.ddl}. Name integer or string columns, year first.")
+        numbers.append(f"try_cast({column} AS BIGINT)")
+    key = f"({numbers[0]} * 10000 + {numbers[1]} * 100 + {numbers[2]})"
+    keys: dict[str | None, str] = {value: str(int(f"{day:%Y%m%d}")) for value, day in days.items()}
+    return Slices(sql.all_of([*filters, _is_in(key, list(keys.values())) if len(days) > 1 else sql.TRUE]), key, keys)

@@ -1,0 +1,161 @@
+"""Checking one table: lower for its real schema, count, measure, sample, judge."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from . import constraints as c
+from . import counting, measures, quarantine, through_dqx
+from .data import Data
+from .failures import describe
+from .judging import judge_check
+from .lowering import sql
+from .lowering.dqx import dqx_rule
+from .lowering.rules import Rule, lower
+from .lowering.scope import CannotRun, Target
+from .partitions import slices
+from .plan import TablePlan, Unchecked
+from .report import CheckResult, Status, TableResult, Verdict, judge
+from .sampling import Sampler, Samples
+from .spec import Route
+from .sqltypes import unquote
+from .tables import Tables, setting_for
+
+log = logging.getLogger(__name__)
+
+
+class TableRun:
+    """Raises `CannotRun`, or the engine's error, only when the table as a whole cannot be checked."""
+
+    def __init__(self, table: TablePlan, tables: Tables) -> None:
+        self.table, self.spec = table, tables.spec
+        opened = tables.open(table.key)
+        self.data = Data(tables, opened, slices(table, opened.row, self.spec.partitions, self.spec.partitioning))
+        target = Target(opened.row, java=self.spec.route is Route.DATABRICKS, row_of=lambda key: tables.open(key).row)
+        self.rules = [lower(check, target) for check in table.checks]
+        self.as_dqx: dict[Rule, dict[str, Any]] = {
+            rule: metadata
+            for rule in self.rules
+            if not rule.error and (metadata := dqx_rule(rule, target, tables.names))
+        }
+        self.tally = counting.Tally()
+        self.failing: dict[Rule, Column] = {}
+
+    def results(self, unchecked: Sequence[Unchecked]) -> list[TableResult]:
+        for rule in self.rules:
+            try:
+                self._prepare(rule)
+            except Exception as error:
+                self.tally.errors[rule] = describe(error)
+        counting.count(self.data, self.failing, self.tally)
+        keys = self.data.slices.keys
+        judged = {key: [self._judge(rule, key) for rule in self.rules] for key in dict.fromkeys(keys.values())}
+        samples = self._samples(judged)
+        trouble = self._quarantine(judged)
+        results = []
+        for partition, key in keys.items():
+            checks = tuple(
+                replace(result, samples=tuple(samples[rule, key])) if (rule, key) in samples else result
+                for rule, result in zip(self.rules, judged[key], strict=True)
+            )
+            table, rows = self.table, self.tally.rows.get(key, 0)
+            verdict, reason = judge(table, rows, checks, unchecked, self.spec.policy)
+            if trouble:
+                verdict, reason = Verdict.BROKEN, f"{reason} {trouble}".strip()
+            version = self.data.opened.version
+            results.append(
+                TableResult(
+                    table.contract, table.schema, table.table, partition, rows, verdict, checks, reason, version
+                )
+            )
+        return results
+
+    def _prepare(self, rule: Rule) -> None:
+        """Finds the condition under which a row fails, for a rule that has one."""
+        if rule.error:
+            raise CannotRun(rule.error)
+        condition = None
+        if isinstance(rule.check.test, c.DqxRule):
+            through_dqx.require_dqx()
+            self._require_columns(rule.check.test)
+            condition = through_dqx.row_condition(self.as_dqx[rule])
+        elif rule.passes is not None and not rule.proven:
+            by_dqx = self.spec.route is Route.DATABRICKS and not rule.helpers
+            condition = through_dqx.row_condition(self.as_dqx[rule]) if by_dqx else F.expr(sql.negate(rule.passes))
+        if condition is not None:
+            self.failing[rule] = condition
+
+    def _require_columns(self, test: c.DqxRule) -> None:
+        """Spark reads a missing column named ``user`` or ``current_date`` as the function, and the check passes."""
+        call = test.rule["check"]
+        arguments = call.get("arguments") or {}
+        for name in [arguments.get("column"), *(arguments.get("columns") or ()), *(call.get("for_each_column") or ())]:
+            if re.fullmatch(r"\w+|`[^`]+`", name or "") and not self.data.opened.row.field(unquote(str(name))):
+                raise CannotRun(f"Column {name} is missing from the table. Add it, or correct the rule.")
+
+    def _judge(self, rule: Rule, key: str) -> CheckResult:
+        check, test, tally = rule.check, rule.check.test, self.tally
+        if error := tally.errors.get(rule):
+            return CheckResult.of(check, Status.BROKEN, detail=rule.error or error)
+        rows = tally.rows.get(key, 0)
+        if isinstance(test, c.Unique):
+            scope = f"Judged within the {'whole table' if self.data.unique_in_table else 'partition'}."
+            return judge_check(check, rows, tally.violations[rule].get(key, 0), tally.measured[rule].get(key, 0), scope)
+        if rule in self.failing or rule.proven:
+            return judge_check(check, rows, tally.violations[rule].get(key, 0), None, rule.note)
+        try:
+            return self._judge_table(rule, key, rows)
+        except Exception as failure:
+            return CheckResult.of(check, Status.BROKEN, detail=describe(failure))
+
+    def _judge_table(self, rule: Rule, key: str, rows: int) -> CheckResult:
+        check, test, opened = rule.check, rule.check.test, self.data.opened
+        if isinstance(test, c.RowCount):
+            return judge_check(check, rows, None, rows, "")
+        if isinstance(test, c.Query):
+            return judge_check(check, rows, None, measures.run_query(test, self.data, self.table.key, key), "")
+        if isinstance(test, c.DqxRule):
+            failing = through_dqx.count_failing(self.as_dqx[rule], self.data.rows_of(key), self.data.tables.spark)
+            return judge_check(check, rows, failing, None, "")
+        if isinstance(test, c.HasColumns):
+            missing, differences = measures.drift(test, opened.row, opened.text_only)
+            found = [f"{name} is missing" for name in missing] + differences
+            detail = "; ".join(found[:20]) + f"; and {len(found) - 20} more" * (len(found) > 20)
+            return CheckResult.of(
+                check, Status.FAILED if found else Status.PASSED, detail=detail and f"Column {detail}."
+            )
+        raise CannotRun(f"This release cannot run a {type(test).__name__} check. Compile the plan again.")
+
+    def _samples(self, judged: dict[str, list[CheckResult]]) -> Samples:
+        wanted: dict[Rule, dict[str, int]] = {}
+        for key, results in judged.items():
+            for rule, result in zip(self.rules, results, strict=True):
+                if result.status is Status.FAILED and result.violations and rule in self.failing:
+                    wanted.setdefault(rule, {})[key] = result.violations
+        sampler = Sampler(self.data, self.table, self.spec.sampling, self.failing, wanted)
+        try:
+            sampler.collect()
+        except Exception as error:  # The counts stand without samples.
+            log.warning("Some sample rows of %s could not be read: %s", self.table.table, describe(error))
+        return sampler.samples
+
+    def _quarantine(self, judged: dict[str, list[CheckResult]]) -> str:
+        """Returns what went wrong, if anything."""
+        targets = setting_for(self.table, self.spec.quarantine)
+        if targets is None:
+            return ""
+        if any(result.status is Status.BROKEN for results in judged.values() for result in results):
+            return "Quarantine was not written: while a check is broken, no row is known to pass."
+        broken = {rule: fails for rule, fails in self.failing.items() if any(self.tally.violations[rule].values())}
+        try:
+            quarantine.write(self.data, targets, broken, sum(self.tally.rows.values()))
+        except Exception as error:
+            return f"Quarantine failed: {describe(error)}"
+        return ""

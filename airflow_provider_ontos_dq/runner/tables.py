@@ -1,0 +1,103 @@
+"""Opening each table once, at one Delta version."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from .failures import describe
+from .lowering.scope import CannotRun
+from .plan import Plan, TablePlan
+from .spec import RunSpec
+from .sqltypes import SqlType, from_spark, quote, quote_table
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+T = TypeVar("T")
+
+
+def setting_for(table: TablePlan, settings: Mapping[str, T]) -> T | None:
+    return next((settings[alias] for alias in table.aliases if alias in settings), None)
+
+
+@dataclass(frozen=True)
+class Opened:
+    frame: DataFrame
+    row: SqlType
+    version: int | None
+    text_only: bool
+
+
+class Tables:
+    def __init__(self, spark: SparkSession, plan: Plan, spec: RunSpec, scratch: Path) -> None:
+        self.spark, self.spec, self.scratch = spark, spec, scratch
+        self.plans = {table.key: table for table in (*plan.references, *plan.tables)}
+        self.names = {key: table.table for key, table in self.plans.items()}
+        self._opened: dict[str, Opened] = {}
+
+    def open(self, key: str) -> Opened:
+        """Raises `CannotRun`."""
+        if key not in self._opened:
+            table = self.plans[key]
+            path = setting_for(table, self.spec.tables)
+            try:
+                self._opened[key] = self._open(table, path)
+            except CannotRun:
+                raise
+            except Exception as error:
+                advice = "Check the path." if path else "Check its name and grants, or give a path for it."
+                raise CannotRun(f"Cannot read table {path or table.table}: {describe(error)} {advice}") from error
+        return self._opened[key]
+
+    def locations(self, normalise: Callable[[str], str]) -> set[str]:
+        return {normalise(setting_for(table, self.spec.tables) or table.table) for table in self.plans.values()}
+
+    def _open(self, table: TablePlan, path: str | None) -> Opened:
+        text_only = False
+        if path is None:
+            newest = self._newest_version(quote_table(table.table))
+        elif "://" in path or path.startswith("dbfs:"):
+            newest = self._newest_version(f"delta.{quote(path)}")
+        elif not Path(path).exists():
+            raise CannotRun(f"Cannot read table {table.schema}: there is no file or folder {path}. Check the path.")
+        else:
+            commits = [int(file.stem) for file in Path(path).glob("_delta_log/*.json") if file.stem.isdecimal()]
+            newest = max(commits, default=None)
+            text_only = bool(re.search(r"\.(csv|tsv|txt)$", path, re.I))
+        version = setting_for(table, self.spec.versions)
+        if version is None:
+            version = newest
+        elif path is not None and (newest is None or version > newest):
+            raise CannotRun(f"{path} has no Delta version {version}. Ask for one that it has, or for none.")
+        reader = self.spark.read if version is None else self.spark.read.option("versionAsOf", version)
+        if path is None:
+            frame = reader.table(quote_table(table.table))
+        elif text_only:
+            from .csvfile import to_parquet
+
+            frame = reader.parquet(str(to_parquet(Path(path), table, self.scratch / f"{len(self._opened)}.parquet")))
+        else:
+            frame = reader.format("parquet" if version is None else "delta").load(path)
+        return Opened(_byte_compared(frame), from_spark(frame.schema.jsonValue()), version, text_only)
+
+    def _newest_version(self, name: str) -> int | None:
+        try:
+            return int(self.spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").collect()[0]["version"])
+        except Exception:  # A view, or no Delta table. If it cannot be read at all, reading it says why.
+            return None
+
+
+def _byte_compared(frame: DataFrame) -> DataFrame:
+    """Under a case-blind collation, 'GOLD' would be in ('gold')."""
+    from pyspark.sql.functions import expr
+
+    collated = [f.name for f in frame.schema.fields if getattr(f.dataType, "collation", "UTF8_BINARY") != "UTF8_BINARY"]
+    return (
+        frame.withColumns({name: expr(f"collate({quote(name)}, 'UTF8_BINARY')") for name in collated})
+        if collated
+        else frame
+    )

@@ -1,0 +1,157 @@
+"""Turtle, N-Triples, RDF/XML and JSON-LD to triples. Nothing is fetched, and nothing may expand without bound."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any
+from xml.parsers import expat
+from xml.sax import SAXParseException
+
+import rdflib
+from rdflib.plugins.parsers.notation3 import BadSyntax
+from rdflib.store import Store
+from rdflib.term import Identifier
+
+from ..documents import MAX_BYTES, Document
+from ..errors import InputError
+
+MAX_ENTITY_LENGTH = 2000
+
+Triple = tuple[Identifier, Identifier, Identifier]
+
+# Relative IRIs must not depend on where the file lies, or the plan's id would.
+_BASE = "file:///"
+_XML = re.compile(r"\s*(<[?!]|<[\w.:-]+\s[^>]*xmlns)")
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+_ENTITY = re.compile(r"&([^#;&\s]+);")
+_SETTINGS = threading.Lock()
+
+
+class _Sink(Store):
+    """Takes a parser's triples, of any named graph, without indexing them."""
+
+    context_aware = graph_aware = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[Triple] = []
+
+    def add(self, triple: Any, context: Any, quoted: bool = False) -> None:
+        self.found.append(triple)
+
+    def add_graph(self, graph: Any) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def _literals_as_written() -> Iterator[None]:
+    """rdflib would rewrite literals, and log a traceback for each ill-typed one. We report those ourselves."""
+    logger = logging.getLogger("rdflib.term")
+    with _SETTINGS, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        before = rdflib.NORMALIZE_LITERALS, logger.disabled
+        rdflib.NORMALIZE_LITERALS, logger.disabled = False, True
+        try:
+            yield
+        finally:
+            rdflib.NORMALIZE_LITERALS, logger.disabled = before
+
+
+def parse_triples(document: Document) -> list[Triple]:
+    """The syntax is told from the text: ``.owl`` files, for one, come in all of them."""
+    text = document.text.removeprefix("\ufeff")
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{document.name} is larger than the limit of {MAX_BYTES >> 20} MB. Split it.")
+    syntax, label = (
+        ("xml", "RDF/XML")
+        if _XML.match(text)
+        else ("json-ld", "JSON-LD")
+        if _JSON.match(text)
+        else ("turtle", "Turtle")
+    )
+    sink = _Sink()
+    try:
+        if syntax == "xml":
+            text = re.sub(
+                r"\A\s*<\?xml[^>]*\?>", lambda found: "\n" * found[0].count("\n"), text
+            )  # It is decoded already.
+            _refuse_entity_tricks(text, document.name)
+        elif syntax == "json-ld":
+            _refuse_remote_contexts(json.loads(text), document.name)
+        else:
+            text = re.sub(r"\r(?!\n)", "\n", text) if "\n" not in text else text
+        with _literals_as_written():
+            rdflib.Graph(sink, bind_namespaces="none").parse(data=text + "\n", format=syntax, publicID=_BASE)
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{document.name} nests too deeply to be read. Give the inner shapes names.") from None
+    except Exception as error:  # The parsers raise all kinds, down to IndexError for a cut-off file.
+        line, problem = _locate(error, text)
+        place = f"{document.name}, line {line}" if line else document.name
+        raise InputError(f"{place}: not valid {label}: {problem}. Correct the file.") from error
+    return sink.found
+
+
+def _locate(error: Exception, text: str) -> tuple[int | None, str]:
+    last = text.rstrip().count("\n") + 1
+    if isinstance(error, BadSyntax):
+        # Its own line count runs ahead whenever the parser backtracks.
+        at, why = vars(error)["_i"], vars(error)["_why"]
+        if at < 0 and why == "unterminated URI reference":
+            return error.lines + 1, why
+        ahead = len(text[at:]) - len(text[at:].lstrip()) if "newline" not in why else 0
+        return min(text.count("\n", 0, at + ahead) + 1, last) if at >= 0 else last, why
+    if isinstance(error, json.JSONDecodeError):
+        return error.lineno, error.msg
+    if isinstance(error, expat.ExpatError):
+        return error.lineno, expat.ErrorString(error.code)
+    if isinstance(error, SAXParseException):
+        return error.getLineNumber(), error.getMessage()
+    if isinstance(error, IndexError | AssertionError):
+        return last, "the text ends in the middle of a statement"
+    return None, str(error) or type(error).__name__
+
+
+def _refuse_entity_tricks(text: str, name: str) -> None:
+    """Editors such as Protégé abbreviate namespaces with entities, so short internal ones are welcome."""
+    lengths: dict[str, int] = dict.fromkeys(("amp", "lt", "gt", "quot", "apos"), 1)
+    too_long = MAX_ENTITY_LENGTH + 1
+
+    def declared(entity: str, parameter: bool, value: str | None, *_: Any) -> None:
+        if value is None or parameter:
+            raise InputError(
+                f"{name}: the XML entity {entity!r} is external or a parameter entity. Write out its text."
+            )
+        length = len(value) + sum(lengths.get(used, too_long) for used in _ENTITY.findall(value))
+        lengths.setdefault(entity, length)
+        if length > MAX_ENTITY_LENGTH:
+            raise InputError(
+                f"{name}: the XML entity {entity!r} expands past the limit of {MAX_ENTITY_LENGTH:,} characters, "
+                "or uses one that is declared later. Write out its text."
+            )
+
+    def all_declared() -> None:
+        if sum(lengths.get(used, 0) for used in _ENTITY.findall(text)) > MAX_BYTES:
+            raise InputError(f"{name}: its XML entities expand past the limit of {MAX_BYTES >> 20} MB. Write them out.")
+
+    parser = expat.ParserCreate()
+    parser.EntityDeclHandler, parser.EndDoctypeDeclHandler = declared, all_declared
+    parser.Parse(text, True)
+
+
+def _refuse_remote_contexts(data: Any, name: str, in_context: bool = False) -> None:
+    if isinstance(data, str) and in_context:
+        raise InputError(f"{name}: the JSON-LD context {data} is not fetched. Paste its content into the file.")
+    if isinstance(data, list):
+        for item in data:
+            _refuse_remote_contexts(item, name, in_context)
+    elif isinstance(data, dict):
+        for key, item in data.items():
+            _refuse_remote_contexts(item, name, key in ("@context", "@import"))
