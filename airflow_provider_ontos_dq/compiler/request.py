@@ -45,6 +45,8 @@ class CompileRequest:
     """A selected contract that no shape reaches is not broken."""
     allow_partial: bool = False
     """A required property with no column is unchecked, not broken: the table holds only part of its class."""
+    allow_extra_columns: bool = True
+    """A table may have columns that its contract does not declare."""
 
 
 class Catalog(Protocol):

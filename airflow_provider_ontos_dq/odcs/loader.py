@@ -104,3 +104,19 @@ class _Builder:
             for name in [name for name in other if name not in mapping]:
                 mapping[name], mapping.lines[name] = other[name], other.lines[name]
         return mapping
+
+
+def is_true(value: Any) -> bool:
+    """For a flag from a file or from Ontos."""
+    return value is True or (isinstance(value, str) and Plain(value).boolean is True)
+
+
+def as_json(value: Any) -> Any:
+    """Plain JSON values. An unquoted true or false is a boolean, and any other scalar stays text as written."""
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    if isinstance(value, Plain):
+        return str(value) if value.boolean is None else value.boolean
+    return value

@@ -18,6 +18,8 @@ class Property:
     """Spark DDL, if the declared type can be mapped."""
     iris: tuple[str, ...]
     """Assigned properties and, for a struct, classes. Those of an array's ``items`` are included."""
+    links: tuple[str, ...]
+    """Links to definitions. One counts as an assignment if the ontology knows its IRI."""
     properties: tuple[Property, ...]
     """The fields of a struct, or of the structs in an array."""
     sensitive: bool
@@ -31,6 +33,7 @@ class Schema:
     """``physicalName``, else ``name``."""
     iris: tuple[str, ...]
     """Its own assignments, else the contract's."""
+    links: tuple[str, ...]
     properties: tuple[Property, ...]
     primary_key: tuple[str, ...]
     partition_columns: tuple[str, ...]

@@ -12,14 +12,9 @@ from .loader import Located, Plain, load_yaml
 from .model import SEMANTIC_ASSIGNMENT, Contract, Property, Schema
 from .types import logical_type, physical_type
 
-# The IRI is only ever compared with those of the shapes, so a link to a mere web page does no harm.
-_ASSIGNMENT_TYPES = {
-    kind.lower()
-    for kind in (
-        *(SEMANTIC_ASSIGNMENT, "semanticAssignment", "ontology", "glossary", "taxonomy"),
-        *("semantics", "semantic", "definition", "businessDefinition"),
-    )
-}
+_ASSIGNMENTS = {SEMANTIC_ASSIGNMENT.lower(), "semanticassignment", "ontology", "semantics", "semantic"}
+# These may as well point at a web page.
+_LINKS = {"glossary", "taxonomy", "definition", "businessdefinition"}
 # Classifications are free text. Any that is not known to be harmless is masked.
 _NOT_SENSITIVE = {"", "public", "internal", "open", "none", "unclassified", "general"}
 
@@ -72,11 +67,9 @@ class _Reader:
             seen.add(name)
         return entries
 
-    def iris(self, *elements: Mapping[str, Any]) -> tuple[str, ...]:
+    def urls(self, kinds: set[str], *elements: Mapping[str, Any]) -> tuple[str, ...]:
         links = [link for element in elements for link in self.mappings(element, "authoritativeDefinitions")]
-        urls = {
-            self.text(link, "url").strip() for link in links if self.text(link, "type").lower() in _ASSIGNMENT_TYPES
-        }
+        urls = {self.text(link, "url").strip() for link in links if self.text(link, "type").lower() in kinds}
         return tuple(sorted(urls - {""}))
 
     def contract(self, data: Any, ontos_id: str | None) -> Contract:
@@ -85,24 +78,25 @@ class _Reader:
         contract_id = self.text(data, "id") or self.text(data, "name")
         if not contract_id:
             raise self.refuse(data, "id", "the contract has no id. Add 'id'.")
-        iris = self.iris(data)
         return Contract(
             id=contract_id,
             name=self.text(data, "name") or contract_id,
             version=self.text(data, "version"),
             servers=tuple(self.mappings(data, "servers")),
-            schemas=tuple(self.schema(entry, iris) for entry in self.named(data, "schema")),
+            schemas=tuple(self.schema(entry, data) for entry in self.named(data, "schema")),
             location=self.location,
             ontos_id=ontos_id,
             raw=data,
         )
 
-    def schema(self, data: Mapping[str, Any], contract_iris: tuple[str, ...]) -> Schema:
+    def schema(self, data: Mapping[str, Any], contract: Mapping[str, Any]) -> Schema:
         properties = self.properties(data)
+        own = self.urls(_ASSIGNMENTS, data)
         return Schema(
             name=self.text(data, "name"),
             table=self.text(data, "physicalName") or self.text(data, "name"),
-            iris=self.iris(data) or contract_iris,
+            iris=own or self.urls(_ASSIGNMENTS, contract),
+            links=self.urls(_LINKS, data) or (() if own else self.urls(_LINKS, contract)),
             properties=properties,
             primary_key=self.ordered(properties, "primaryKey", "primaryKeyPosition"),
             partition_columns=self.ordered(properties, "partitioned", "partitionKeyPosition"),
@@ -132,7 +126,8 @@ class _Reader:
             name=self.text(data, "name"),
             column=self.text(data, "physicalName") or self.text(data, "name"),
             type=None if declared == UNKNOWN else declared.ddl,
-            iris=self.iris(*levels),
+            iris=self.urls(_ASSIGNMENTS, *levels),
+            links=self.urls(_LINKS, *levels),
             properties=fields,
             sensitive=sensitive,
             raw=data,

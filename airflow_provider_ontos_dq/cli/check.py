@@ -1,0 +1,133 @@
+"""``check``: compile, run on the local engine, and exit by the verdict."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import uuid
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+from ..errors import InputError
+from ..reporting.text import render_report
+from ..runner.lowering.scope import CannotRun
+from ..runner.partitions import as_day
+from ..runner.plan import Plan
+from ..runner.report import Report, Verdict
+from ..runner.spec import MAX_PARTITIONS, MAX_SAMPLES, Partitioning, Policy, Quarantine, Route, RunSpec, Sampling
+from .plans import read_plan
+from .sources import Commands, add_command, add_repeated, add_sources, compile_sources, pairs
+
+EXIT_CODES = {Verdict.PASSED: 0, Verdict.WARNED: 0, Verdict.FAILED: 1, Verdict.BROKEN: 2}
+
+
+def register(commands: Commands) -> None:
+    summary = "check local data; exits 0 for passed and warned, 1 for failed, 2 for broken or bad input"
+    parser = add_command(commands, "check", summary, _check)
+    add_sources(parser)
+    parser.add_argument("--plan", metavar="FILE", type=Path, help="run a compiled plan, in place of sources")
+
+    group = parser.add_argument_group("data")
+    add_repeated(group, "--table", "[CONTRACT/]SCHEMA=PATH", "a schema's Parquet, Delta or CSV data")
+    add_repeated(group, "--table-version", "SCHEMA=N", "the Delta version to read, in place of the newest")
+    add_repeated(group, "--partition", "VALUE", "check only this partition")
+    group.add_argument("--from", dest="first", metavar="DATE", help="the first day of a range of partitions")
+    group.add_argument("--to", dest="last", metavar="DATE", help="its last day, which is included")
+    group.add_argument(
+        "--partition-column", metavar="NAME", help="or YEAR,MONTH,DAY (default: the contract's partitioned property)"
+    )
+    group.add_argument(
+        "--partition-format", metavar="FORMAT", help="how a string or integer column spells a date, such as %%Y%%m%%d"
+    )
+    group.add_argument("--timezone", default="UTC", help="where a day begins, for a timestamp column (default: UTC)")
+
+    group = parser.add_argument_group("policies")
+    group.add_argument("--allow-empty", action="store_true", help="an empty table or partition does not fail")
+    group.add_argument("--fail-on-unchecked", action="store_true", help="a constraint that cannot be run fails")
+    group.add_argument(
+        "--unique-in-table", action="store_true", help="keys are unique in the whole table, not the partition"
+    )
+
+    group = parser.add_argument_group("output")
+    group.add_argument("--format", choices=("text", "json"), default="text", help="of standard output (default: text)")
+    group.add_argument(
+        "--samples",
+        type=int,
+        default=Sampling().rows,
+        metavar="N",
+        help="sample rows for each failed check (default: 5)",
+    )
+    group.add_argument("--whole-rows", action="store_true", help="samples hold all columns")
+    group.add_argument("--show-samples", action="store_true", help="print sample values in the text format")
+    add_repeated(group, "--failing-rows", "SCHEMA=PATH", "write the rows that fail to this Delta table")
+    add_repeated(group, "--passing-rows", "SCHEMA=PATH", "write the other rows to this Delta table")
+    group.add_argument("--store", metavar="DIR", help="also keep the plan and the report in this store")
+
+
+def _partitions(options: argparse.Namespace) -> tuple[str, ...]:
+    if "" in options.partition:
+        raise InputError("--partition is empty. Give a value, or leave it out to check whole tables.")
+    if options.first is None and options.last is None:
+        return tuple(dict.fromkeys(options.partition))
+    first, last = (as_day(value or "") for value in (options.first, options.last))
+    if first is None or last is None or last < first:
+        raise InputError("--from and --to go together, as dates such as 2026-01-02, the earlier one first.")
+    if (last - first).days >= MAX_PARTITIONS:
+        raise InputError(f"The range is longer than the limit of {MAX_PARTITIONS:,} days. Split it.")
+    days = (str(first + timedelta(offset)) for offset in range((last - first).days + 1))
+    return tuple(dict.fromkeys([*options.partition, *days]))
+
+
+def _paths(values: list[str], flag: str) -> dict[str, str]:
+    given = pairs(values, flag)
+    return {name: path if "://" in path else str(Path(path).expanduser().absolute()) for name, path in given.items()}
+
+
+def _spec(options: argparse.Namespace, plan: Plan, partitions: tuple[str, ...], tables: dict[str, str]) -> RunSpec:
+    versions = pairs(options.table_version, "--table-version")
+    if not all(version.isdecimal() for version in versions.values()):
+        raise InputError("--table-version takes a whole number, such as customers=12.")
+    if not 0 <= options.samples <= MAX_SAMPLES:
+        raise InputError(f"--samples takes a number from 0 to {MAX_SAMPLES}.")
+    failing, passing = _paths(options.failing_rows, "--failing-rows"), _paths(options.passing_rows, "--passing-rows")
+    columns = tuple(name.strip() for name in options.partition_column.split(",")) if options.partition_column else ()
+    return RunSpec(
+        run=f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}",
+        plan=plan.id,
+        route=Route.LOCAL,
+        partitions=partitions,
+        partitioning=Partitioning(columns, options.partition_format, options.timezone),
+        tables=tables,
+        versions={name: int(version) for name, version in versions.items()},
+        policy=Policy(options.allow_empty, options.fail_on_unchecked, options.unique_in_table),
+        sampling=Sampling(options.samples, options.whole_rows),
+        quarantine={name: Quarantine(failing.get(name), passing.get(name)) for name in {**failing, **passing}},
+    )
+
+
+def _run(plan: Plan, spec: RunSpec) -> Report:
+    from ..runner.main import run
+    from ..runner.session import spark_session
+
+    try:
+        with spark_session(spec.route) as spark:
+            return run(plan, spec, spark)[0]
+    except CannotRun as error:
+        raise InputError(str(error)) from error
+
+
+def _check(options: argparse.Namespace) -> int:
+    partitions, tables = _partitions(options), _paths(options.table, "--table")
+    plan = read_plan(options.plan) if options.plan else compile_sources(options, tables)
+    report = _run(plan, _spec(options, plan, partitions, tables))
+    print(report.to_json(indent=1) if options.format == "json" else render_report(report, options.show_samples))
+    if options.format == "json" and not report.verdict.good:
+        print(render_report(report), file=sys.stderr)
+    if options.store:
+        from ..store.opening import open_store
+
+        store = open_store(options.store)
+        store.save_plan(plan)
+        store.save_report(report)
+        print(f"Stored as run {report.run}", file=sys.stderr)
+    return EXIT_CODES[report.verdict]

@@ -1,0 +1,76 @@
+"""``compile``, ``explain`` and ``diff``: the commands that read no data."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from ..errors import InputError
+from ..reporting.text import problems, render_plan
+from ..runner.codec import FormatError
+from ..runner.files import write_atomically
+from ..runner.plan import Plan
+from .sources import Commands, add_command, add_sources, compile_sources
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(
+        commands, "compile", "print one table's DQX checks, or write a plan and all tables' checks", _compile
+    )
+    add_sources(parser)
+    parser.add_argument("--out", metavar="DIR", type=Path, help="write plan.json and a checks file for each table here")
+
+    parser = add_command(
+        commands, "explain", "show which shapes govern what, and what each constraint became", _explain
+    )
+    add_sources(parser)
+    parser.add_argument("--plan", metavar="FILE", type=Path, help="explain a compiled plan, in place of sources")
+
+    parser = add_command(commands, "diff", "show what changed between two plans; exits 1 if anything did", _diff)
+    for name in ("old", "new"):
+        parser.add_argument(name, metavar=name.upper(), type=Path, help="a plan.json, or its folder")
+
+
+def read_plan(path: Path) -> Plan:
+    file = path / "plan.json" if path.is_dir() else path
+    try:
+        return Plan.from_json(file.read_bytes())
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {file}: {error.strerror}. `ontos-dq compile --out DIR` writes a plan."
+        ) from error
+    except FormatError as error:
+        raise InputError(f"{file}: {error}. `ontos-dq compile --out DIR` writes a plan.") from error
+
+
+def _compile(options: argparse.Namespace) -> int:
+    from ..compiler.checks_file import checks_file, checks_files
+
+    plan = compile_sources(options)
+    print(render_plan(plan), file=sys.stderr)
+    if options.out:
+        for name, text in {**checks_files(plan), "plan.json": plan.to_json()}.items():
+            write_atomically(options.out / name, text.encode())
+        print(f"Written to {options.out}", file=sys.stderr)
+    elif len(plan.tables) == 1:
+        print(checks_file(plan, plan.tables[0]), end="")
+    else:
+        names = ", ".join(table.schema for table in plan.tables)
+        raise InputError(f"There are several tables ({names}). Choose one with --schema, or write all with --out DIR.")
+    return 2 if problems(plan) else 0
+
+
+def _explain(options: argparse.Namespace) -> int:
+    from ..reporting.explain import explain
+
+    print(explain(read_plan(options.plan) if options.plan else compile_sources(options)))
+    return 0
+
+
+def _diff(options: argparse.Namespace) -> int:
+    from ..reporting.diff import differences
+
+    lines = differences(read_plan(options.old), read_plan(options.new))
+    print("\n".join(lines) or "The plans are the same.")
+    return 1 if lines else 0

@@ -1,0 +1,96 @@
+"""The arguments that say which shapes and contracts to compile."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from ..errors import InputError
+from ..runner.plan import Plan
+
+if TYPE_CHECKING:
+    from ..compiler.request import Catalog
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_command(
+    commands: Commands, name: str, summary: str, run: Callable[[argparse.Namespace], int]
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_repeated(group: argparse._ActionsContainer, flag: str, metavar: str, summary: str) -> None:
+    group.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{summary} (repeatable)")
+
+
+def pairs(values: Sequence[str], flag: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for value in values:
+        name, _, setting = value.partition("=")
+        if not name or not setting:
+            raise InputError(f"{flag} {value}: write it as NAME=VALUE, such as {flag} customers=...")
+        if found.setdefault(name, setting) != setting:
+            raise InputError(f"{flag} is given twice for {name}. Keep one.")
+    return found
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("sources")
+    add_repeated(group, "--shapes", "FILE", "SHACL shapes in Turtle, RDF/XML, JSON-LD or N-Triples")
+    add_repeated(group, "--contract", "FILE", "an ODCS contract")
+    group.add_argument(
+        "--ontos", metavar="URL", help="read shapes and contracts from Ontos; the login comes from the environment"
+    )
+    add_repeated(group, "--ontos-contract", "ID_OR_NAME", "a contract in Ontos")
+    add_repeated(group, "--class", "IRI", "every table assigned to this class or concept")
+    group.add_argument("--schema", metavar="NAME", help="only this schema, as SCHEMA or CONTRACT/SCHEMA")
+    group.add_argument("--environment", metavar="NAME", help="picks each contract's server")
+    group = parser.add_argument_group("compiling")
+    add_repeated(group, "--table-name", "SCHEMA=TABLE", "a table name in place of the contract's")
+    add_repeated(group, "--column-name", "SCHEMA.PROPERTY=COLUMN", "a column name in place of the contract's")
+    group.add_argument("--language", default="en", help="the preferred language of messages and labels (default: en)")
+    group.add_argument(
+        "--iri-match",
+        choices=("iri", "local-name", "notation", "label"),
+        default="iri",
+        help="what a column holds where sh:in or sh:hasValue names an IRI (default: iri)",
+    )
+    group.add_argument("--allow-unreached", action="store_true", help="accept a contract that no shape reaches")
+    group.add_argument("--allow-partial", action="store_true", help="accept a required property with no column")
+    group.add_argument("--no-extra-columns", action="store_true", help="fail on columns that the contract lacks")
+
+
+def compile_sources(options: argparse.Namespace, tables_with_paths: Collection[str] = ()) -> Plan:
+    from ..compiler.build import compile_plan
+    from ..compiler.request import CompileRequest, IriMatch
+
+    request = CompileRequest(
+        contracts=options.ontos_contract,
+        classes=getattr(options, "class"),
+        contract_files=options.contract,
+        shape_files=options.shapes,
+        schema=options.schema,
+        environment=options.environment,
+        table_names=pairs(options.table_name, "--table-name"),
+        column_names=pairs(options.column_name, "--column-name"),
+        tables_with_paths=tables_with_paths,
+        language=options.language,
+        iri_match=IriMatch(options.iri_match),
+        allow_unreached=options.allow_unreached,
+        allow_partial=options.allow_partial,
+        allow_extra_columns=not options.no_extra_columns,
+    )
+    return compile_plan(request, _catalog(options.ontos) if options.ontos else None)
+
+
+def _catalog(url: str) -> Catalog:
+    from ..ontos.catalog import OntosCatalog
+    from ..ontos.client import client_from_environment
+
+    return OntosCatalog(client_from_environment(url))

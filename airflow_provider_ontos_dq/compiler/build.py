@@ -1,0 +1,161 @@
+"""The compiler's front door."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..documents import read_document
+from ..errors import InputError, ShapesUnreadable
+from ..odcs.loader import Located, as_json
+from ..odcs.model import Contract, Schema
+from ..runner import constraints as c
+from ..runner.plan import Check, ContractInfo, Dimension, Plan, TablePlan, Unchecked
+from ..shacl.model import Ontology
+from ..shacl.reader import read_ontology
+from .findings import Findings
+from .focus import Focus
+from .placement import aliases, bare_table, server_for
+from .references import References
+from .request import Catalog, CompileRequest
+from .selection import Selected, Selection
+from .shape_checks import ShapeChecks, TargetIndex
+
+# What is kept of a server. The rest may be a connection string.
+_SERVER_KEYS = (
+    "server",
+    "type",
+    "environment",
+    "host",
+    "account",
+    "project",
+    "catalog",
+    "database",
+    "dataset",
+    "schema",
+)
+
+
+def compile_plan(request: CompileRequest, catalog: Catalog | None = None) -> Plan:
+    """Raises `InputError`, or `ShapesUnreadable` if it is the shapes that are at fault and the tables are known."""
+    selection = Selection(request, catalog)
+    try:
+        documents = [read_document(path) for path in request.shape_files] + (
+            catalog.shape_documents() if catalog else []
+        )
+        ontology = read_ontology(documents, request.language)
+    except InputError as error:
+        raise _publishable(error, selection) from error
+    return _Compiler(selection, ontology).plan()
+
+
+def _publishable(error: InputError, selection: Selection) -> InputError:
+    try:
+        plan = _Compiler(selection, Ontology()).plan(failure=str(error))
+    except InputError:
+        return InputError(str(error))
+    return ShapesUnreadable(str(error), plan)
+
+
+def _broken(table: TablePlan, word: str, reason: str) -> TablePlan:
+    check = Check(f"{table.schema}.{word}", f"dq:{word}", c.Broken(reason), dimension=Dimension.COVERAGE)
+    return replace(table, checks=(*table.checks, check))
+
+
+class _Compiler:
+    def __init__(self, selection: Selection, ontology: Ontology) -> None:
+        self.request, self.ontology = selection.request, ontology
+        self.expects_shapes = bool(self.request.shape_files or selection.catalog)
+        self.contracts, self.selected = selection.resolve(ontology)
+        self.index = TargetIndex(ontology)
+        self.references = References(ontology, self.index, self.request, self.contracts, selection.assigned_to)
+        self.unchecked: list[Unchecked] = []
+
+    def plan(self, failure: str = "") -> Plan:
+        if failure:
+            bare = (
+                bare_table(contract, Focus(schema, self.ontology), (), self.request)
+                for contract, schema in self.selected
+            )
+            tables = [_broken(table, "shapes", failure) for table in bare]
+        else:
+            tables = self._with_gaps_marked([self._table(contract, schema) for contract, schema in self.selected])
+        checked = {table.key for table in tables}
+        reached = {name for table in tables for name in table.shapes}
+        return Plan(
+            contracts=_infos(self.selected, self.request),
+            tables=tuple(tables),
+            unchecked=tuple(self.unchecked),
+            environment=self.request.environment,
+            references=tuple(table for key, table in sorted(self.references.tables.items()) if key not in checked),
+            unselected=tuple(
+                sorted(
+                    aliases(contract, schema)
+                    for contract in self.contracts
+                    for schema in contract.schemas
+                    if f"{contract.id}/{schema.name}" not in checked
+                )
+            ),
+            unreached=tuple(
+                sorted({s.name for s in self.ontology.shapes if s.targets and not s.deactivated} - reached)
+            ),
+        )
+
+    def _table(self, contract: Contract, schema: Schema) -> TablePlan:
+        row, findings = Focus(schema, self.ontology), Findings(contract.id, schema.name)
+        table = bare_table(contract, row, self.references.key(row), self.request)
+        shapes = ShapeChecks(self.ontology, self.request, self.references.keys_of, findings)
+        shapes.compile(row, self.index)
+        self.unchecked += findings.not_checked
+        return replace(table, shapes=tuple(sorted(shapes.shapes)), checks=findings.checks())
+
+    def _with_gaps_marked(self, tables: list[TablePlan]) -> list[TablePlan]:
+        """A contract that nothing governs is broken. A bare schema beside governed ones is said aloud."""
+        reached = {table.contract for table in tables if table.shapes}
+        ruled = {table.contract for table in tables if any(check.constraint != "odcs:schema" for check in table.checks)}
+        marked = []
+        for table in tables:
+            if self.expects_shapes and not self.request.allow_unreached and table.contract not in reached:
+                assigned = f"is assigned to {', '.join(table.classes)}" if table.classes else "is assigned to no class"
+                reason = (
+                    f"No shape reaches the contract {table.contract_name}: its schema {table.schema} {assigned}. "
+                    "Assign it to a class that a shape targets (a cloned version loses its assignments), or allow this."
+                )
+                marked.append(_broken(table, "reached", reason))
+            elif table.contract not in ruled and (table.shapes or not table.checks):
+                reason = (
+                    f"Nothing compiled to a check on {table.schema}. Add a rule, or see what is listed as unchecked."
+                )
+                marked.append(_broken(table, "checked", reason))
+            elif table.checks:
+                marked.append(table)
+            else:
+                self.unchecked.append(
+                    Unchecked("dq:checked", table.key, "No check compiled for this schema, so its table is not read.")
+                )
+                self.unchecked = [
+                    replace(entry, schema=None)
+                    if (entry.contract, entry.schema) == (table.contract, table.schema)
+                    else entry
+                    for entry in self.unchecked
+                ]
+        return marked
+
+
+def _infos(selected: Selected, request: CompileRequest) -> tuple[ContractInfo, ...]:
+    infos = {}
+    for contract, schema in selected:
+        server = server_for(contract, schema, request)
+        if contract.id not in infos or server:
+            infos[contract.id] = ContractInfo(
+                id=contract.id,
+                name=contract.name,
+                version=contract.version,
+                ontos_id=contract.ontos_id,
+                server=server and {key: str(server[key]) for key in _SERVER_KEYS if server.get(key)},
+                from_file=isinstance(contract.raw, Located),
+            )
+    documents = {contract.id: contract.raw for contract, _ in selected}
+    return tuple(
+        replace(info, document={key: as_json(value) for key, value in documents[info.id].items() if key != "servers"})
+        for info in infos.values()
+    )

@@ -1,0 +1,107 @@
+"""From what the user named to contracts and their chosen schemas."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from ..documents import read_document
+from ..errors import InputError
+from ..odcs.model import Contract, Schema
+from ..odcs.overlay import is_source_of, overlay
+from ..odcs.reader import parse_contract
+from ..shacl.model import Ontology
+from .focus import assigned
+from .placement import aliases, with_column_names
+from .request import Catalog, CompileRequest
+
+Selected = list[tuple[Contract, Schema]]
+
+
+class Selection:
+    """Reads the named contracts at once, and those of a class once the class hierarchy is known."""
+
+    def __init__(self, request: CompileRequest, catalog: Catalog | None) -> None:
+        if not (request.contracts or request.classes or request.contract_files):
+            raise InputError("Nothing is selected. Name a contract in Ontos, a class, or a contract file.")
+        if request.contracts and catalog is None:
+            raise InputError(f"The contract {request.contracts[0]!r} is to come from Ontos, but no Ontos is given.")
+        if catalog is None and not request.contract_files:
+            raise InputError("A class selects tables from Ontos or from contract files. Give one of them.")
+        self.request, self.catalog = request, catalog
+        self._renamed: set[str] = set()
+        self._files = _once_each([parse_contract(read_document(path)) for path in request.contract_files])
+        self._merged: set[str] = set()
+        self.named = self._prepared(catalog.contracts(request.contracts) if catalog and request.contracts else [])
+
+    def _prepared(self, contracts: Sequence[Contract]) -> list[Contract]:
+        """A contract file takes the place of what Ontos kept of the same contract."""
+        prepared = []
+        for contract in {contract.id: contract for contract in contracts}.values():
+            if file := next((file for file in self._files if is_source_of(file, contract)), None):
+                self._merged.add(file.id)
+                contract = overlay(file, contract)
+            prepared.append(with_column_names(contract, self.request.column_names, self._renamed))
+        return prepared
+
+    def assigned_to(self, iris: Collection[str]) -> list[Contract]:
+        return self._prepared(self.catalog.assigned_to(iris)) if self.catalog else []
+
+    def resolve(self, ontology: Ontology) -> tuple[list[Contract], Selected]:
+        """All the contracts at hand, and the schemas to check."""
+        request = self.request
+        wanted = ontology.with_subclasses(tuple(request.classes))
+        found = self.assigned_to(wanted) if wanted else []
+        files = [
+            with_column_names(f, request.column_names, self._renamed) for f in self._files if f.id not in self._merged
+        ]
+        contracts = list({contract.id: contract for contract in (*found, *self.named, *files)}.values())
+        whole = {contract.id for contract in (self.named if wanted else contracts)}
+        selected = [
+            (contract, schema)
+            for contract in sorted(contracts, key=lambda contract: contract.id)
+            for schema in contract.schemas
+            if contract.id in whole or wanted.intersection(assigned(schema, ontology))
+        ]
+        for iri in request.classes:
+            if not any(iri in ontology.with_superclasses(assigned(schema, ontology)) for _, schema in selected):
+                raise InputError(f"No table is assigned to the class {iri}. Check the IRI, or assign a schema to it.")
+        if empty := next((contract for contract in contracts if contract.id in whole and not contract.schemas), None):
+            raise InputError(f"{empty.location} describes no table. Add an entry under 'schema'.")
+        self._refuse_unused_names(contracts)
+        return contracts, self._narrowed(selected)
+
+    def _narrowed(self, selected: Selected) -> Selected:
+        name = self.request.schema
+        kept = [
+            (contract, schema) for contract, schema in selected if name is None or name in aliases(contract, schema)
+        ]
+        if not kept:
+            raise InputError(f"No schema is named {name!r}. The schemas are: {_names(selected)}.")
+        return kept
+
+    def _refuse_unused_names(self, contracts: list[Contract]) -> None:
+        """A misspelt override would leave the check on another table or column."""
+        known = {alias for contract in contracts for schema in contract.schemas for alias in aliases(contract, schema)}
+        for name in self.request.table_names.keys() - known:
+            every = [(contract, schema) for contract in contracts for schema in contract.schemas]
+            raise InputError(
+                f"A table name is given for {name!r}, which is no schema. The schemas are: {_names(every)}."
+            )
+        for name in self.request.column_names.keys() - self._renamed:
+            raise InputError(f"A column name is given for {name!r}, which is no property. Write SCHEMA.PROPERTY.")
+
+
+def _names(selected: Selected) -> str:
+    return ", ".join(sorted({schema.name for _, schema in selected}))
+
+
+def _once_each(files: list[Contract]) -> list[Contract]:
+    by_id: dict[str, Contract] = {}
+    for file in files:
+        first = by_id.setdefault(file.id, file)
+        if replace(file, location=first.location) != first:
+            raise InputError(
+                f"{first.location} and {file.location} both have the id {file.id!r}. Change one, or give one."
+            )
+    return list(by_id.values())

@@ -1,0 +1,100 @@
+"""What changed between two plans."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import fields
+
+from ..runner.plan import Check, Plan, TablePlan
+from .text import counted, printable
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value)) or "none"
+    return "none" if value in (None, "") else str(value)
+
+
+def _changed(old: object, new: object, names: tuple[str, ...]) -> list[str]:
+    values = ((name, getattr(old, name), getattr(new, name)) for name in names)
+    return [f"{name.replace('_', ' ')}: {_shown(a)} -> {_shown(b)}" for name, a, b in values if a != b]
+
+
+def _texts(check: Check) -> str:
+    return " and ".join(dict.fromkeys(source.text for source in check.sources)) or check.constraint
+
+
+def _check(old: Check, new: Check) -> list[str]:
+    lines = _changed(old, new, ("name", "severity", "tolerance", "dimension", "tags"))
+    if _texts(old) != _texts(new):
+        return [*lines, f"was {_texts(old)}", f"now {_texts(new)}"]
+    lines += _changed(old, new, ("message",))
+    if old.test != new.test:
+        lines.append("it reads other columns, tables or nested shapes")
+    if [source.id for source in old.sources] != [source.id for source in new.sources]:
+        lines.append(f"asked for by {', '.join(source.id for source in new.sources)}")
+    return lines
+
+
+def _checks(old: TablePlan, new: TablePlan) -> Iterator[str]:
+    """A name's suffix changes with the check, so checks that lose their name are paired by column and constraint."""
+    before, after = ({check.name: check for check in table.checks} for table in (old, new))
+    pairs = [(before.pop(name), after.pop(name)) for name in sorted(before.keys() & after.keys())]
+    gone = defaultdict(list)
+    for check in before.values():
+        gone[check.column, check.constraint].append(check)
+    for check in list(after.values()):
+        alike = gone[check.column, check.constraint]
+        if same := [other for other in alike if other.test == check.test] or (alike if len(alike) == 1 else []):
+            alike.remove(match := same[0])
+            pairs.append((before.pop(match.name), after.pop(check.name)))
+    yield from (f"  - {check.name}: {_texts(check)}" for check in before.values())
+    yield from (f"  + {check.name}: {_texts(check)}" for check in after.values())
+    for a, b in pairs:
+        if changes := _check(a, b):
+            yield f"  ~ {b.name}"
+            yield from (f"      {change}" for change in changes)
+
+
+def _table(old: TablePlan, new: TablePlan) -> Iterator[str]:
+    yield from (
+        f"  ~ {line}" for line in _changed(old, new, ("table", "primary_key", "partition_columns", "classes", "shapes"))
+    )
+    before, after = ({column.name: column for column in table.columns} for table in (old, new))
+    for name in sorted(before.keys() | after.keys()):
+        if name not in before or name not in after:
+            yield f"  {'+' if name in after else '-'} column {name}"
+        else:
+            changes = _changed(before[name], after[name], tuple(field.name for field in fields(before[name])))
+            yield from (f"  ~ column {name}, {change}" for change in changes)
+    yield from _checks(old, new)
+
+
+def differences(old: Plan, new: Plan) -> list[str]:
+    """Empty when the plans are the same. Tables are paired by contract name, which outlasts a new version in Ontos."""
+    if old.id == new.id:
+        return []
+    lines = [f"~ {line}" for line in _changed(old, new, ("environment",))]
+    names = [{(table.contract_name, table.schema) for table in plan.tables} for plan in (old, new)]
+    by_name = all(len(found) == len(plan.tables) for found, plan in zip(names, (old, new), strict=True))
+    before, after = ({table.aliases[by_name]: table for table in plan.tables} for plan in (old, new))
+    for name in sorted(before.keys() | after.keys()):
+        if name in before and name in after:
+            contracts = (old.contract(before[name].contract), new.contract(after[name].contract))
+            changes = [f"  ~ contract {line}" for line in _changed(*contracts, ("id", "version"))]
+            changes += _table(before[name], after[name])
+            lines += [f"~ {name}", *changes] if changes else []
+        else:
+            table = after.get(name) or before[name]
+            lines.append(
+                f"{'+' if name in after else '-'} {name}: table {table.table}, {counted(len(table.checks), 'check')}"
+            )
+    was, now = (
+        {f"{e.constraint} of {e.source} on {e.schema or 'every table'}: {e.reason}" for e in p.unchecked}
+        for p in (old, new)
+    )
+    lines += [f"- not checked: {text}" for text in sorted(was - now)] + [
+        f"+ not checked: {text}" for text in sorted(now - was)
+    ]
+    return [printable(line, 1000) for line in [f"Plan {old.id} -> {new.id}", *(lines or ["Only descriptions differ."])]]

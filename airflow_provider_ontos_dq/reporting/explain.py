@@ -1,0 +1,63 @@
+"""A plan in full: which shapes govern what, what each constraint became, and what was left out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..compiler.checks_file import declared_rules
+from ..runner.lowering.rules import Rule
+from ..runner.plan import Plan, TablePlan, Unchecked
+from .text import counted, printable
+
+
+def outcome(rule: Rule, metadata: Mapping[str, Any] | None) -> str:
+    """What a check became for the declared types."""
+    if rule.error:
+        return f"broken: {rule.error}"
+    if metadata is None:
+        return "holds by the declared type" if rule.proven else "judged on the whole table"
+    arguments = metadata["check"].get("arguments") or {}
+    shown = (f"{name}={value}" for name, value in arguments.items() if (name, value) != ("name", "check"))
+    return f"{metadata['check']['function']}({', '.join(shown)})"
+
+
+def _table(plan: Plan, table: TablePlan) -> Iterator[str]:
+    yield f"  Schema {table.schema}: table {table.table}, {counted(len(table.checks), 'check')}"
+    yield f"    Classes: {', '.join(table.classes) or 'none'}"
+    yield f"    Shapes:  {', '.join(table.shapes) or 'none'}"
+    iris = {".".join(column.path): column.iris for column in table.columns}
+    rules = declared_rules(plan, table)
+    for column in sorted({rule.check.column for rule, _ in rules}, key=lambda name: (name is None, name)):
+        assigned = f" ({', '.join(iris[column])})" if column and iris.get(column) else ""
+        yield f"    Column {column}{assigned}" if column else "    Rows and table"
+        for rule, metadata in (pair for pair in rules if pair[0].check.column == column):
+            check = rule.check
+            yield f"      {check.name} [{check.severity}{f', {check.tolerance}% allowed' if check.tolerance else ''}]"
+            yield from (f"        from {source.id}: {source.text}" for source in check.sources)
+            yield f"        -> {outcome(rule, metadata)}"
+    own = [entry for entry in plan.unchecked if entry.schema is not None and entry.applies_to(table)]
+    yield from _unchecked(own, "    ")
+
+
+def _unchecked(entries: list[Unchecked], indent: str) -> Iterator[str]:
+    if entries:
+        yield f"{indent}Not checked"
+    yield from (f"{indent}  {entry.constraint} of {entry.source}: {entry.reason}" for entry in entries)
+
+
+def explain(plan: Plan) -> str:
+    lines = [f"Plan {plan.id}" + f", environment {plan.environment}" * bool(plan.environment)]
+    for contract in plan.contracts:
+        lines += [
+            "",
+            f"Contract {contract.name} {contract.version}".strip()
+            + f" ({contract.id})" * (contract.id != contract.name),
+        ]
+        lines += [line for table in plan.tables if table.contract == contract.id for line in _table(plan, table)]
+    lines += _unchecked([entry for entry in plan.unchecked if entry.schema is None], "")
+    if plan.references:
+        lines += ["", "Tables read only for their keys", *(f"  {table.table}" for table in plan.references)]
+    if plan.unreached:
+        lines += ["", "Shapes that reach no table", *(f"  {name}" for name in plan.unreached)]
+    return "\n".join(printable(line, 1000) for line in lines)

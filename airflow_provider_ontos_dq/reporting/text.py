@@ -1,0 +1,136 @@
+"""Plans and reports as short tables for task logs and the terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ..runner.constraints import Broken
+from ..runner.plan import Plan, Unchecked
+from ..runner.report import CheckResult, Report, Status, TableResult, Verdict
+
+MAX_ROWS = 25
+MAX_RESULTS = 12
+
+
+def printable(text: str, limit: int = 600) -> str:
+    """Users' text on one line, with no terminal escapes."""
+    clean = "".join(char if char.isprintable() else " " for char in text)
+    return clean if len(clean) <= limit else clean[: limit - 3] + "..."
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _more(total: int, shown: int, what: str) -> list[str]:
+    return [f"  ... and {total - shown:,} more {what}"] if total > shown else []
+
+
+def finding(check: CheckResult, rows: int | None) -> str:
+    """A check's count or measured value, in a few words."""
+    if check.violations and rows:
+        allowed = f", {check.tolerance}% allowed" if check.tolerance else ""
+        return f"{counted(check.violations, 'row')} ({check.violations / rows * 100:.3g}%{allowed})"
+    return "" if check.measured is None else f"measured {check.measured:,.10g}"
+
+
+def _result(result: TableResult, samples: bool) -> Iterator[str]:
+    partition = "" if result.partition is None else f", partition {result.partition}"
+    passed = sum(check.status is Status.PASSED for check in result.checks)
+    counts = (
+        ""
+        if result.rows is None
+        else f": {counted(result.rows, 'row')}, {passed} of {len(result.checks)} checks passed"
+    )
+    yield printable(f"{result.verdict.upper():<6}  {result.table}{partition}{counts}")
+    if result.reason:
+        yield f"  {printable(result.reason, 2000)}"
+    trouble = [
+        check
+        for check in result.checks
+        if check.status is Status.FAILED or (check.status is Status.BROKEN and check.detail)
+    ]
+    trouble.sort(key=lambda check: (-list(Verdict).index(check.verdict), -(check.violations or 0)))
+    shown = trouble[:MAX_ROWS]
+    lines = table(
+        [
+            (
+                "broken" if check.status is Status.BROKEN else check.severity,
+                check.name,
+                finding(check, result.rows),
+                check.detail
+                if check.status is Status.BROKEN
+                else f"{printable(check.message, 100)} {check.detail}".strip(),
+            )
+            for check in shown
+        ]
+    )
+    for line, check in zip(lines, shown, strict=True):
+        yield line
+        for sample in check.samples[:3] if samples else ():
+            cells = {**sample["key"], **sample["values"]}
+            yield "      " + printable(
+                ", ".join(f"{k} = {'NULL' if v is None else repr(v)}" for k, v in cells.items()), 160
+            )
+    yield from _more(len(trouble), MAX_ROWS, "checks")
+
+
+def _unchecked(entries: Sequence[Unchecked]) -> list[str]:
+    if not entries:
+        return []
+    lines = [f"  {printable(f'{entry.constraint} of {entry.source}: {entry.reason}')}" for entry in entries[:MAX_ROWS]]
+    return [f"Not checked ({len(entries):,}):", *lines, *_more(len(entries), MAX_ROWS, "constraints")]
+
+
+def render_report(report: Report, samples: bool = False) -> str:
+    """The worst results first. Sample values are data, so they show only on request."""
+    lines = [f"Verdict: {report.verdict}"]
+    if len(report.partitions) > 1:
+        tally = Counter(report.partition_verdicts.values())
+        lines[0] += (
+            f" ({len(report.partitions)} partitions: {', '.join(f'{tally[v]} {v}' for v in Verdict if tally[v])})"
+        )
+    if report.error:
+        return "\n".join([*lines, *(printable(line, 2000) for line in report.error.splitlines())])
+    results = sorted(report.results, key=lambda result: -list(Verdict).index(result.verdict))
+    if len(results) > MAX_RESULTS:
+        results = [result for result in results if result.verdict is not Verdict.PASSED]
+    lines += [line for result in results[:MAX_RESULTS] for line in _result(result, samples)]
+    rest = results[MAX_RESULTS:]
+    if rest:
+        names = ", ".join(f"{result.schema} {result.partition or ''}".strip() for result in rest)
+        lines.append(printable(f"... and {len(rest):,} more that did not pass: {names}"))
+    return "\n".join([*lines, *_unchecked(report.unchecked)])
+
+
+def problems(plan: Plan) -> list[str]:
+    """What is known to close the gate before any data is read."""
+    return [check.test.reason for table in plan.tables for check in table.checks if isinstance(check.test, Broken)]
+
+
+def render_plan(plan: Plan) -> str:
+    checks = sum(len(entry.checks) for entry in plan.tables)
+    lines = [f"Plan {plan.id}: {counted(checks, 'check')} on {counted(len(plan.tables), 'table')}"]
+    lines += table(
+        [
+            (entry.table, counted(len(entry.checks), "check"), ", ".join(entry.shapes))
+            for entry in plan.tables[:MAX_ROWS]
+        ]
+    )
+    lines += _more(len(plan.tables), MAX_ROWS, "tables")
+    lines += [f"Broken: {printable(reason, 2000)}" for reason in problems(plan)[:MAX_ROWS]]
+    lines += _unchecked(plan.unchecked)
+    if plan.unreached:
+        lines.append(
+            printable(
+                f"Shapes that reach none of these tables ({len(plan.unreached):,}): {', '.join(plan.unreached)}", 400
+            )
+        )
+    return "\n".join(lines)
