@@ -60,6 +60,8 @@ class ServicePrincipal:
         self._endpoint = f"{base_url(workspace_url, 'The Databricks workspace URL')}/oidc/v1/token"
         self._client_id = client_id.strip()
         self._secret = client_secret.strip()
+        if not (_TOKEN.fullmatch(self._client_id) and _TOKEN.fullmatch(self._secret)):
+            raise InputError("The OAuth client id or secret is empty, or holds spaces or special characters. Check it.")
         self._lock = threading.Lock()
         self._token = ""
         self._renew_at = 0.0
@@ -82,7 +84,7 @@ class ServicePrincipal:
             response = session.post(
                 self._endpoint,
                 data={"grant_type": "client_credentials", "scope": "all-apis"},
-                auth=(self._client_id.encode(), self._secret.encode()),
+                auth=(self._client_id, self._secret),
                 timeout=timeout,
                 allow_redirects=False,
             )

@@ -84,5 +84,5 @@ def _unplaced(rule: Row) -> Row:
     note = (
         f"Ontos does not say which {place} this {rule.get('type', 'library')} rule is on. Give the contract's file too."
     )
-    kept = {key: rule[key] for key in ("name", "dimension", "severity") if key in rule}
+    kept: Row = {key: rule[key] for key in ("name", "dimension", "severity") if key in rule}
     return {**kept, "type": "text", "description": f"{note} {rule.get('description', '')}".strip()}

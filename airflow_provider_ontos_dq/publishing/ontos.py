@@ -7,13 +7,14 @@ one pass finds nothing to change. Whoever wrote last therefore also looked last,
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from ..errors import InputError, OntosDqError, ServiceError
 from ..ontos.client import OntosClient, Row
-from ..ontos.errors import MissingPermission, NotFound, OutcomeUnknown
+from ..ontos.errors import LoginRefused, NotFound, OutcomeUnknown
 from ..runner.plan import ContractInfo, Plan
 from ..runner.report import Report, Verdict
 from ..store.base import Store
@@ -25,6 +26,7 @@ from .ontos_status import ContractStatus, RunEntry, run_entry
 
 _MOST_PASSES = 25
 _MOST_LOST_ANSWERS = 3
+_OUTAGE = (None, 429, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def publish_to_ontos(
 ) -> list[Publication]:
     """Publishes any report, passed or not. Safe to repeat, and to call from many runs at once that share the store.
 
-    A deleted contract or a missing right does not hold back the rest; the error is raised at the end.
+    A deleted contract, a missing right or a refused call does not hold back the rest: its error is raised at the end.
 
     :param links: Label to URL. The first is the run, and also becomes the contract's web link.
     :param score_environment: The one environment that writes quality items. By default that is the one named ``prod``,
@@ -86,27 +88,40 @@ class _Publisher:
         self.errors: list[OntosDqError] = []
 
     def publish(self, score_environment: str | None) -> Publication:
-        scored, url = False, None
-        if stored := self.stored_contract():
+        stored, scored = None, False
+        with self.apart():
+            stored = self.stored_contract()
+        if stored:
             self.schemas = [schema["name"] for schema in stored["schema"]]
-            url = self.client.contract_page(stored["id"])
-            scored = writes_score(self.client, stored, self.entry.environment, score_environment)
-            self.converge(partial(sync_note, self.client, stored["id"]))
-            if scored:
-                self.converge(partial(sync_score, self.client, stored["id"], self.entry))
-        self.converge(partial(sync_concepts, self.client))
+            with self.apart():
+                self.converge(partial(sync_note, self.client, stored["id"]))
+            with self.apart():
+                if scored := writes_score(self.client, stored, self.entry.environment, score_environment):
+                    self.converge(partial(sync_score, self.client, stored["id"], self.entry))
+        with self.apart():
+            self.converge(partial(sync_concepts, self.client))
+        url = self.client.contract_page(stored["id"]) if stored else None
         return Publication(self.contract.id, self.contract.name, self.index.status(self.schemas).verdict, scored, url)
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Keeps an error of one part for the end, lest another part keep an old green. An outage ends all at once."""
+        try:
+            yield
+        except InputError as error:
+            self.errors.append(error)
+        except ServiceError as error:
+            if isinstance(error, LoginRefused) or error.status in _OUTAGE:
+                raise
+            self.errors.append(error)
 
     def stored_contract(self) -> Row | None:
         """Ontos would accept notes and items for an id that it does not know."""
-        if not self.contract.ontos_id:
-            return None
         try:
-            return self.client.contract(self.contract.ontos_id)
-        except NotFound:
+            return self.client.contract(self.contract.ontos_id) if self.contract.ontos_id else None
+        except NotFound as error:
             name = f"{self.contract.name!r} ({self.contract.ontos_id})"
-            self.errors.append(InputError(f"Contract {name} is not in Ontos at {self.client.url}. Compile again."))
-            return None
+            raise InputError(f"Contract {name} is not in Ontos at {self.client.url}. Compile again.") from error
 
     def converge(self, sync: Callable[[ContractStatus], bool]) -> None:
         """``sync`` makes one part of Ontos show a status, and says whether it had to write."""
@@ -115,9 +130,6 @@ class _Publisher:
             try:
                 if not sync(self.index.status(self.schemas)):
                     return
-            except MissingPermission as error:
-                self.errors.append(error)
-                return
             except NotFound:
                 pass  # Another publisher removed what this one was changing.
             except OutcomeUnknown:

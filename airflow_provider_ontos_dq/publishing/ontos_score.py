@@ -50,17 +50,15 @@ class _Item:
 
 
 def writes_score(client: OntosClient, stored: Row, environment: str | None, score_environment: str | None) -> bool:
-    name = (environment or "").lower()
     if score_environment is not None:
-        writes = name == score_environment.lower()
-    elif name in _PRODUCTION:
+        writes = environment == score_environment.lower()
+    elif environment in _PRODUCTION:
         writes = True
     else:
         servers = stored.get("servers") or []
-        only = len(servers) == 1 and environment in (servers[0].get("environment"), servers[0].get("server"))
-        writes = (only or (environment is None and len(servers) <= 1)) and not _scored_in_production(
-            client, stored["id"]
-        )
+        names = {(server.get(key) or "").lower() for server in servers for key in ("environment", "server")}
+        only = len(servers) <= 1 and (environment is None or environment in names)
+        writes = only and not _scored_in_production(client, stored["id"])
     if not writes:
         log.info(
             "The environment %r does not write the score of %r. Set score_environment to choose the one that does.",
@@ -71,8 +69,7 @@ def writes_score(client: OntosClient, stored: Row, environment: str | None, scor
 
 
 def _scored_in_production(client: OntosClient, contract_id: str) -> bool:
-    marks = (item.mark for item in _items(client, contract_id) if item.mark)
-    return any((mark.environment or "").lower() in _PRODUCTION for mark in marks)
+    return any(item.mark and item.mark.environment in _PRODUCTION for item in _items(client, contract_id))
 
 
 def sync_score(client: OntosClient, contract_id: str, entry: RunEntry, status: ContractStatus) -> bool:

@@ -183,9 +183,10 @@ def run_entry(plan: Plan, report: Report, contract: ContractInfo, links: Mapping
             results.setdefault(result.schema, []).append(result)
     tables = [table for table in plan.tables if table.contract == contract.id]
     server = contract.server or {}
+    environment = report.environment or plan.environment or server.get("environment") or server.get("server")
     return RunEntry(
         run=report.run,
-        environment=report.environment or plan.environment or server.get("environment") or server.get("server"),
+        environment=environment.lower() if environment else None,
         started_at=timestamp(report.started_at),
         finished_at=timestamp(report.finished_at),
         links=tuple((label, url) for label, url in links.items() if url),

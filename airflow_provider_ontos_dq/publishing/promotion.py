@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError, ServiceError
+from ..odcs.loader import as_json
+from ..ontos.catalog import OntosCatalog
 from ..ontos.client import OntosClient, Row
 from ..ontos.errors import NotFound, OutcomeUnknown
 from ..runner.plan import ContractInfo, Plan
@@ -98,10 +100,17 @@ def _require_unchanged(client: OntosClient, plan: Plan, contract: ContractInfo) 
     tables = {table.schema: table for table in plan.tables if table.contract == contract.id}
     for schema in stored["schema"]:
         if schema["name"] not in tables:
-            raise _refusal(contract, f"the run did not check its schema {schema['name']!r}. Check all its schemas.")
+            raise _refusal(contract, f"the run did not check its schema {schema['name']!r}. Each needs a check.")
         seen = {column.name for column in tables[schema["name"]].columns}
         if new := [prop["name"] for prop in schema["properties"] if prop["name"] not in seen]:
             raise _refusal(contract, f"{schema['name']}.{new[0]} was added after the run. Run the checks again.")
+    # A draft can be edited without a new version number. A plan holds what it read, unless a file took its place.
+    if contract.document and not contract.from_file:
+        (now,) = OntosCatalog(client).contracts([stored["id"]])
+        if any(
+            as_json(now.raw.get(key)) != contract.document.get(key) for key in ("schema", "authoritativeDefinitions")
+        ):
+            raise _refusal(contract, "its schemas, rules or assignments changed after the run. Run the checks again.")
     return stored
 
 

@@ -6,7 +6,10 @@ import pytest
 from markdown_it import MarkdownIt
 from rdflib import RDF, RDFS, URIRef
 
-from airflow_provider_ontos_dq.errors import InputError, ServiceError
+from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.request import CompileRequest
+from airflow_provider_ontos_dq.errors import InputError, ServiceError, ShapesUnreadable
+from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.ontos.errors import MissingPermission
 from airflow_provider_ontos_dq.publishing.ontos import publish_to_ontos
 from airflow_provider_ontos_dq.publishing.ontos_notes import MOST_CHARACTERS
@@ -14,6 +17,7 @@ from airflow_provider_ontos_dq.runner.plan import Dimension, Source, Unchecked
 from airflow_provider_ontos_dq.runner.report import Report, Verdict
 from airflow_provider_ontos_dq.runner.spec import Policy
 from airflow_provider_ontos_dq.store.folder import FolderStore
+from tests.doubles.ontos import SAMPLES
 from tests.doubles.ontos.fixtures import client, client_of, ontos
 from tests.publishing.ontos_runs import EX, later, odcs, plan_of, report_of
 
@@ -221,6 +225,25 @@ class TestOverTime:
         assert (scene.scores, scene.verdicts("email")) == (RED | {"other": 0}, [])
         scene.assert_shows(scene.run("2026-01-02"), GREEN)
 
+    def test_a_compiled_plan_and_then_one_whose_shapes_are_unreadable(self, scene, ontos, client):
+        ontos.add_model(SAMPLES / "sales-shapes.ttl")
+        scene.key = ontos.add_contract(SAMPLES / "customers.odcs.yaml")
+        request = CompileRequest([scene.key], environment="prod")
+        plan = compile_plan(request, OntosCatalog(client))
+        scene.run("2026-01-01", plan=plan)
+        verdicts = [scene.verdicts(name) for name in ("email", "customerId", "tier", "Customer")]
+        assert verdicts == [["Passed"], ["Passed"], ["NotChecked"], ["Warned"]]
+        assert compile_plan(request, OntosCatalog(client)).id == plan.id
+        ontos.add_model("not Turtle", "bad.ttl", validate=False)
+        with pytest.raises(ShapesUnreadable, match=r"Ontos model bad\.ttl") as error:
+            compile_plan(request, OntosCatalog(client))
+        scene.publish(broken(error.value.plan, "2026-01-02"), error.value.plan)
+        assert (set(scene.scores.values()), scene.verdicts("Customer"), scene.verdicts("email")) == (
+            {0},
+            ["Broken"],
+            [],
+        )
+
     def test_a_dimension_that_is_no_longer_checked_stops_counting_and_keeps_its_history(self, scene):
         scene.run("2026-01-01")
         scene.run("2026-01-02", plan=plan_of(scene.key, rules={"email": Dimension.CONFORMITY}), failing=["email"])
@@ -330,6 +353,13 @@ class TestFaults:
         with pytest.raises(MissingPermission, match="Read/Write on the feature 'data-domains'"):
             scene.run(failing=["email"])
         assert scene.verdicts("Customer") == ["Failed"]
+
+    def test_a_route_that_keeps_failing_does_not_leave_the_rest_green(self, scene, ontos):
+        scene.run()
+        ontos.fail("rich-texts", 500, times=None)
+        with pytest.raises(ServiceError, match="500"):
+            scene.run(failing=["email"])
+        assert (scene.scores, scene.verdicts("Customer")) == (BAD_EMAIL, ["Failed"])
 
     def test_a_deleted_contract_gets_no_orphans(self, scene, ontos):
         ontos.delete_contract(scene.key)

@@ -2,13 +2,17 @@ from dataclasses import replace
 
 import pytest
 
+from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.errors import InputError
+from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.ontos.errors import MissingPermission, OutcomeUnknown
 from airflow_provider_ontos_dq.publishing.promotion import PromotionRefused, promote
-from airflow_provider_ontos_dq.runner.plan import Unchecked
+from airflow_provider_ontos_dq.runner.plan import Plan, Unchecked
 from airflow_provider_ontos_dq.runner.report import Report
+from tests.doubles.ontos import SAMPLES
 from tests.doubles.ontos.fixtures import client, ontos
-from tests.publishing.ontos_runs import odcs, plan_of, report_of
+from tests.publishing.ontos_runs import EX, odcs, plan_of, report_of
 
 __all__ = ["client", "ontos"]
 
@@ -62,6 +66,17 @@ def test_refuses_a_contract_that_is_not_the_one_checked(ontos, client, key, plan
     with pytest.raises(PromotionRefused, match=words):
         promote(client, plan, report_of(plan))
     assert ontos.count("change-status") == 0
+
+
+def test_refuses_a_draft_that_was_edited_after_it_was_compiled(ontos, client):
+    ontos.add_model(SAMPLES / "sales-shapes.ttl")
+    key = ontos.add_contract(SAMPLES / "customers.odcs.yaml", status="draft")
+    request = CompileRequest([key], environment="prod", column_names={"customers.Email Address": "email_addr"})
+    plan = Plan.from_json(compile_plan(request, OntosCatalog(client)).to_json())
+    assert promote(client, plan, report_of(plan), status="proposed")[0].status == "proposed"
+    ontos.link("data_contract_property", f"{key}#customers#loyaltyTier", f"{EX}tier")
+    with pytest.raises(PromotionRefused, match="assignments changed after the run"):
+        promote(client, plan, report_of(plan), status="approved")
 
 
 def test_refuses_a_contract_that_is_not_in_ontos(ontos, client, key, plan):
