@@ -7,15 +7,13 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import TaskGroup
+from airflow.providers.common.compat.sdk import TaskGroup, XComArg
 
 from .engines import Engine
 from .operators import DqGateOperator, DqxRunOperator, OntosPublishOperator, ShaclCompileOperator
 from .operators.base import PartitionedOperator
 
 if TYPE_CHECKING:
-    from airflow.providers.common.compat.sdk import XComArg
-
     from .operators.publish import PublishOperator
 
 
@@ -54,7 +52,7 @@ class DataQualityTaskGroup(TaskGroup):
         trigger_rule: str | None = None,
         **kwargs: Any,
     ) -> None:
-        shared = {"engine": engine, "store": store, "store_conn_id": store_conn_id}
+        shared: dict[str, Any] = {"engine": engine, "store": store, "store_conn_id": store_conn_id}
         shared |= _take(kwargs, PartitionedOperator)
         sources, run, gate = (_take(kwargs, step) for step in (ShaclCompileOperator, DqxRunOperator, DqGateOperator))
         if plan is not None and sources:
@@ -62,10 +60,11 @@ class DataQualityTaskGroup(TaskGroup):
         if not run.setdefault("wait", True):
             raise ValueError("The group always waits for its job. To free the worker, give deferrable=True.")
         super().__init__(group_id=group_id, **kwargs)
+        ontos_conn_id = ontos_conn_id or {**self.dag.default_args, **self.default_args}.get("ontos_conn_id")
 
         # Every later rule is pinned: one from default_args could open the gate, or leave a broken run unpublished.
-        first = {"trigger_rule": trigger_rule} if trigger_rule else {}
-        self._inside = {"task_group": self, "dag": self.dag}
+        first: dict[str, Any] = {"trigger_rule": trigger_rule} if trigger_rule else {}
+        self._inside: dict[str, Any] = {"task_group": self, "dag": self.dag}
         self.compile: ShaclCompileOperator | None = None
         if plan is None:
             self.compile = ShaclCompileOperator(
@@ -73,7 +72,7 @@ class DataQualityTaskGroup(TaskGroup):
             )
             plan, first = self.compile.output, {"trigger_rule": "all_success"}
         self.run = DqxRunOperator(task_id="run", plan=plan, **run, **shared, **first, **self._inside)
-        self._results = {"run": self.run.output, "plan": self.compile.output if self.compile else None}
+        self._results: dict[str, Any] = {"run": self.run.output, "plan": self.compile.output if self.compile else None}
         self.gate = DqGateOperator(
             task_id="gate",
             outlets=list(outlets),
@@ -101,7 +100,7 @@ class DataQualityTaskGroup(TaskGroup):
     @property
     def versions(self) -> XComArg:
         """Schema to the Delta version that was checked."""
-        return self.gate.output["versions"]
+        return XComArg(self.gate, "versions")
 
 
 def _take(kwargs: dict[str, Any], operator: type) -> dict[str, Any]:

@@ -25,3 +25,16 @@ def airflow():
     from tests.in_process import Airflow
 
     return Airflow()
+
+
+@pytest.fixture
+def world(airflow, tmp_path, monkeypatch):
+    """Airflow, connected to an Ontos and a Databricks on loopback. See `tests.world.World`."""
+    from tests.doubles.databricks import DatabricksDouble
+    from tests.doubles.ontos import OntosDouble
+    from tests.world import World
+
+    with OntosDouble() as ontos, DatabricksDouble(tmp_path) as databricks:
+        monkeypatch.setenv("AIRFLOW_CONN_ONTOS", ontos.connection())
+        monkeypatch.setenv("AIRFLOW_CONN_DATABRICKS_DEFAULT", databricks.connection)
+        yield World(airflow, ontos, databricks, tmp_path)

@@ -42,12 +42,11 @@ def decide(report: Report, fail_on: FailOn, per_partition: bool) -> Decision:
 
 
 def reasons(report: Report, fail_on: FailOn) -> str:
-    """A line for each finding that ``fail_on`` does not allow. It holds counts, and no data."""
+    """A line for each finding that ``fail_on`` does not allow, then what was not checked. It holds no data."""
     if report.error:
         return report.error
     lines = [line for result in report.results for line in _findings(result, fail_on)]
-    if fail_on is FailOn.WARN or not lines:
-        lines += [f"not checked: {entry.constraint} of {entry.source}: {entry.reason}" for entry in report.unchecked]
+    lines += [f"Not checked: {entry.constraint} of {entry.source}. {entry.reason}" for entry in report.unchecked]
     more = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
     return "\n".join(f"  {line}" for line in lines[:_MOST_LINES] + more)
 

@@ -35,7 +35,7 @@ class Outcome:
     def load(cls, receipt: Receipt) -> Outcome:
         if receipt.run is None:
             raise InputError(
-                f"{receipt.origin.task_id} has no report, as it did not wait for a job. "
+                f"{receipt.origin.task_id} has no report, as it did not wait for a job to end. "
                 "Pass the output of a DqxRunSensor, or of a DqxRunOperator with wait=True."
             )
         store = receipt.open_store()

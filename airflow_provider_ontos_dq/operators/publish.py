@@ -32,13 +32,15 @@ class PublishOperator(ReportOperator):
             self.publish(self._latest_outcome(context))
 
     def _latest_outcome(self, context: Context) -> Outcome:
-        for argument, value in (("run", self.run), ("plan", self.plan)):
+        for argument, value in (("plan", self.plan), ("run", self.run)):
             if value is None:
                 continue
             receipt = Receipt.read(value, argument)
             state = receipt.origin.state(context)
-            if state == "failed":
-                return Outcome.load(_with_broken_report(receipt))
+            # A sensor with soft_fail gives up by skipping.
+            broke = state == "failed" or (state == "skipped" and receipt.verdict in (None, "broken"))
+            if broke and (receipt.run or receipt.job):
+                return Outcome.load(receipt if receipt.run else _with_broken_report(receipt))
             if state == "success" and argument == "run":
                 return Outcome.load(receipt)
         raise AirflowSkipException("Nothing was checked, so there is nothing to publish.")
@@ -49,11 +51,7 @@ def _with_broken_report(receipt: Receipt) -> Receipt:
     from ..backends.acceptance import broken_report
     from ..backends.base import JobHandle
 
-    if receipt.run is not None:
-        return receipt
-    if receipt.job is None:
-        raise AirflowSkipException(f"{receipt.origin.task_id} left no report, so there is nothing to publish.")
-    store, job = receipt.open_store(), JobHandle.from_json(receipt.job)
+    store, job = receipt.open_store(), JobHandle.from_json(receipt.job or {})
     reason = f"The task {receipt.origin.task_id} failed or timed out while it waited for the job."
     report = broken_report(store, store.load_plan(receipt.plan), job.run, job.partitions, None, reason)
     return receipt.with_report(store, report)

@@ -47,7 +47,7 @@ class Origin:
         else:
             runs = ti.get_task_states(self.dag_id, self.map_index, task_ids=[self.task_id], run_ids=[self.run_id])
             state = next(iter(runs.get(self.run_id, {}).values()), None)
-        return getattr(state, "value", state)
+        return str(getattr(state, "value", state)) if state else None
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ..backends.base import Backend, JobHandle
-from ..errors import NotStored, OntosDqError
+from ..errors import InputError, NotStored, OntosDqError
 from ..runner.codec import FormatError, digest, encode, load_document
 from ..runner.spec import RunSpec
 from .receipt import Origin
+from .waiting import is_last_try
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -44,11 +45,15 @@ def start_or_rejoin(backend: Backend, spec: RunSpec, context: Context) -> JobHan
 
     current = _load(backend, path)
     if current is None or current.mark != mark or not is_retry:
-        if current and current.job:
-            _cancel_leftover(backend, current.job)
+        _cancel(backend, current)
         current = _Round(mark, f"{uuid.uuid4().hex[:8]}-{ti.dag_id}-{ti.run_id}")
         _save(backend, path, current)  # Before the job: if the reply to submit is lost, the retry has the same key.
-    job = backend.start(replace(spec, run=current.key))
+    try:
+        job = backend.start(replace(spec, run=current.key))
+    except OntosDqError as error:
+        if isinstance(error, InputError) or is_last_try(context):
+            _cancel(backend, current)
+        raise
     _save(backend, path, replace(current, job=job))
     return job
 
@@ -64,10 +69,10 @@ def _save(backend: Backend, path: str, current: _Round) -> None:
     backend.store.write(path, json.dumps({"format": FORMAT, **encode(current)}).encode())
 
 
-def _cancel_leftover(backend: Backend, job: JobHandle) -> None:
-    try:
-        if not backend.poll(job).done:
-            log.info("Cancelling the job of run %s, which was started before this task was cleared", job.run)
-            backend.cancel(job)
-    except OntosDqError as error:
-        log.warning("The job of run %s cannot be reached. Its own timeout will end it. %s", job.run, error)
+def _cancel(backend: Backend, over: _Round | None) -> None:
+    """Cancel the job of a round that is over, in case it is still running."""
+    if over and over.job:
+        try:
+            backend.cancel(over.job)
+        except OntosDqError as error:
+            log.warning("The job of run %s cannot be cancelled. Its own timeout will end it. %s", over.job.run, error)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from airflow.providers.common.compat.sdk import (
     AirflowException,
-    AirflowSensorTimeout,
     BaseOperator,
     BaseOperatorLink,
     XCom,
@@ -26,6 +25,10 @@ if TYPE_CHECKING:
 RUN_PAGE = "run_page_url"
 
 
+def is_last_try(context: Context) -> bool:
+    return bool(context["ti"].try_number > (context["ti"].max_tries or 0))
+
+
 class DqxRunLink(BaseOperatorLink):
     """The button that opens the job's run."""
 
@@ -39,12 +42,17 @@ class DqxRunLink(BaseOperatorLink):
 class WaitingOperator(BaseOperator):
     operator_extra_links = (DqxRunLink(),)
 
+    # What is raised decides whether the task is retried.
     _broken_job: ClassVar[type[Exception]] = AirflowException
-    """What a broken job raises, and so whether the task is retried."""
+    _timed_out: ClassVar[type[Exception]] = AirflowException
+
     _job: Job | None = None
+    _stopped = False
 
     def _follow(self, context: Context, job: Job) -> None:
         self._job = job
+        if self._stopped:  # The signal came while the job was being submitted.
+            self.on_kill()
         job.receipt.push(context)
         if job.handle.url:
             context["ti"].xcom_push(key=RUN_PAGE, value=job.handle.url)
@@ -56,7 +64,7 @@ class WaitingOperator(BaseOperator):
         try:
             yield
         except ServiceError as error:
-            if context["ti"].try_number > (context["ti"].max_tries or 0):
+            if is_last_try(context):
                 job.abandon(str(error))
             raise
 
@@ -75,9 +83,7 @@ class WaitingOperator(BaseOperator):
         from .job import Job
 
         job = Job(Receipt.read(event["run"], "run"))
-        # A sensor's timeout is final, and a skip under soft_fail, as it is when poking.
-        timed_out = event["timed_out"] and hasattr(self, "poke")
-        failure = AirflowSensorTimeout if timed_out else self._broken_job
+        failure = self._timed_out if event["timed_out"] else self._broken_job
         return job.finish(context, JobState.from_json(event["state"]), failure)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
@@ -92,5 +98,6 @@ class WaitingOperator(BaseOperator):
         return super().resume_execution(next_method, next_kwargs, context)
 
     def on_kill(self) -> None:
+        self._stopped = True
         if self._job:
             self._job.abandon("The task was stopped.")

@@ -38,6 +38,7 @@ class DqxRunSensor(WaitingOperator, BaseSensorOperator):
     template_fields: Sequence[str] = ("run",)
 
     _broken_job = AirflowFailException
+    _timed_out = AirflowSensorTimeout
 
     def __init__(
         self,

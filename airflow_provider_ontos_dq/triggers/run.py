@@ -22,7 +22,7 @@ class DqxRunTrigger(BaseTrigger):
     """
 
     def __init__(self, run: dict[str, Any], poll_interval: float, deadline: float | None = None) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.receipt = run
         self.poll_interval = poll_interval
         self.deadline = deadline
@@ -40,7 +40,8 @@ class DqxRunTrigger(BaseTrigger):
                 break
             await asyncio.sleep(pause)
             pause = min(pause * 1.3, self.poll_interval)
-        yield TriggerEvent({"run": self.receipt, "state": state.to_json(), "timed_out": timed_out})
+        payload = {"run": self.receipt, "state": state.to_json(), "timed_out": timed_out}
+        yield TriggerEvent(payload)  # type: ignore[no-untyped-call]
 
     async def on_kill(self) -> None:
         """Airflow 3.3 calls this when a user fails or clears the task."""

@@ -1,0 +1,34 @@
+"""A year in one job and one scan. Each good day gets a load of its own, and the bad days are held back.
+
+On the flights of 2013 (see flights_gate.py), 348 days are loaded and 17 are not.
+"""
+
+from airflow.providers.common.compat.sdk import DAG, Param, task
+
+from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup
+
+
+@task(map_index_template="{{ task.op_kwargs.day }}")
+def load(day):
+    print(f"Load the flights of {day} here.")
+
+
+with DAG(
+    "range_backfill",
+    schedule=None,
+    params={
+        "first": Param("2013-01-01", type="string", format="date"),
+        "last": Param("2013-12-31", type="string", format="date"),
+    },
+):
+    gate = DataQualityTaskGroup(
+        group_id="dq",
+        shape_files=["flights/shapes.ttl"],
+        contract_files=["flights/flights.odcs.yaml"],
+        environment="prod",
+        engine=Databricks(),
+        store="/Volumes/main/dq/runs",
+        partition_range=("{{ params.first }}", "{{ params.last }}"),
+        per_partition=True,
+    )
+    load.expand(day=gate.partitions)
