@@ -56,10 +56,9 @@ class Transport:
     def json(self, method: str, path: str, **options: Any) -> Any:
         response = self.send(method, path, **options)
         try:
-            body = response.json()
+            return response.json()
         except ValueError as error:
             raise ServiceError(f"Ontos at {self.url} answered {method} {path} with no JSON. Check the URL.") from error
-        return body
 
     def send(
         self, method: str, path: str, *, repeatable: bool = False, final: int | None = None, **options: Any

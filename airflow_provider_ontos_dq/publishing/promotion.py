@@ -14,6 +14,7 @@ from ..runner.plan import ContractInfo, Plan
 from ..runner.report import Report, Verdict, worst
 
 _PATH = ("draft", "proposed", "under_review", "approved", "active")
+_CHECKED_PARTS = ("schema", "authoritativeDefinitions")
 
 
 class PromotionRefused(InputError):
@@ -107,9 +108,7 @@ def _require_unchanged(client: OntosClient, plan: Plan, contract: ContractInfo) 
     # A draft can be edited without a new version number. A plan holds what it read, unless a file took its place.
     if contract.document and not contract.from_file:
         (now,) = OntosCatalog(client).contracts([stored["id"]])
-        if any(
-            as_json(now.raw.get(key)) != contract.document.get(key) for key in ("schema", "authoritativeDefinitions")
-        ):
+        if any(as_json(now.raw.get(key)) != contract.document.get(key) for key in _CHECKED_PARTS):
             raise _refusal(contract, "its schemas, rules or assignments changed after the run. Run the checks again.")
     return stored
 

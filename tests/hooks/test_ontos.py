@@ -83,6 +83,7 @@ class TestConnection:
         [
             ({"password": "hunter2"}, "refused the login"),
             ({"login": "client", "password": "hunter2"}, "'workspace_url'"),
+            ({"login": "client", "password": "hunter2 €", "extra": {"workspace_url": "127.0.0.1"}}, "id or secret"),
             ({"host": ""}, "Connection 'ontos_test': The Ontos URL is missing"),
             ({"extra": {"timeout": "soon"}}, "'timeout' is 'soon'"),
             ({"extra": {"timeout": 0}}, "timeout must be above 0"),
