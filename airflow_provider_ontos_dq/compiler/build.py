@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from ..documents import read_document
 from ..errors import InputError, ShapesUnreadable
-from ..odcs.loader import Located, as_json
+from ..odcs.loader import as_json
 from ..odcs.model import Contract, Schema
 from ..runner import constraints as c
 from ..runner.plan import Check, ContractInfo, Dimension, Plan, TablePlan, Unchecked
 from ..shacl.model import Ontology
 from ..shacl.reader import read_ontology
+from .contract_checks import ContractChecks
 from .findings import Findings
 from .focus import Focus
 from .placement import aliases, bare_table, server_for
@@ -61,6 +62,13 @@ def _broken(table: TablePlan, word: str, reason: str) -> TablePlan:
     return replace(table, checks=(*table.checks, check))
 
 
+def _says_enough(check: Check, table: TablePlan) -> bool:
+    """That the columns exist must not pass for the shapes having run, nor for a contract having rules."""
+    if not isinstance(check.test, c.HasColumns):
+        return True
+    return not table.shapes and any(column.type or column.logical for column in check.test.columns)
+
+
 class _Compiler:
     def __init__(self, selection: Selection, ontology: Ontology) -> None:
         self.request, self.ontology = selection.request, ontology
@@ -105,13 +113,14 @@ class _Compiler:
         table = bare_table(contract, row, self.references.key(row), self.request)
         shapes = ShapeChecks(self.ontology, self.request, self.references.keys_of, findings)
         shapes.compile(row, self.index)
+        ContractChecks(contract, schema, findings, self.references, self.request).compile()
         self.unchecked += findings.not_checked
         return replace(table, shapes=tuple(sorted(shapes.shapes)), checks=findings.checks())
 
     def _with_gaps_marked(self, tables: list[TablePlan]) -> list[TablePlan]:
         """A contract that nothing governs is broken. A bare schema beside governed ones is said aloud."""
         reached = {table.contract for table in tables if table.shapes}
-        ruled = {table.contract for table in tables if any(check.constraint != "odcs:schema" for check in table.checks)}
+        ruled = {table.contract for table in tables if any(_says_enough(check, table) for check in table.checks)}
         marked = []
         for table in tables:
             if self.expects_shapes and not self.request.allow_unreached and table.contract not in reached:
@@ -121,7 +130,7 @@ class _Compiler:
                     "Assign it to a class that a shape targets (a cloned version loses its assignments), or allow this."
                 )
                 marked.append(_broken(table, "reached", reason))
-            elif table.contract not in ruled and (table.shapes or not table.checks):
+            elif table.contract not in ruled:
                 reason = (
                     f"Nothing compiled to a check on {table.schema}. Add a rule, or see what is listed as unchecked."
                 )
@@ -152,7 +161,7 @@ def _infos(selected: Selected, request: CompileRequest) -> tuple[ContractInfo, .
                 version=contract.version,
                 ontos_id=contract.ontos_id,
                 server=server and {key: str(server[key]) for key in _SERVER_KEYS if server.get(key)},
-                from_file=isinstance(contract.raw, Located),
+                from_file=contract.from_file,
             )
     documents = {contract.id: contract.raw for contract, _ in selected}
     return tuple(

@@ -6,13 +6,28 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
 
+from ..runner import constraints as c
 from ..runner.codec import digest, encode
 from ..runner.plan import Check, Severity, Source, Unchecked
 
 
-def _source_order(source: Source) -> tuple[bool | str, ...]:
-    """Shapes first: their name and message serve a check that a contract states too."""
-    return (source.pointer is not None, source.id, source.text, source.class_iri or "", source.property_iri or "")
+def _source_order(source: Source) -> tuple[str, ...]:
+    return (source.pointer or "", source.id, source.text, source.class_iri or "", source.property_iri or "")
+
+
+def _meaning(test: c.Constraint) -> Hashable:
+    """The order of a list does not matter, and a contract's untyped text is a shape's string."""
+    if isinstance(test, c.Each) and isinstance(test.test, c.OneOf):
+        terms = ((c.Kind.STRING if term.kind is c.Kind.CODE else term.kind, term.text) for term in test.test.terms)
+        return test.path, frozenset(terms)
+    return repr(test)
+
+
+def _rank(entry: tuple[Check, str]) -> tuple[object, ...]:
+    """Whose name and message serve equal checks: a shape's, else a named rule's, else any rule's."""
+    check = entry[0]
+    pointer = check.sources[0].pointer
+    return (pointer is not None, not check.name, "quality/" not in (pointer or ""), check.sources[0].id, repr(entry))
 
 
 class Findings:
@@ -22,8 +37,8 @@ class Findings:
         self._unchecked: set[Unchecked] = set()
 
     def add(self, check: Check, stem: str) -> None:
-        """``stem`` is what the check is about: its columns, or nothing."""
-        same = (repr(check.test), check.severity, check.tolerance, check.thresholds, check.percent)
+        """``stem`` is what the check is about: its columns, or nothing. A name on the check is its rule's own."""
+        same = (_meaning(check.test), check.severity, check.tolerance, check.thresholds, check.percent)
         self._checks.setdefault(same, []).append((check, stem))
 
     def unchecked(
@@ -42,10 +57,8 @@ class Findings:
         return tuple(sorted(named, key=lambda check: check.name))
 
     def _merged(self, equal: list[tuple[Check, str]]) -> Check:
-        if len(equal) > 1:
-            equal = sorted(equal, key=lambda pair: (*map(_source_order, pair[0].sources), repr(pair)))
-        first, stem = equal[0]
-        word = first.constraint.split(":")[-1]
+        first, stem = min(equal, key=_rank) if len(equal) > 1 else equal[0]
+        word = first.name or first.constraint.split(":")[-1]
         name = ".".join(filter(None, (self.schema, stem, "unique" if word.startswith("uniqueValue") else word)))
         return replace(
             first,

@@ -41,8 +41,7 @@ def choose_server(contract: Contract, environment: str | None) -> Mapping[str, A
     if not servers:
         return None
     return {
-        key: substitute(value, contract.location) if key in ("catalog", "schema") else value
-        for key, value in servers[0].items()
+        key: substitute(value, contract) if key in ("catalog", "schema") else value for key, value in servers[0].items()
     }
 
 
@@ -61,7 +60,7 @@ def server_for(contract: Contract, schema: Schema, request: CompileRequest) -> M
 
 def table_name(contract: Contract, schema: Schema, request: CompileRequest) -> str:
     named = (request.table_names[alias] for alias in aliases(contract, schema) if alias in request.table_names)
-    parts = name_parts(next(named, None) or substitute(schema.table, contract.location))
+    parts = name_parts(next(named, None) or substitute(schema.table, contract))
     server = server_for(contract, schema, request) or {}
     above = [str(server[key]) for key in ("catalog", "schema") if server.get(key)]
     if len(parts) == 1 or (len(parts) == 2 and server.get("catalog")):

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .loader import Located
+
 SEMANTIC_ASSIGNMENT = "http://databricks.com/ontology/uc/semanticAssignment"
 
 
@@ -51,3 +53,7 @@ class Contract:
     """Where it came from, for messages."""
     ontos_id: str | None
     raw: Mapping[str, Any] = field(repr=False)
+
+    @property
+    def from_file(self) -> bool:
+        return isinstance(self.raw, Located)

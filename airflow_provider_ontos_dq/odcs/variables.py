@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
 from ..errors import InputError
+from .model import Contract
 
 PREFIX = "ODCS_"
-"""A contract's author is not the worker's owner, so only variables that are meant for contracts can be read."""
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
 
-def substitute(value: Any, location: str) -> str:
+def substitute(value: object, contract: Contract) -> str:
+    """Whoever can edit a contract in Ontos must not read the worker's secrets, so it sees only ``ODCS_VAR``."""
+
     def fill(found: re.Match[str]) -> str:
-        text = os.environ.get(PREFIX + found[1]) or found[2]
+        names = [PREFIX + found[1], found[1]][: 1 + contract.from_file]
+        text = next(filter(None, map(os.environ.get, names)), found[2])
         if text is None:
-            raise InputError(f"{location} uses {found[0]}. Set the environment variable {PREFIX}{found[1]}.")
+            raise InputError(f"{contract.location} uses {found[0]}. Set the environment variable {names[-1]}.")
         return text
 
     return _VARIABLE.sub(fill, "" if value is None else str(value))

@@ -36,7 +36,7 @@ def judge_check(check: Check, rows: int, violations: int | None, measured: float
         measured = int(value) if value.denominator == 1 else float(value)
     else:
         passed = (violations or 0) * 100 <= Fraction(check.tolerance or 0) * rows
-        if measured is None and check.constraint.endswith("Values"):
+        if measured is None and any("quality/" in (source.pointer or "") for source in check.sources):
             measured = violations
     return replace(
         CheckResult.of(check, Status.PASSED if passed else Status.FAILED, violations, detail), measured=measured

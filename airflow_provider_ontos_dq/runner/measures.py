@@ -6,12 +6,15 @@ import math
 import uuid
 from decimal import Decimal
 
-from .constraints import Declared, HasColumns, Query
+from pyspark.sql import functions as F
+
+from .constraints import Declared, HasColumns, Kind, Query
 from .data import Data
 from .lowering.scope import CannotRun
 from .sqltypes import FLOATING, INTEGER_BITS, UNKNOWN, SqlType, parse_type, quote
 
 _TIMESTAMPS = ("timestamp", "timestamp_ntz")
+_AS_TEXT = {"integer": "bigint", "number": "double", "date": "timestamp"}
 _LOGICAL = {
     "string": ("string",),
     "integer": tuple(INTEGER_BITS),
@@ -50,20 +53,31 @@ def run_query(query: Query, data: Data, own_table: str, key: str) -> float:
     return int(value) if isinstance(value, int) else float(value)
 
 
-def drift(test: HasColumns, row: SqlType, text_only: bool) -> tuple[list[str], list[str]]:
-    """The declared columns that are missing, and the other differences."""
-    missing, differences = [], []
+def drift(test: HasColumns, data: Data, key: str) -> list[str]:
+    """How the table differs from its declaration, column by column."""
+    row, text_only = data.opened.row, data.opened.text_only
+    differences, typed_text = [], {}
     for column in test.columns:
-        real = _find(row, column.path)
-        label = ".".join(column.path)
+        real, label, declared = _find(row, column.path), ".".join(column.path), column.type or column.logical
         if real is None:
-            missing.append(label)
-        elif not text_only and real.name != "void" and not _meets(real, column):
-            differences.append(f"{label} is {real.ddl}, not {column.type or column.logical}")
+            differences.append(f"{label} is missing")
+        elif text_only:
+            wanted = parse_type(_AS_TEXT.get(declared, declared))
+            if wanted.kind not in (None, Kind.STRING):
+                typed_text[f"{label} holds text that is no {declared}"] = (quote(label), wanted.ddl)
+        elif real.name != "void" and not _meets(real, column):
+            differences.append(f"{label} is {real.ddl}, not {declared}")
+    if typed_text:  # CSV has no types, so its values are judged.
+        counts = (
+            f"count({name}) - count(try_cast({name} AS {ddl})) AS dq_{n}"
+            for n, (name, ddl) in enumerate(typed_text.values())
+        )
+        unfit = data.rows_of(key).agg(*map(F.expr, counts)).collect()[0]
+        differences += [text for text, rows in zip(typed_text, unfit, strict=True) if rows]
     if not test.allow_extra:
-        declared = {column.path[0].lower() for column in test.columns}
-        differences += [f"{name} is not in the contract" for name, _ in row.fields if name.lower() not in declared]
-    return missing, differences
+        names = {column.path[0].lower() for column in test.columns}
+        differences += [f"{name} is not in the contract" for name, _ in row.fields if name.lower() not in names]
+    return differences
 
 
 def _find(sqltype: SqlType, path: tuple[str, ...]) -> SqlType | None:

@@ -41,7 +41,7 @@ class Sampler:
         self.data, self.settings, self.failing, self.violations = data, settings, failing, violations
         pairs = sum(map(len, violations.values()))
         self.size = min(settings.rows, MAX_SAMPLES, max(1, MAX_SAMPLES_PER_TABLE // max(pairs, 1)))
-        self.key = [(found[0],) for name in table.primary_key if (found := data.opened.row.field(name))]
+        self.key: list[Path] = [(found[0],) for name in table.primary_key if (found := data.opened.row.field(name))]
         self.sensitive = [tuple(map(str.lower, column.path)) for column in table.columns if column.sensitive]
         self.samples: Samples = {}
 

@@ -116,7 +116,7 @@ class TableRun:
             return CheckResult.of(check, Status.BROKEN, detail=describe(failure))
 
     def _judge_table(self, rule: Rule, key: str, rows: int) -> CheckResult:
-        check, test, opened = rule.check, rule.check.test, self.data.opened
+        check, test = rule.check, rule.check.test
         if isinstance(test, c.RowCount):
             return judge_check(check, rows, None, rows, "")
         if isinstance(test, c.Query):
@@ -125,8 +125,7 @@ class TableRun:
             failing = through_dqx.count_failing(self.as_dqx[rule], self.data.rows_of(key), self.data.tables.spark)
             return judge_check(check, rows, failing, None, "")
         if isinstance(test, c.HasColumns):
-            missing, differences = measures.drift(test, opened.row, opened.text_only)
-            found = [f"{name} is missing" for name in missing] + differences
+            found = measures.drift(test, self.data, key)
             detail = "; ".join(found[:20]) + f"; and {len(found) - 20} more" * (len(found) > 20)
             return CheckResult.of(
                 check, Status.FAILED if found else Status.PASSED, detail=detail and f"Column {detail}."

@@ -1,0 +1,106 @@
+"""A contract's SQL rule as one read-only query whose table names the runner can point at the checked partition.
+
+The text is only split into tokens, never rewritten by a parser: it is Spark that must understand it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+
+from ..odcs.values import Fault
+from ..odcs.variables import substitute
+from ..runner.constraints import Query
+from ..runner.sqltypes import name_parts, quote
+from .site import Site
+
+MAX_LENGTH = 100_000
+
+_NAME = r"(?:`(?:[^`]|``)*`|\w+)"
+_LITERAL = r"""[rR]'[^']*'|[rR]"[^"]*"|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+_TOKEN = re.compile(rf"(?P<skip>\s+|{_COMMENT})|(?P<text>{_LITERAL})|(?P<name>{_NAME}(?:\.{_NAME})*)|.", re.S)
+_PLACEHOLDER = re.compile(
+    rf"{_COMMENT}|(?P<mark>[`\"]?)\$?\{{\s*(?P<word>object|table|model|property|column|field|schema|catalog)\s*\}}(?P=mark)"
+    rf"(?P<dot>\.?)|{_LITERAL}",
+    re.S,
+)
+_ENDS_FROM = {
+    "select",
+    "where",
+    "group",
+    "having",
+    "order",
+    "limit",
+    "union",
+    "except",
+    "intersect",
+    "window",
+    "qualify",
+    "lateral",
+}
+_CALLS_CODE = {"reflect", "try_reflect", "java_method", "secret", "try_secret"}
+
+Tables = Mapping[tuple[str, ...], Callable[[], str]]
+"""From each spelling of a table's name, in lower case, to its `TablePlan.key`."""
+
+
+def read_query(text: str, site: Site, own_name: str, tables: Tables) -> Query:
+    if len(text) > MAX_LENGTH:
+        raise Fault(f"the query is longer than the limit of {MAX_LENGTH:,} characters. Move it into a view.", "query")
+    filled = substitute(_with_placeholders_filled(text, site, name_parts(own_name)), site.contract)
+    if "${" in filled:  # Spark would fill it from the cluster's settings and environment.
+        raise Fault("the query has a ${...} that is no placeholder or variable. Remove it.", "query")
+    tokens = [token for token in _TOKEN.finditer(filled) if not token["skip"]]
+    while tokens and tokens[-1][0] == ";":
+        tokens.pop()
+    _refuse_all_but_one_query([token[0] for token in tokens if not token["text"]])
+    pieces, used, at = [], {}, 0
+    in_from, previous = [False], ""
+    for token in tokens:
+        word = token[0].lower()
+        parts = tuple(name_parts(word)) if token["name"] else ()
+        if in_from[-1] and previous in ("from", "join", ",", "(") and parts in tables:
+            used[parts[-1]] = tables[parts]()
+            pieces += [filled[at : token.start()], quote(parts[-1])]
+            at = token.end()
+        if word in "()":
+            in_from = [*in_from, in_from[-1] and previous in ("from", "join", "(")] if word == "(" else in_from[:-1]
+        elif word in ("from", "join") or word in _ENDS_FROM:
+            in_from[-1] = word not in _ENDS_FROM
+        previous = word
+    return Query("".join(pieces) + filled[at : tokens[-1].end()], used)
+
+
+def _with_placeholders_filled(text: str, site: Site, table: list[str]) -> str:
+    def fill(found: re.Match[str]) -> str:
+        word = found["word"]
+        if not word:
+            return found[0]
+        if word in ("property", "column", "field"):
+            if not site.path:
+                raise Fault(f"the query uses {{{word}}}, and the rule is on no property. Move it to one.", "query")
+            return ".".join(map(quote, site.path)) + found["dot"]
+        part = {"catalog": table[-3:-2], "schema": table[-2:-1]}.get(word, table[-1:])
+        return quote(part[0]) + found["dot"] if part else ""  # A table read from a path has no catalog or schema.
+
+    return _PLACEHOLDER.sub(fill, text)
+
+
+def _refuse_all_but_one_query(words: list[str]) -> None:
+    first = next((word.lower() for word in words if word != "("), "")
+    depth = 0
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        depth += (word == "(") - (word == ")")
+        if word == "{":
+            raise Fault(
+                f"the query has the unknown placeholder {{{following}}}. Use {{object}} or {{property}}.", "query"
+            )
+        if following == "(" and name_parts(word.lower())[-1:] in ([name] for name in _CALLS_CODE):
+            raise Fault(f"the query calls {word}, and a rule may only read data. Remove it.", "query")
+        if depth < 0 or word == ";":
+            break
+    else:
+        if depth == 0 and first in ("select", "with"):
+            return
+    raise Fault("the query must be one SELECT, with balanced parentheses. Correct it.", "query")

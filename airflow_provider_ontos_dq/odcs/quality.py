@@ -1,0 +1,136 @@
+"""One entry of ``quality``, read strictly: a key that is misspelt must not leave a rule that passes."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+from typing import Any
+
+from ..runner.plan import Dimension, Operator, Severity, Threshold
+from .loader import Plain
+from .values import Fault, NotRunnable, number, spelling
+
+Rule = Mapping[str, Any]
+
+ARGUMENTS = {
+    "nullValues": (),
+    "missingValues": ("missingValues",),
+    "invalidValues": ("validValues", "pattern"),
+    "duplicateValues": ("properties",),
+    "rowCount": (),
+}
+"""The library's metrics, with the arguments that each takes."""
+
+_V30_METRICS = {"duplicateCount": "duplicateValues", "validValues": "invalidValues"}
+_TYPES = ("library", "sql", "custom", "text")
+_OPERATORS = tuple(operator.value for operator in Operator)
+_ANY_ARGUMENT = tuple(name for names in ARGUMENTS.values() for name in names)
+_KEYS = (
+    *("id", "name", "description", "type", "metric", "rule", "arguments", "unit", "query", "engine", "implementation"),
+    *("dimension", "severity", "businessImpact", "method", "schedule", "scheduler", "tags", "customProperties"),
+    *("authoritativeDefinitions", *_OPERATORS, *_ANY_ARGUMENT),
+)
+_SEVERITIES = {
+    **dict.fromkeys(("warning", "warn", "low", "minor"), Severity.WARNING),
+    **dict.fromkeys(("info", "trivial"), Severity.INFO),
+}
+_DIMENSIONS = {
+    **{dimension.value: dimension for dimension in Dimension},
+    **dict(zip(("ac", "cp", "cf", "cs", "cv", "tm", "uq"), Dimension, strict=False)),
+}
+
+
+def closest(word: str, known: Collection[str]) -> str | None:
+    by_lower = {name.lower(): name for name in known}
+    return next((by_lower[name] for name in difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.75)), None)
+
+
+def unknown(what: str, word: str, known: Collection[str], key: str) -> Fault:
+    close = closest(word, known)
+    return Fault(f"{word!r} is no {what}. " + (f"Did you mean {close}?" if close else "Correct or remove it."), key)
+
+
+def rule_type(rule: Rule) -> str:
+    implied = "sql" if "query" in rule else "custom" if "engine" in rule else "library"
+    name = str(rule.get("type") or implied).lower()
+    if name not in _TYPES:
+        raise unknown("type of rule", name, _TYPES, "type")
+    return name
+
+
+def refuse_unknown_keys(rule: Rule) -> None:
+    for key in rule:
+        if key not in _KEYS and not key.startswith("x-"):
+            raise unknown("operator" if key.lower().startswith("must") else "key of a rule", key, _KEYS, key)
+
+
+def metric(rule: Rule) -> str:
+    key = "metric" if rule.get("metric") else "rule"
+    if not rule.get(key):
+        raise Fault("the rule has no metric. Add one, or give it 'type: text'.")
+    name = spelling(rule[key], key)
+    known = (*ARGUMENTS, *_V30_METRICS)
+    if name in known:
+        return _V30_METRICS.get(name, name)
+    if key == "rule" and not closest(name, known):  # Free text, in ODCS 3.0.
+        raise NotRunnable(f"{name!r} is not one of the library's metrics: {', '.join(ARGUMENTS)}.")
+    raise unknown("metric", name, known, key)
+
+
+def arguments(rule: Rule, metric_name: str) -> dict[str, Any]:
+    """ODCS 3.0, and one example of the specification itself, put them on the rule."""
+    nested = rule.get("arguments") or {}
+    if not isinstance(nested, Mapping):
+        raise Fault("arguments must be a mapping. Indent its entries.", "arguments")
+    given = {name: rule[name] for name in _ANY_ARGUMENT if name in rule}
+    for name in [*given, *nested]:
+        if name not in ARGUMENTS[metric_name]:
+            raise unknown(
+                f"argument of {metric_name}", name, ARGUMENTS[metric_name], name if name in rule else "arguments"
+            )
+        if name in given and name in nested:
+            raise Fault(f"{name} is given both on the rule and under arguments. Keep one.", name)
+    return {**given, **nested}
+
+
+def thresholds(rule: Rule) -> tuple[Threshold, ...]:
+    """Several operators must all be met."""
+    found = []
+    for operator in (operator for operator in Operator if operator.value in rule):
+        key, value = operator.value, rule[operator.value]
+        if operator in (Operator.BETWEEN, Operator.NOT_BETWEEN):
+            ends = tuple(number(end, key) for end in value) if isinstance(value, list) else ()
+            if len(ends) != 2 or Decimal(ends[0]) > Decimal(ends[1]):
+                raise Fault(f"{key} takes two numbers, the smaller first. Write it as [1, 10].", key)
+            found.append(Threshold(operator, ends))
+        else:
+            boolean = Plain(spelling(value, key)).boolean
+            found.append(Threshold(operator, (number(value, key) if boolean is None else str(int(boolean)),)))
+    return tuple(found)
+
+
+def required_thresholds(rule: Rule) -> tuple[Threshold, ...]:
+    if not (found := thresholds(rule)):
+        raise Fault("the rule has no criterion. Add an operator, such as 'mustBe: 0'.")
+    return found
+
+
+def allows_no_row(limits: tuple[Threshold, ...]) -> bool:
+    return all(limit.operator in (Operator.EQ, Operator.LE) and Decimal(limit.values[0]) == 0 for limit in limits)
+
+
+def in_percent(rule: Rule) -> bool:
+    unit = str(rule.get("unit") or "rows").lower()
+    if unit not in ("rows", "percent"):
+        raise Fault(f"the unit is {rule['unit']!r}. Write rows or percent.", "unit")
+    return unit == "percent"
+
+
+def severity(text: object) -> Severity:
+    """It is free text, and anything not known to be mild blocks."""
+    return _SEVERITIES.get(str(text).lower(), Severity.ERROR)
+
+
+def dimension(rule: Rule, default: Dimension) -> Dimension:
+    return _DIMENSIONS.get(str(rule["dimension"]).lower(), Dimension.OTHER) if rule.get("dimension") else default

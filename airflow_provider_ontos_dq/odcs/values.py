@@ -1,0 +1,85 @@
+"""A contract's scalars as the plan's constants. What a scalar means depends on its column, not on YAML's guess."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timezone
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from ..runner.constraints import Kind, Term
+from ..shacl.terms import NotOnTables, parse_term
+from .loader import Plain
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class Fault(Exception):
+    """A rule is wrong or incomplete. ``key`` is the one to point at."""
+
+    def __init__(self, problem: str, key: str = "") -> None:
+        super().__init__(problem)
+        self.key = key
+
+
+class NotRunnable(Exception):
+    """A rule is in order, but is not for this tool to run."""
+
+
+def spelling(value: Any, key: str) -> str:
+    if isinstance(value, dict | list) or value is None:
+        raise Fault(f"{key} must be one value. Write one.", key)
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def number(value: Any, key: str) -> str:
+    term = typed(spelling(value, key), Kind.NUMBER)
+    if term is None:
+        raise Fault(f"{key} is {value!r}, which is no number. Write one such as 10 or 2.5.", key)
+    return term.text
+
+
+def natural(value: Any, key: str) -> int:
+    text = number(value, key)
+    if not text.isdecimal():
+        raise Fault(f"{key} is {value}. Write a whole number from 0 up.", key)
+    return min(int(text), 2**31 - 1)
+
+
+def flag(value: Any, key: str) -> bool:
+    found = False if value is None else Plain(spelling(value, key)).boolean
+    if found is None:
+        raise Fault(f"{key} is {value!r}. Write true or false.", key)
+    return found
+
+
+def typed(text: str, kind: Kind | None, zone: str = "UTC") -> Term | None:
+    """None when the text is no value of that kind."""
+    try:
+        if kind is Kind.NUMBER and Plain(text).is_number:
+            return parse_term(kind, text)
+        if kind is Kind.BOOLEAN and Plain(text).boolean is not None:
+            return parse_term(kind, text.lower())
+        if kind is Kind.DATE and _DAY.fullmatch(text):
+            return parse_term(kind, text)
+        if kind is Kind.TIME and re.match(r"\d\d:\d\d", text):
+            return parse_term(kind, text)
+        if kind is Kind.DATETIME and _DAY.match(text):
+            moment = datetime.fromisoformat(text)
+            local = timezone.utc if zone == "UTC" else ZoneInfo(zone)
+            return parse_term(kind, moment.replace(tzinfo=moment.tzinfo or local).isoformat())
+    except ZoneInfoNotFoundError as error:
+        raise Fault(f"{zone!r} is no time zone. Use a name such as Europe/Berlin.", "defaultTimezone") from error
+    except (NotOnTables, ValueError):
+        return None
+    return None
+
+
+def listed(values: Any, key: str, kind: Kind | None) -> tuple[Term, ...]:
+    """NULL is left out: it is never invalid, and always missing. ``NO``, ``010`` and ``1.10`` stay as written."""
+    if not isinstance(values, list):
+        raise Fault(f"{key} must be a list. Write it as [a, b].", key)
+    texts = [spelling(value, key) for value in values if value is not None]
+    as_written = kind is Kind.DATE  # ODCS 3.0 calls timestamps dates too.
+    terms = ((not as_written and typed(text, kind)) or Term(Kind.CODE, text) for text in texts)
+    return tuple(dict.fromkeys(terms))
