@@ -91,6 +91,13 @@ class Binder:
             raise Unsupported(shape.problem)
         return focus.places(shape.path) if shape.path else [focus]
 
+    def note_partial_path(self, shape: Shape, parameter: Parameter, focus: Focus, context: Context) -> None:
+        """A constraint runs on the alternatives that have a column. The others are said aloud."""
+        alternatives = shape.path if shape.path and len(shape.path) > 1 else ()
+        for steps in (steps for steps in alternatives if not focus.places((steps,))):
+            reason = f"{no_column(' / '.join(f'<{step}>' for step in steps))} It was judged as having no value."
+            self.sink.left_out(shape, parameter, reason, context)
+
     def conforms(self, ref: ShapeRef, focus: Focus, context: Context) -> c.Test:
         shape = self.ontology[ref]
         if shape.deactivated:
@@ -121,6 +128,8 @@ class Binder:
                 raise no_column(shape.path_text)
             reason = f"{no_column(shape.path_text)} It was judged as having no value."
             self.sink.left_out(shape, parameter, reason, context)
+        else:
+            self.note_partial_path(shape, parameter, focus, context)
         return all_of(test for _, test in self.bind(shape, parameter, focus, places, context))
 
     def bind(

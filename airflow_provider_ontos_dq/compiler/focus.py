@@ -21,12 +21,18 @@ def assigned(element: Schema | Property, ontology: Ontology) -> tuple[str, ...]:
     return tuple(sorted({*element.iris, *known}))
 
 
+def _is_array(field: Property) -> bool:
+    return parse_type(field.type or "").element is not None
+
+
 @dataclass(frozen=True, eq=False)
 class Focus:
     element: Schema | Property
     ontology: Ontology
     path: Path = ()
     """From the row."""
+    in_array: bool = False
+    """A row may hold several of it."""
 
     @property
     def is_row(self) -> bool:
@@ -64,7 +70,10 @@ class Focus:
 
     @cached_property
     def fields(self) -> list[Focus]:
-        return [Focus(field, self.ontology, (*self.path, field.column)) for field in self.element.properties]
+        return [
+            Focus(field, self.ontology, (*self.path, field.column), self.in_array or _is_array(field))
+            for field in self.element.properties
+        ]
 
     @cached_property
     def by_property(self) -> dict[str, list[Focus]]:

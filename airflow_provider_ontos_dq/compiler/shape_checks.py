@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..runner import constraints as c
 from ..runner.plan import Check, Dimension, Severity, Source
 from ..shacl.components import COMPONENTS
+from ..shacl.graph import local_name
 from ..shacl.model import Ontology, Parameter, Shape
 from .conformance import NOTHING, UNIQUENESS, Binder, Context, NoColumn, each, no_column, requires_value
 from .findings import Findings
@@ -27,6 +28,7 @@ class TargetIndex:
         self.classes: dict[str, list[Shape]] = defaultdict(list)
         self.subjects: dict[str, list[Shape]] = defaultdict(list)
         self.objects: dict[str, list[Shape]] = defaultdict(list)
+        self.custom = [shape for shape in ontology.shapes if shape.targets.mentions and not shape.deactivated]
         for shape in ontology.shapes:
             targets = shape.targets
             for index, iris in (
@@ -91,6 +93,11 @@ class ShapeChecks:
                 reason = f"<{missing}> is imported and was not given, so its shapes are not run. Add it."
                 self.findings.unchecked("owl:imports", missing, reason)
             self._shape(aim.shape, aim.focus, Context(required=aim.focus.is_row and not aim.only_with))
+        for shape in index.custom:
+            names = {local_name(iri) for focus in row.walk() for iri in focus.classes}
+            if named := names & shape.targets.mentions:
+                reason = f"Its custom target names {min(named)}, and cannot select rows of a table. Target a class."
+                self.findings.unchecked("sh:target", shape.name, reason)
 
     def _shape(self, shape: Shape, focus: Focus, context: Context) -> None:
         """Unlike the shapes under ``sh:node`` or ``sh:and``, property shapes report results of their own."""
@@ -103,6 +110,7 @@ class ShapeChecks:
                     raise Unsupported(parameter.problem)
                 if not (places := self.binder.places(shape, focus)):
                     raise no_column(shape.path_text)
+                self.binder.note_partial_path(shape, parameter, focus, own)
                 if parameter.name == "sh:property":
                     self._children(shape, self.ontology[parameter.value], places, context)
                 elif parameter.name in UNIQUENESS:
@@ -145,6 +153,10 @@ class ShapeChecks:
             key = [owners]
         if not owners:
             raise no_column(shape.path_text)
+        if len(key) > 1 and (len(owners) > 1 or owners[0].in_array):
+            raise Unsupported(
+                "A key of several properties must occur once in a row, not in an array or several columns."
+            )
         paths = sorted({tuple(place.path for place in places) for places in key})
         if self.aim.only_with and tuple((*self.aim.focus.path, *path) for path in self.aim.only_with) not in paths:
             raise Unsupported(
@@ -189,7 +201,7 @@ class ShapeChecks:
                 "Assign one, or allow a table that holds only part of its class."
             )
             check = Check("", parameter.name, c.Broken(reason), dimension=Dimension.COMPLETENESS, sources=(source,))
-            self.findings.add(check, stem=shape.path_text.strip("<>").replace("#", "/").rsplit("/", 1)[-1])
+            self.findings.add(check, stem="+".join(".".join(map(local_name, steps)) for steps in shape.path or ()))
             return
         if (
             parameter.name == "sh:property"

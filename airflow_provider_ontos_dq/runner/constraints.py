@@ -97,8 +97,8 @@ class Pattern(Test):
     java: str
     rust: str | None
     """None when it needs lookaround or back-references, which Sail lacks."""
-    recursive: bool = False
-    """Java matches it with one stack frame for each repetition."""
+    longest: int | None = None
+    """The most characters that Java can search without overflowing its stack. None: any number."""
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,10 @@ class CharSet:
     def plain(self) -> bool:
         return not self.negated and self.minus is None
 
+    @property
+    def may_be_astral(self) -> bool:
+        return self.negated or bool(self.categories) or any(high > 0xFFFF for _, high in self.ranges)
+
     def __or__(self, other: CharSet) -> CharSet:
         """The union of two plain sets."""
         return CharSet(merged(self.ranges + other.ranges), tuple(dict.fromkeys(self.categories + other.categories)))

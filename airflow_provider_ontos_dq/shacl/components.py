@@ -158,7 +158,13 @@ def _qualified(reading: Reading, shape: Identifier, value: Identifier) -> Qualif
     if any(boolean(flag) for flag in graph.objects(shape, "sh:qualifiedValueShapesDisjoint")):
         others = (other for parent in reading.parents(shape) for other in graph.objects(parent, "sh:property"))
         siblings = {found for other in others for found in graph.objects(other, "sh:qualifiedValueShape")} - set(own)
-    refs = tuple(_shape(reading, shape, sibling) for sibling in sorted(siblings, key=graph.text))
+    # A model that is given twice holds a copy of this very shape, which is no sibling.
+    siblings -= {
+        found
+        for found in siblings
+        if graph.origin(found) != graph.origin(own[0]) and graph.content(found) == graph.content(own[0])
+    }
+    refs = tuple(_shape(reading, shape, sibling) for sibling in sorted(siblings, key=graph.content))
     return Qualified(_shape(reading, shape, own[0]), _natural(value), refs)
 
 

@@ -28,6 +28,7 @@ NIL = URIRef(PREFIXES["rdf"] + "nil")
 
 _TEXT_LENGTH = 1500
 _TEXT_DEPTH = 8
+_WHOLE_DEPTH = 120  # Deeper than the limits on shapes and paths allow.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 Facts = Mapping[str, Sequence[Identifier]]
@@ -107,6 +108,10 @@ class Graph:
             long = len(text) > _TEXT_LENGTH
             self._texts[node, depth] = f"{text[:_TEXT_LENGTH]} ... ({digest(text)[:8]})" if long else text
         return self._texts[node, depth]
+
+    def content(self, node: Identifier) -> str:
+        """Equal for two terms only if they say the same, however deep the difference lies."""
+        return self.text(node, _WHOLE_DEPTH)
 
     def _blank_text(self, node: BNode, depth: int) -> str:
         if self.is_list(node):

@@ -56,6 +56,8 @@ class Targets:
     objects_of: tuple[str, ...] = ()
     other: bool = False
     """It has a target that selects no table: ``sh:targetNode`` or ``sh:target``."""
+    mentions: frozenset[str] = frozenset()
+    """The words of its custom targets, among which are the local names of what they select by."""
 
     def __bool__(self) -> bool:
         return bool(self.classes or self.subjects_of or self.objects_of or self.other)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import itertools
 import re
 from collections import defaultdict
@@ -23,7 +24,14 @@ from .terms import NotOnTables
 
 MAX_PATH_STEPS = 256
 
-_TARGETS = ("sh:targetClass", "sh:targetSubjectsOf", "sh:targetObjectsOf", "sh:targetNode", "sh:target")
+_TARGETS = (
+    "sh:targetClass",
+    "sh:targetSubjectsOf",
+    "sh:targetObjectsOf",
+    "sh:targetNode",
+    "sh:target",
+    "sh:targetWhere",
+)
 _ANNOTATIONS = ("sh:deactivated", "sh:severity", "dq:dimension", "dq:tag", "dq:tolerance")
 _DESCRIPTIVE = (
     "sh:path",
@@ -39,6 +47,7 @@ _DESCRIPTIVE = (
 _KNOWN = {*COMPONENTS, *NOT_RUN, *COMPANIONS, *_TARGETS, *_ANNOTATIONS, *_DESCRIPTIVE}
 _SEVERITIES = {"sh:Warning": Severity.WARNING, **dict.fromkeys(("sh:Info", "sh:Debug", "sh:Trace"), Severity.INFO)}
 _CLASS_TYPES = {"rdfs:Class", "owl:Class", "sh:ShapeClass", "dash:ShapeClass", "skos:Concept"}
+_SHAPE_TYPES = {"sh:NodeShape", "sh:PropertyShape", "sh:ShapeClass", "dash:ShapeClass"}
 _PROPERTY_TYPES = {"rdf:Property", "owl:ObjectProperty", "owl:DatatypeProperty"}
 # Vocabularies that hold no shapes for a user's classes, so nothing is lost when they are not given.
 _STANDARD = re.compile(r"https?://(www\.w3\.org|purl\.org/dc|xmlns\.com|datashapes\.org/dash)\b")
@@ -152,26 +161,34 @@ class _Reader:
         )
 
     def _targets(self, node: Identifier, facts: Facts) -> Targets:
-        def iris(predicate: str) -> list[str]:
-            return [str(value) for value in facts.get(predicate, ()) if isinstance(value, URIRef)]
-
+        """A misspelt or ill-formed target reaches the table it meant, where the mistake is then reported."""
+        meant: dict[str | None, set[str]] = defaultdict(set)
+        for term, values in facts.items():
+            if (name := term if term in _KNOWN else self._suggestion(term)) in _TARGETS[:3]:
+                meant[name].update(found for value in values for found in self._meant(value))
         types = self.types.get(node, set())
-        is_shape = (
-            types & {"sh:NodeShape", "sh:PropertyShape", "sh:ShapeClass", "dash:ShapeClass"} or "sh:property" in facts
-        )
-        is_class = types & self.class_types or "rdfs:subClassOf" in facts
-        classes = iris("sh:targetClass") + [str(node)] * bool(is_shape and is_class and isinstance(node, URIRef))
-        # A misspelt target reaches the table it meant, where the misspelling is then reported.
-        classes += [
-            name
-            for term in facts
-            if term not in _KNOWN and self._suggestion(term) == "sh:targetClass"
-            for name in iris(term)
-        ]
-        subjects, objects = (tuple(sorted(iris(name))) for name in _TARGETS[1:3])
-        return Targets(tuple(sorted(set(classes))), subjects, objects, any(name in facts for name in _TARGETS[3:]))
+        is_shape = types & _SHAPE_TYPES or any(name in COMPONENTS or name in NOT_RUN for name in facts)
+        if is_shape and isinstance(node, URIRef) and (types & self.class_types or "rdfs:subClassOf" in facts):
+            meant["sh:targetClass"].add(str(node))
+        classes, subjects, objects = (tuple(sorted(meant[name])) for name in _TARGETS[:3])
+        custom = [value for name in _TARGETS[4:] for value in facts.get(name, ())]
+        said = (part for target in custom for parts in self.graph.facts.get(target, {}).values() for part in parts)
+        texts = (self.graph.text(part) if isinstance(part, BNode) else part for part in said)
+        words = frozenset(word for text in texts for word in re.findall(r"[:#/]([\w-]+)", text))
+        return Targets(classes, subjects, objects, any(name in facts for name in _TARGETS[3:]), words)
+
+    def _meant(self, target: Identifier) -> list[str]:
+        """An IRI. Failing that, the members of a list or of an ``owl:unionOf``."""
+        if not isinstance(target, BNode):
+            return [str(target)]
+        try:
+            heads = self.graph.objects(target, "owl:unionOf") or [target]
+            return [str(item) for head in heads for item in self.graph.items(head) if isinstance(item, URIRef)]
+        except IllFormed:
+            return []
 
     @staticmethod
+    @functools.lru_cache(maxsize=4096)
     def _suggestion(term: str) -> str | None:
         """None for a term of another vocabulary. Empty when nothing is close."""
         if _MISTYPED_NAMESPACE.match(term):
@@ -215,7 +232,7 @@ class _Reader:
         """A model that is given twice says everything twice, with other blank nodes."""
         if len(values) < 2:
             return values
-        by_text = {self.graph.text(value): value for value in values}
+        by_text = {self.graph.content(value): value for value in values}
         return [by_text[text] for text in sorted(by_text)]
 
     def _path(self, node: Identifier, depth: int) -> PropertyPath:
@@ -251,7 +268,7 @@ class _Reader:
             text = "" if name == "sh:property" and self.graph.objects(value, "sh:path") else self.graph.text(value)
             try:
                 if component is None:
-                    self._refuse_unknown(name, facts)
+                    self._refuse_unknown(name, value, facts)
                     continue
                 if len(values) > 1 and not component.repeatable:
                     raise IllFormed(f"a shape may have only one {name}")
@@ -267,7 +284,9 @@ class _Reader:
             except (IllFormed, NotOnTables) as error:
                 yield Parameter(name, text, problem=_reason(error))
 
-    def _refuse_unknown(self, name: str, facts: Facts) -> None:
+    def _refuse_unknown(self, name: str, value: Identifier, facts: Facts) -> None:
+        if name in _TARGETS[:3] and not isinstance(value, URIRef):
+            raise IllFormed("a target must be one IRI, without quotes; write several with commas between them")
         if name in COMPANIONS and not any(other in facts for other in COMPANIONS[name]):
             raise IllFormed(f"{name} does nothing without {' or '.join(COMPANIONS[name])}")
         if name in self.custom:

@@ -7,12 +7,14 @@ elementpath supplies the Unicode blocks. Its parser is not used: it refuses look
 from __future__ import annotations
 
 import functools
+import math
 import re
 import sys
 from dataclasses import dataclass, replace
 
 from ..runner.constraints import Pattern
 from ..runner.lexical import NAME_RANGES, NAME_START_RANGES
+from . import stack
 from .charsets import CharSet, Range, complement, merged, with_other_cases
 
 MAX_LENGTH = 20_000
@@ -23,6 +25,7 @@ _CATEGORY = re.compile(r"L[ultmo]?|M[nce]?|N[dlo]?|P[cdseifo]?|Z[slp]?|S[mcko]?|
 _QUANTIFIER = re.compile(r"[?*+]|\{([0-9]{1,9})(?:,([0-9]{0,9}))?\}")
 _GROUP = re.compile(r"\?(?::|=|!|<=|<!|<[A-Za-z_][A-Za-z0-9_]*>)")
 _CODE_POINT = re.compile(r"u([0-9A-Fa-f]{4})|x([0-9A-Fa-f]{2})|[ux]\{([0-9A-Fa-f]{1,6})\}")
+_ASSERTION = stack.Stack(most=2, base=2)
 _CONTROLS = {"n": 0x0A, "r": 0x0D, "t": 0x09, "f": 0x0C, "v": 0x0B}
 
 
@@ -83,15 +86,14 @@ class _Piece:
     rust: str | None
     chars: CharSet | None = None
     """Set when it matches exactly one character."""
-    varies: bool = False
-    """It has a choice or a repetition in it."""
+    frames: stack.Stack = _ASSERTION
     unbounded: bool = False
     repeatable: bool = True
 
 
 def _one_of(chars: CharSet) -> _Piece:
     text = chars.render()
-    return _Piece(text, text, chars)
+    return _Piece(text, text, chars, stack.Stack(shortest=1, varies=chars.may_be_astral))
 
 
 def _joined(pieces: list[_Piece], separator: str) -> _Piece:
@@ -101,7 +103,7 @@ def _joined(pieces: list[_Piece], separator: str) -> _Piece:
     return _Piece(
         separator.join(piece.java for piece in pieces),
         separator.join(rust) if len(rust) == len(pieces) else None,
-        varies=bool(separator) or any(piece.varies for piece in pieces),
+        frames=(stack.choice if separator else stack.sequence)([piece.frames for piece in pieces]),
         unbounded=any(piece.unbounded for piece in pieces),
     )
 
@@ -121,7 +123,7 @@ def translate(pattern: str, flags: str = "", dialect: Dialect = XPATH) -> Patter
     piece = parser.choice(0)
     if parser.peek():
         raise parser.error("')' closes no group")
-    return Pattern(piece.java, piece.rust, parser.recursive)
+    return Pattern(piece.java, piece.rust, piece.frames.longest_safe_text)
 
 
 def _without_spaces(pattern: str) -> str:
@@ -143,7 +145,6 @@ class _Parser:
         self.groups = 0
         self.closed: set[int] = set()
         self.capturing = bool(re.search(r"\\[1-9]", text))
-        self.recursive = False
         if leading := re.match(r"\(\?([smi]+)\)", text):  # Not XPath, but widely written and unambiguous.
             self.flags += leading[1]
             self.at = leading.end()
@@ -199,11 +200,11 @@ class _Parser:
         if not atom.repeatable:
             atom = _wrapped("(?:", atom)
         endless = found[0] in "*+" or found[2] == ""
-        self.recursive |= atom.varies and (endless or high > 500)
         suffix = found[0] + "?" * self.accept("?")
-        varies = atom.varies or not found[1] or found[2] is not None
+        rounds = (low + (found[0] == "+"), math.inf if endless else max(high, found[0] == "?"))
+        frames = atom.frames.repeated(*rounds, one_class=atom.chars is not None)
         rust = None if atom.rust is None else atom.rust + suffix
-        return _Piece(atom.java + suffix, rust, varies=varies, unbounded=atom.unbounded or endless)
+        return _Piece(atom.java + suffix, rust, frames=frames, unbounded=atom.unbounded or endless)
 
     def atom(self, depth: int) -> _Piece:
         char = self.next("a character")
@@ -235,7 +236,8 @@ class _Parser:
         if kind in ("?=", "?!", "?<=", "?<!"):
             if "<" in kind and inner.unbounded:
                 raise self.error("a lookbehind must have a bounded length")
-            return _Piece(f"({kind}{inner.java})", None, repeatable=False)
+            frames = replace(inner.frames.within(3), shortest=0)
+            return _Piece(f"({kind}{inner.java})", None, frames=frames, repeatable=False)
         if kind != "?:" and self.capturing:
             self.closed.add(number)
             # The empty group tells a back-reference whether this one took part.
@@ -243,6 +245,7 @@ class _Parser:
                 inner,
                 java=f"(?:(?<g{number}>{inner.java})(?<t{number}>))",
                 chars=None,
+                frames=inner.frames.within(6),
                 repeatable=True,
                 rust=_wrapped("(?:", inner).rust,
             )
@@ -257,10 +260,11 @@ class _Parser:
             if number not in self.closed:
                 raise self.error(f"\\{number} refers to no group before it")
             same = f"(?{'iu' * ('i' in self.flags)}:\\k<g{number}>)"
-            return _Piece(f"(?:{same}|(?!\\k<t{number}>))", None, varies=True, unbounded=True)
+            return _Piece(f"(?:{same}|(?!\\k<t{number}>))", None, frames=stack.Stack(7, 7, varies=True), unbounded=True)
         if self.dialect is ECMA and self.peek() in ("b", "B"):
             letter = self.next("a letter")
-            return _Piece(f"(?{':' if letter == 'b' else '!'}{_BOUNDARY})", f"(?-u:\\{letter})", repeatable=False)
+            java = f"(?{':' if letter == 'b' else '!'}{_BOUNDARY})"
+            return _Piece(java, f"(?-u:\\{letter})", frames=stack.Stack(6, 6, varies=True), repeatable=False)
         return None
 
     def as_set(self, item: int | CharSet) -> CharSet:
@@ -331,4 +335,5 @@ class _Parser:
 
 def _wrapped(opening: str, inner: _Piece) -> _Piece:
     rust = None if inner.rust is None else f"{opening}{inner.rust})"
-    return replace(inner, java=f"{opening}{inner.java})", rust=rust, chars=None, repeatable=True)
+    frames = inner.frames.within(2)
+    return replace(inner, java=f"{opening}{inner.java})", rust=rust, chars=None, frames=frames, repeatable=True)

@@ -13,9 +13,6 @@ from . import compare, sql
 from .forms import identity, key_text, lexical, require_plain, temporal_text
 from .scope import CannotRun, Lookup, Node, Scope, Values
 
-MAX_RECURSIVE_MATCH = 2000
-"""Java's matcher overflows its stack, and takes the executor with it, on a few thousand repetitions of a group."""
-
 
 @singledispatch
 def holds(test: c.Test, node: Node, scope: Scope) -> str:
@@ -92,14 +89,14 @@ def _pattern(test: c.Pattern, node: Node, scope: Scope) -> str:
                 "Run it on Databricks, or write the pattern without them."
             )
         return sql.search(text, test.rust)
-    if not test.recursive:
+    if test.longest is None:
         return sql.search(text, test.java)
     refusal = (
-        f"A value of {node.label} is longer than {MAX_RECURSIVE_MATCH} characters, too long for a pattern that "
+        f"A value of {node.label} is longer than {test.longest} characters, too long for a pattern that "
         "repeats a group. Repeat a character class instead."
     )
     return (
-        f"CASE WHEN length({text}) > {MAX_RECURSIVE_MATCH} THEN raise_error({sql.string(refusal)})"
+        f"CASE WHEN length({text}) > {test.longest} THEN raise_error({sql.string(refusal)})"
         f" ELSE {sql.search(text, test.java)} END"
     )
 

@@ -94,7 +94,7 @@ def _own_function(test: c.Constraint, scope: Scope, table_names: Mapping[str, st
 
 def _value_function(test: c.Test, values: Values, scope: Scope) -> Call | None:
     if isinstance(test, c.Pattern):
-        exact = values.type.name in ("string", UNKNOWN.name) and not test.recursive
+        exact = values.type.name in ("string", UNKNOWN.name) and test.longest is None
         return ("regex_match", {"regex": test.java if scope.target.java else test.rust}) if exact else None
     if values.type.name in (*FLOATING, "timestamp_ntz"):
         return None
