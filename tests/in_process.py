@@ -5,6 +5,7 @@ partition key. All use of Airflow's internals by the tests is in this module.
 """
 
 import asyncio
+import gc
 import itertools
 import signal
 import time
@@ -38,6 +39,7 @@ def at(moment):
 
 class Airflow:
     def __init__(self):
+        gc.set_threshold(50_000)  # Airflow's many objects make frequent collections slow.
         initdb()
         sqlalchemy.event.listen(settings.engine, "checkout", lambda db, *_: db.execute("PRAGMA synchronous = OFF"))
         DagBundlesManager().sync_bundles_to_db()

@@ -125,7 +125,7 @@ def test_in_a_mapped_group_each_index_has_its_own_job_and_gate(world):
 
 def test_a_stored_plan_runs_again_on_a_recorded_version_with_ontos_down(world):
     table, store = world.folder / "delta", world.folder / "store"
-    where = {"engine": Local(tables={"customers": table}), "store": store, "partitioned": False}
+    where = {"engine": Local(tables={"customers": table}), "store": store, "partitioned": False, "poll_interval": 0.1}
     write_deltalake(table, world.rows("customers", [GOOD_DAY]))
     with new_dag() as dag:
         Step(task_id="load", value=world.group(**where).versions)
@@ -136,9 +136,10 @@ def test_a_stored_plan_runs_again_on_a_recorded_version_with_ontos_down(world):
     world.ontos.stop()
     with new_dag(params={"plan": first.xcom("dq.gate", "summary")["plan"], "version": 0}) as again:
         DataQualityTaskGroup("then", plan="{{ params.plan }}", versions={"customers": "{{ params.version }}"}, **where)
-        DataQualityTaskGroup("now", plan="{{ params.plan }}", **where)
+        DataQualityTaskGroup("now", plan="{{ params.plan }}", deferrable=True, **where)
     run = world.airflow.run(again)
     assert (run.states["then.gate"], run.states["now.gate"]) == ("success", "failed")
+    assert "the verdict is failed" in run.errors["now.gate"]
     assert run.xcom("then.gate", "versions") == {"customers": 0}
 
 
