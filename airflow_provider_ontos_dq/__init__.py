@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .engines import Local as Local
     from .engines import SavedJob as SavedJob
     from .operators.compile import CompileOptions as CompileOptions
+    from .publishing.datahub.options import DataHubOptions as DataHubOptions
     from .runner.spec import Partitioning as Partitioning
     from .runner.spec import Policy as Policy
     from .runner.spec import Quarantine as Quarantine
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "CompileOptions": ".operators.compile",
+    "DataHubOptions": ".publishing.datahub.options",
     "DataQualityTaskGroup": ".task_group",
     "Databricks": ".engines",
     "Local": ".engines",

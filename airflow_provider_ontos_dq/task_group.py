@@ -10,11 +10,18 @@ from typing import TYPE_CHECKING, Any
 from airflow.providers.common.compat.sdk import TaskGroup, XComArg
 
 from .engines import Engine
-from .operators import DqGateOperator, DqxRunOperator, OntosPublishOperator, ShaclCompileOperator
+from .operators import (
+    DataHubPublishOperator,
+    DqGateOperator,
+    DqxRunOperator,
+    OntosPublishOperator,
+    ShaclCompileOperator,
+)
 from .operators.base import PartitionedOperator
 
 if TYPE_CHECKING:
     from .operators.publish import PublishOperator
+    from .publishing.datahub.options import DataHubOptions
 
 
 class DataQualityTaskGroup(TaskGroup):
@@ -31,6 +38,8 @@ class DataQualityTaskGroup(TaskGroup):
     :param plan: The id of a stored plan, to run in place of compiling.
     :param publish: Publish the results to Ontos.
     :param score_environment: The one environment whose runs write a contract's score.
+    :param datahub_conn_id: The connection to DataHub. With one, the task ``publish_datahub`` publishes there.
+    :param datahub_options: ``DataHubOptions(...)``, for that task.
     :param require_publish: A publisher that fails holds the load. If not, the verdict alone decides.
     :param outlets: Assets that the gate updates for the verdicts ``passed`` and ``warned``.
     :param trigger_rule: The trigger rule of the group's first task.
@@ -47,6 +56,8 @@ class DataQualityTaskGroup(TaskGroup):
         plan: str | XComArg | None = None,
         publish: bool = True,
         score_environment: str | None = None,
+        datahub_conn_id: str | None = None,
+        datahub_options: DataHubOptions | None = None,
         require_publish: bool = True,
         outlets: Sequence[Any] = (),
         trigger_rule: str | None = None,
@@ -60,7 +71,11 @@ class DataQualityTaskGroup(TaskGroup):
         if not run.setdefault("wait", True):
             raise ValueError("The group always waits for its job. To free the worker, give deferrable=True.")
         super().__init__(group_id=group_id, **kwargs)
-        ontos_conn_id = ontos_conn_id or {**self.dag.default_args, **self.default_args}.get("ontos_conn_id")
+        defaults = {**self.dag.default_args, **self.default_args}
+        ontos_conn_id = ontos_conn_id or defaults.get("ontos_conn_id")
+        datahub_conn_id = datahub_conn_id or defaults.get("datahub_conn_id")
+        if datahub_options and not datahub_conn_id:
+            raise ValueError("datahub_options has no effect without a connection. Give datahub_conn_id too.")
 
         # Every later rule is pinned: one from default_args could open the gate, or leave a broken run unpublished.
         first: dict[str, Any] = {"trigger_rule": trigger_rule} if trigger_rule else {}
@@ -84,6 +99,11 @@ class DataQualityTaskGroup(TaskGroup):
         if ontos_conn_id and publish:
             self.add_publisher(
                 OntosPublishOperator, "publish", ontos_conn_id=ontos_conn_id, score_environment=score_environment
+            )
+        if datahub_conn_id:
+            options = datahub_options or defaults.get("datahub_options")
+            self.add_publisher(
+                DataHubPublishOperator, "publish_datahub", datahub_conn_id=datahub_conn_id, datahub_options=options
             )
 
     def add_publisher(self, operator: type[PublishOperator], task_id: str, **kwargs: Any) -> PublishOperator:

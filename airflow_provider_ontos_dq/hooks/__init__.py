@@ -1,5 +1,6 @@
-"""Airflow connections to Ontos and Databricks."""
+"""Airflow connections to Ontos, Databricks and DataHub."""
 
+from .datahub import DataHubHook
 from .ontos import OntosHook
 
-__all__ = ["OntosHook"]
+__all__ = ["DataHubHook", "OntosHook"]

@@ -2,12 +2,14 @@
 
 from .collect import DqxCollectOperator
 from .compile import ShaclCompileOperator
+from .datahub_publish import DataHubPublishOperator
 from .gate import DqGateOperator
 from .promote import OntosPromoteOperator
 from .publish import OntosPublishOperator
 from .run import DqxRunOperator
 
 __all__ = [
+    "DataHubPublishOperator",
     "DqGateOperator",
     "DqxCollectOperator",
     "DqxRunOperator",

@@ -67,6 +67,12 @@ class DqGateOperator(ReportOperator):
         self._announce(context, report.verdict, {**summary, "partitions": decision.allowed, "versions": versions})
         return decision.allowed
 
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
+        """The OpenLineage provider calls this after a failure and a skip too."""
+        from .lineage import lineage_of
+
+        return lineage_of(self.outcome)
+
     def _refusal(self, outcome: Outcome) -> Exception:
         verdict = outcome.report.verdict
         message = (

@@ -10,6 +10,7 @@ from airflow.dag_processing.dagbag import DagBag
 
 from airflow_provider_ontos_dq.store.folder import FolderStore
 from tests.doubles.databricks import on_jvm, on_sail
+from tests.doubles.datahub import DataHubDouble
 from tests.in_process import at
 from tests.world import BAD_DAY, CUSTOMER, EXAMPLES, GOOD_DAY, SALES, example
 
@@ -153,3 +154,13 @@ def test_a_saved_jobs_scheduled_runs_are_collected_and_published(world):
     run = world.airflow.run(dags()["collect_job"], BAD_DAY)
     assert ([each["verdict"] for each in run.xcom("collect")], run.state) == (["failed"], "success")
     assert world.ontos.summary(world.orders)["overall_score_percent"] < 100
+
+
+def test_two_catalogs(world, monkeypatch):
+    world.use_real_data()
+    with DataHubDouble() as datahub:
+        monkeypatch.setenv("AIRFLOW_CONN_DATAHUB", datahub.connection())
+        run = world.airflow.run(dags()["two_catalogs"], BAD_DAY)
+    shown = datahub.shown()
+    assert (shown["customers.email.pattern"], shown["customers.name.maxLength"]) == ("FAILURE", "SUCCESS")
+    assert (run.states["load"], world.shown()) == ("upstream_failed", ["failed"])

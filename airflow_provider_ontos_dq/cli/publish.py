@@ -1,0 +1,99 @@
+"""``publish``: a stored run to DataHub, Ontos or both."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from ..errors import InputError, OntosDqError
+from ..publishing.datahub.options import COMPATIBILITIES, PHYSICAL_LINKS, DataHubOptions
+from ..runner.plan import Plan
+from ..runner.report import Report
+from .sources import Commands, add_command
+
+if TYPE_CHECKING:
+    from ..store.base import Store
+
+
+def register(commands: Commands) -> None:
+    summary = "publish a stored run to DataHub, Ontos or both; exits 0 once it is published, whatever its verdict"
+    parser = add_command(commands, "publish", summary, _publish)
+    parser.add_argument(
+        "--store", required=True, help="a folder, a URL, or a volume, which needs DATABRICKS_HOST and DATABRICKS_TOKEN"
+    )
+    parser.add_argument("--run", dest="name", metavar="RUN", required=True, help="the run, as `check --store` names it")
+    parser.add_argument("--link", metavar="URL", help="where people can see the run, such as a CI job")
+
+    group = parser.add_argument_group("Ontos")
+    group.add_argument("--ontos", metavar="URL", help="the app; the login comes from the environment")
+    group.add_argument("--score-environment", metavar="NAME", help="the one environment that writes a contract's score")
+
+    group, default = parser.add_argument_group("DataHub"), DataHubOptions()
+    group.add_argument("--datahub", metavar="URL", help="the metadata service; the token is DATAHUB_GMS_TOKEN")
+    group.add_argument("--env", default=default.env, help="DataHub's environment (default: %(default)s)")
+    group.add_argument("--name-template", default=default.name_template, help="of datasets (default: %(default)s)")
+    group.add_argument("--results-only", action="store_true", help="write nothing that an odcs ingestion owns")
+    group.add_argument("--tag-prefix", default="", help="put before every tag")
+    group.add_argument("--no-contract-metadata", action="store_true", help="copy no contract-level tags or owners")
+    group.add_argument("--schema-compatibility", type=str.upper, choices=COMPATIBILITIES, help="(default: as checked)")
+    group.add_argument(
+        "--physical-link",
+        choices=PHYSICAL_LINKS,
+        default=default.physical_link,
+        help="when to write logicalParent on the checked table (default: %(default)s)",
+    )
+    group.add_argument("--physical-env", metavar="ENV", help="the checked table's environment, if it is not --env")
+    group.add_argument("--platform-instance", metavar="NAME", help="the checked table's platform instance")
+
+
+def _publish(options: argparse.Namespace) -> int:
+    from .stores import store_from_environment
+
+    catalogs = [send for url, send in ((options.datahub, _to_datahub), (options.ontos, _to_ontos)) if url is not None]
+    if not catalogs:
+        raise InputError("Say where to publish: --datahub URL, --ontos URL, or both.")
+    store = store_from_environment(options.store)
+    report = store.load_report(options.name)
+    plan = store.load_plan(report.plan)
+    failures = []
+    for send in catalogs:
+        try:
+            print("\n".join(send(options, store, plan, report)))
+        except OntosDqError as error:  # An outage of one catalog does not stop the other.
+            print(f"ontos-dq: {error}", file=sys.stderr)
+            failures.append(error)
+    return 2 if failures else 0
+
+
+def _links(options: argparse.Namespace) -> dict[str, str]:
+    return {"Run": options.link} if options.link else {}
+
+
+def _to_datahub(options: argparse.Namespace, store: Store, plan: Plan, report: Report) -> list[str]:
+    from ..publishing.datahub.client import client_from_environment
+    from ..publishing.datahub.publish import publish_to_datahub
+
+    settings = DataHubOptions(
+        env=options.env,
+        name_template=options.name_template,
+        results_only=options.results_only,
+        tag_prefix=options.tag_prefix,
+        copy_contract_metadata=not options.no_contract_metadata,
+        schema_compatibility=options.schema_compatibility,
+        physical_link=options.physical_link,
+        physical_env=options.physical_env,
+        platform_instance=options.platform_instance,
+    )
+    client = client_from_environment(options.datahub)
+    published = publish_to_datahub(client, plan, report, links=_links(options), options=settings)
+    return [f"DataHub: {each.results} results on {each.dataset}" for each in published]
+
+
+def _to_ontos(options: argparse.Namespace, store: Store, plan: Plan, report: Report) -> list[str]:
+    from ..ontos.client import client_from_environment
+    from ..publishing.ontos import publish_to_ontos
+
+    client, environment = client_from_environment(options.ontos), options.score_environment
+    published = publish_to_ontos(client, store, plan, report, links=_links(options), score_environment=environment)
+    return [f"Ontos: {each.name} shows {each.verdict}" for each in published]

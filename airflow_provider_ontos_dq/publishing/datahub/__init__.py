@@ -1,0 +1,1 @@
+"""Reports to DataHub, on the model and the URNs of DataHub's own ``odcs`` source."""

@@ -1,0 +1,156 @@
+"""HTTP to DataHub's metadata service. Every write is an upsert, so every call can be repeated."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from urllib.parse import quote
+
+import requests
+import tenacity
+
+from ...errors import InputError, ServiceError
+from ...ontos.login import base_url
+from ...workspace import is_transient
+from .urns import Aspect, Json
+
+log = logging.getLogger(__name__)
+
+_CONNECTIONS = 6
+_LONGEST_PAUSE = 30
+
+
+class Rejected(ServiceError):
+    """DataHub is up and knows the caller, but will not take one aspect."""
+
+
+class _Busy(ServiceError):
+    retry_after = 0
+
+
+class DataHubClient:
+    """``url`` is that of the metadata service (GMS). ``backoff`` is the first pause between attempts, in seconds."""
+
+    def __init__(
+        self, url: str, token: str | None = None, *, timeout: float = 30, retries: int = 4, backoff: float = 1
+    ) -> None:
+        if not timeout > 0 or retries < 0:
+            raise InputError("DataHub's timeout must be above 0, and its retries 0 or more.")
+        self.url = base_url(url, "The DataHub URL")
+        # A pasted line end would make the HTTP library quote the token in its error.
+        self._token = "".join((token or "").split())
+        self._timeout, self._retries = timeout, retries
+        self._backoff = tenacity.wait_random_exponential(multiplier=backoff, min=backoff, max=_LONGEST_PAUSE)
+        self._session = requests.Session()
+        self._session.headers["X-RestLi-Protocol-Version"] = "2.0.0"
+
+    def read(self, urn: str, name: str) -> Json | None:
+        """An aspect's current value, or None if the entity or the aspect does not exist."""
+        response = self._call("GET", f"/aspects/{quote(urn, safe='')}?aspect={name}&version=0", f"{name} of {urn}")
+        if response.status_code == 404:
+            return None
+        try:
+            (value,) = response.json()["aspect"].values()
+            return {**value}
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise self._not_the_service(response) from error
+
+    def write(self, *stages: Sequence[Aspect]) -> None:
+        """Writes one stage after the other. An outage ends it at once; a rejected aspect is raised at the end."""
+        pool = ThreadPoolExecutor(_CONNECTIONS)
+        try:
+            rejections = [error for stage in stages for error in pool.map(self._upsert, stage) if error]
+        finally:
+            pool.shutdown(cancel_futures=True)
+        if rejections:
+            raise rejections[0]
+
+    def _upsert(self, aspect: Aspect) -> Rejected | None:
+        proposal = {
+            "entityType": aspect.urn.split(":")[2],
+            "entityUrn": aspect.urn,
+            "changeType": "UPSERT",
+            "aspectName": aspect.name,
+            # The value travels as bytes, which Rest.li reads from ASCII only.
+            "aspect": {"contentType": "application/json", "value": json.dumps(aspect.value, ensure_ascii=True)},
+        }
+        body, subject = {"proposal": proposal, "async": "false"}, f"{aspect.name} of {aspect.urn}"
+        try:
+            self._call("POST", "/aspects?action=ingestProposal", subject, body)
+        except Rejected as error:
+            return error
+        return None
+
+    def _call(self, method: str, path: str, subject: str, body: Json | None = None) -> requests.Response:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(is_transient),
+            stop=tenacity.stop_after_attempt(self._retries + 1),
+            wait=self._pause,
+            reraise=True,
+        )
+        return retrying(self._attempt, method, path, subject, body)
+
+    def _pause(self, state: tenacity.RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        log.info("Trying again: %s", error)
+        return max(self._backoff(state), min(getattr(error, "retry_after", 0), _LONGEST_PAUSE))
+
+    def _attempt(self, method: str, path: str, subject: str, body: Json | None) -> requests.Response:
+        try:
+            response = self._session.request(
+                method, self.url + path, json=body, auth=self._sign, timeout=self._timeout, allow_redirects=False
+            )
+        except requests.RequestException as error:
+            problem = f"Cannot reach DataHub at {self.url} ({type(error).__name__})."
+            raise ServiceError(f"{problem} Check the URL, its certificate, and that the service is up.") from error
+        status = response.status_code
+        if status < 300 and "html" not in response.headers.get("Content-Type", ""):
+            return response
+        if (method, status) == ("GET", 404):
+            return response
+        raise self._failure(response, subject)
+
+    def _failure(self, response: requests.Response, subject: str) -> ServiceError:
+        status = response.status_code
+        answer = f"DataHub at {self.url} answered {status} for the {subject}: {_reason(response)}."
+        if status == 429 or status >= 500:
+            busy, wait = _Busy(f"{answer} Try again later.", status), response.headers.get("Retry-After", "")
+            busy.retry_after = int(wait) if wait.isdecimal() else 0
+            return busy
+        if status == 401:
+            advice = "Check that the access token is current." if self._token else "Give an access token."
+            return ServiceError(f"DataHub at {self.url} refused the login. {advice}", status)
+        if status == 403:
+            return Rejected(f"{answer} Let the token's user edit that entity.", status)
+        if status < 400 or status in (404, 405):
+            return self._not_the_service(response)
+        return Rejected(f"{answer} Check that part of the contract, and DataHub's version.", status)
+
+    def _not_the_service(self, response: requests.Response) -> ServiceError:
+        return ServiceError(
+            f"{self.url} does not answer as DataHub's metadata service does (HTTP {response.status_code}). "
+            "Give that service's URL, such as http://datahub-gms:8080 or https://datahub.example.com/api/gms.",
+            response.status_code,
+        )
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if self._token:
+            request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
+
+
+def _reason(response: requests.Response) -> str:
+    try:
+        message: Any = response.json()["message"]
+    except (ValueError, LookupError, TypeError):
+        message = response.reason
+    return " ".join(str(message).split())[:500].rstrip(".")
+
+
+def client_from_environment(url: str) -> DataHubClient:
+    """Logs in with ``DATAHUB_GMS_TOKEN``, as DataHub's own command does."""
+    return DataHubClient(url, os.environ.get("DATAHUB_GMS_TOKEN"))

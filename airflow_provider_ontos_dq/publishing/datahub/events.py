@@ -1,0 +1,121 @@
+"""A table's results as assertion run events. They hold counts and reasons, never sample rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any
+
+from ...runner.plan import Severity
+from ...runner.report import CheckResult, Report, Status, TableResult, Verdict
+from ..outcomes import results_for, worst_check
+from .assertions import Assertion
+from .dataset import Dataset
+from .urns import Aspect, Json, present
+
+_TYPES = {Status.PASSED: "SUCCESS", Status.FAILED: "FAILURE", Status.BROKEN: "ERROR"}
+_SEVERITIES = {Severity.ERROR: "HIGH", Severity.WARNING: "MEDIUM", Severity.INFO: "LOW"}
+_WHOLE_TABLE = {"type": "FULL_TABLE", "partition": "FULL_TABLE_SNAPSHOT"}
+_MOST_NAMED = 20
+
+
+class Events:
+    """DataHub keys an event by assertion, time, ``messageId`` and partition. All four come from the report, so that
+    an event that is sent again replaces itself."""
+
+    def __init__(self, dataset: Dataset, report: Report, links: Mapping[str, str]) -> None:
+        self._dataset, self._report = dataset, report
+        self._links = {label: url for label, url in links.items() if url}
+        self._finished = round(datetime.fromisoformat(report.finished_at).timestamp() * 1000)
+        self._results = [
+            (result, {check.name: check for check in result.checks}) for result in results_for(report, dataset.table)
+        ]
+        self._unchecked = [entry for entry in report.unchecked if entry.applies_to(dataset.table)]
+
+    def of(self, assertion: Assertion) -> list[Aspect]:
+        def outcome(result: TableResult, checks: Mapping[str, CheckResult]) -> Json | None:
+            if assertion.checks:
+                return _of_check(worst_check(checks[check.name] for check in assertion.checks), result)
+            # A failed compile leaves a plan without the rules' checks. Their last success must not stay up.
+            return _error(_why_broken(result)) if not self._dataset.compiled and assertion.runnable else None
+
+        return self._events(assertion, outcome)
+
+    def of_verdict(self, assertion: Assertion) -> list[Aspect]:
+        def outcome(result: TableResult, _: object) -> Json:
+            facts = {
+                "verdict": result.verdict.value,
+                "reason": result.reason,
+                "not passed": _some([check.name for check in result.checks if check.status is not Status.PASSED]),
+                "not checked": _some([f"{entry.constraint} of {entry.source}" for entry in self._unchecked]),
+            }
+            if result.verdict is Verdict.BROKEN:
+                return {**_error(_why_broken(result)), "nativeResults": facts}
+            return {"type": "SUCCESS" if result.verdict.good else "FAILURE", "nativeResults": facts}
+
+        return self._events(assertion, outcome)
+
+    def _events(
+        self, assertion: Assertion, outcome: Callable[[TableResult, Mapping[str, CheckResult]], Json | None]
+    ) -> list[Aspect]:
+        found = [(result, said) for result, checks in self._results if (said := outcome(result, checks))]
+        # An assertion's status is its newest event. A millisecond apart, the run's worst partition comes last.
+        found.sort(key=lambda pair: list(_TYPES.values()).index(pair[1]["type"]))
+        return [
+            Aspect(assertion.urn, "assertionRunEvent", self._event(assertion, result, said, self._finished + rank))
+            for rank, (result, said) in enumerate(found)
+        ]
+
+    def _event(self, assertion: Assertion, result: TableResult, outcome: Json, millis: int) -> Json:
+        report = self._report
+        facts: dict[str, Any] = {
+            **self._links,
+            "table": result.table,
+            "partition": result.partition,
+            "version": result.version,
+            "environment": report.environment,
+            "plan": report.plan,
+            **outcome.get("nativeResults", {}),
+        }
+        partition = _WHOLE_TABLE if result.partition is None else {"type": "PARTITION", "partition": result.partition}
+        return {
+            "timestampMillis": millis,
+            "runId": report.run,
+            "messageId": report.run,
+            "assertionUrn": assertion.urn,
+            "asserteeUrn": self._dataset.urn,
+            "status": "COMPLETE",
+            "partitionSpec": partition,
+            "result": {
+                **outcome,
+                **present(rowCount=result.rows, externalUrl=next(iter(self._links.values()), None)),
+                "nativeResults": {key: str(value) for key, value in facts.items() if value not in (None, "")},
+            },
+        }
+
+
+def _of_check(check: CheckResult, result: TableResult) -> Json:
+    facts = {"check": check.name, "message": check.message, "detail": check.detail, "measured": check.measured}
+    if check.status is Status.BROKEN:
+        return {**_error(check.detail or result.reason), "nativeResults": facts}
+    return present(
+        type=_TYPES[check.status],
+        severity=_SEVERITIES[check.severity] if check.status is Status.FAILED else None,
+        unexpectedCount=check.violations,
+        actualAggValue=float(check.measured) if check.measured is not None and math.isfinite(check.measured) else None,
+        nativeResults=facts,
+    )
+
+
+def _error(message: str) -> Json:
+    return {"type": "ERROR", "error": {"type": "UNKNOWN_ERROR", "properties": {"message": message}}}
+
+
+def _why_broken(result: TableResult) -> str:
+    return result.reason or next((check.detail for check in result.checks if check.status is Status.BROKEN), "")
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

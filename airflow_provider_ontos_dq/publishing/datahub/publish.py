@@ -1,0 +1,158 @@
+"""Publishes a report to DataHub: first what the results are about, then the results."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...errors import InputError, OntosDqError
+from ...runner.plan import Plan
+from ...runner.report import Report
+from .assertions import (
+    Assertion,
+    data_contract,
+    listed_by,
+    own_assertions,
+    rule_assertions,
+    schema_assertion,
+    verdict_assertion,
+)
+from .client import DataHubClient, Rejected
+from .dataset import Dataset
+from .events import Events
+from .options import DataHubOptions
+from .rules import TABLE_PLACEHOLDER
+from .urns import Aspect, assertion_aspects
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Publication:
+    dataset: str
+    """The logical dataset's URN."""
+    results: int
+    """How many run events it got."""
+
+
+def publish_to_datahub(
+    client: DataHubClient,
+    plan: Plan,
+    report: Report,
+    *,
+    links: Mapping[str, str],
+    options: DataHubOptions | None = None,
+) -> list[Publication]:
+    """Publishes any report, passed or not. Safe to repeat.
+
+    What DataHub rejects or lacks for one table does not hold back the others: that error is raised at the end.
+
+    :param links: Label to URL. The first is the run.
+    """
+    options = options or DataHubOptions()
+    options.validate()
+    if report.plan != plan.id:
+        raise InputError(f"The run {report.run} is of the plan {report.plan}, so it cannot be published as {plan.id}.")
+    datasets = [Dataset(plan.contract(table.contract), table, options) for table in plan.tables]
+    _require_distinct(datasets)
+    publications: list[Publication] = []
+    errors: list[OntosDqError] = []
+    for dataset in datasets:
+        try:
+            publications.append(_publish(client, dataset, Events(dataset, report, links)))
+        except (InputError, Rejected) as error:
+            log.error("%s", error)
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return publications
+
+
+def _require_distinct(datasets: Sequence[Dataset]) -> None:
+    first: dict[str, Dataset] = {}
+    for dataset in datasets:
+        if (other := first.setdefault(dataset.urn, dataset)) is not dataset:
+            raise InputError(
+                f"{other.table.key} and {dataset.table.key} would both be {dataset.urn} in DataHub. "
+                "Use a name_template that tells them apart."
+            )
+
+
+def _publish(client: DataHubClient, dataset: Dataset, events: Events) -> Publication:
+    results_only = dataset.options.results_only
+    schema = schema_assertion(dataset)
+    rules = rule_assertions(dataset, None if results_only else dataset.physical_name)
+    stated = [*rules, schema] if schema else rules
+    own = list(own_assertions(dataset, stated))
+    if results_only:
+        aspects, stated = [], _ingested(client, dataset, stated)
+    else:
+        aspects = [*dataset.aspects(), *data_contract(dataset, schema, rules), *_definitions(stated)]
+        if physical := _physical_to_link(client, dataset):
+            aspects.append(Aspect(physical, "logicalParent", {"parent": {"destinationUrn": dataset.urn}}))
+        if unmapped := dataset.unmapped_types():
+            log.warning("DataHub has no type for these fields of %s: %s.", dataset.table.key, ", ".join(unmapped))
+    aspects += _definitions(own)
+    if not dataset.compiled:
+        own = listed_by(client.read(verdict_assertion(dataset).urn, "assertionInfo"))
+    verdict = verdict_assertion(dataset, own)
+    results = events.of_verdict(verdict) + [event for each in (*stated, *own) for event in events.of(each)]
+    client.write(aspects + _definitions([verdict]), results)
+    log.info("Published %d results on %s.", len(results), dataset.urn)
+    return Publication(dataset.urn, len(results))
+
+
+def _definitions(assertions: Sequence[Assertion]) -> list[Aspect]:
+    return [aspect for each in assertions for aspect in assertion_aspects(each.urn, each.info)]
+
+
+def _ingested(client: DataHubClient, dataset: Dataset, assertions: Sequence[Assertion]) -> list[Assertion]:
+    if client.read(dataset.urn, "datasetProperties") is None:
+        raise InputError(
+            f"DataHub has no {dataset.urn} to add results to. Ingest the contract first, give env and "
+            "name_template the recipe's values, and for a contract from Ontos give its file too."
+        )
+    return [each for each in assertions if _is_ingested(client, each)]
+
+
+def _physical_to_link(client: DataHubClient, dataset: Dataset) -> str | None:
+    urn, when = dataset.physical_urn, dataset.options.physical_link
+    if when == "never":
+        return None
+    if urn is None:
+        log.info("%s is linked to no physical dataset: its server does not say which.", dataset.table.key)
+    elif when == "if_exists" and client.read(urn, "datasetKey") is None:
+        log.warning("DataHub has no %s, so %s is not linked to it.", urn, dataset.table.key)
+        return None
+    return urn
+
+
+def _is_ingested(client: DataHubClient, assertion: Assertion) -> bool:
+    """Whether the ingestion has written this assertion, and means by its URN what was checked."""
+    stored, info = client.read(assertion.urn, "assertionInfo"), assertion.info
+    if "schemaAssertion" in info:
+        meaning = {"schemaAssertion": {"compatibility": info["schemaAssertion"]["compatibility"]}}
+    else:
+        meaning = {key: info[key] for key in info if assertion.positional and key.endswith("Assertion")}
+    if stored is not None and _agrees(meaning, stored):
+        return True
+    if assertion.checks:
+        log.warning(
+            "The result of %s is left out: DataHub %s %s. Ingest the contract as it was checked, and give rules an id.",
+            assertion.checks[0].name,
+            "does not have" if stored is None else "has something else as",
+            assertion.urn,
+        )
+    return False
+
+
+def _agrees(ours: Any, stored: Any) -> bool:
+    """DataHub may add fields, and the ingestion may have put a table of any environment in place of ``{object}``."""
+    if isinstance(ours, Mapping):
+        return isinstance(stored, Mapping) and all(_agrees(value, stored.get(key)) for key, value in ours.items())
+    if isinstance(ours, str) and isinstance(stored, str):
+        return bool(re.fullmatch(r"\S+".join(map(re.escape, TABLE_PLACEHOLDER.split(ours))), stored))
+    return bool(ours == stored)

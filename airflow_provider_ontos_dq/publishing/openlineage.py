@@ -1,0 +1,132 @@
+"""A report as OpenLineage datasets with data-quality facets. Import it only where OpenLineage is installed."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from openlineage.client.event_v2 import InputDataset
+from openlineage.client.generated.data_quality_assertions_dataset import Assertion, DataQualityAssertionsDatasetFacet
+from openlineage.client.generated.data_quality_metrics_input_dataset import (
+    ColumnMetrics,
+    DataQualityMetricsInputDatasetFacet,
+)
+
+from ..runner.plan import Check, Plan, Severity, TablePlan
+from ..runner.report import CheckResult, Report, Status, TableResult, Verdict, worst
+from ..runner.sqltypes import name_parts
+from .outcomes import results_for, worst_check
+
+_STATUSES = {Status.PASSED: "pass", Status.FAILED: "fail", Status.BROKEN: "error"}
+_MOST_PARTITIONS = 20
+# Older clients know fewer fields.
+_FIELDS = inspect.signature(Assertion).parameters
+
+
+def checked_datasets(plan: Plan, report: Report, paths: Mapping[str, str], host: str | None) -> list[InputDataset]:
+    """One for each table that was checked, over all the partitions of the run.
+
+    :param paths: `RunSpec.tables`.
+    :param host: The workspace that ran the job. Default: the one that the contract's server names.
+    """
+    datasets = []
+    for table in plan.tables:
+        results = results_for(report, table)
+        path = next((paths[alias] for alias in table.aliases if alias in paths), None)
+        server = plan.contract(table.contract).server or {}
+        namespace, name = _of_path(path) if path else _of_table(table, host or server.get("host"))
+        facets: dict[str, Any] = {
+            "dataQualityAssertions": DataQualityAssertionsDatasetFacet(_assertions(table, results, report))
+        }
+        if all(result.rows is not None for result in results):
+            rows = sum(result.rows or 0 for result in results)
+            facets["dataQualityMetrics"] = DataQualityMetricsInputDatasetFacet(_column_metrics(table, results), rows)
+        datasets.append(InputDataset(namespace=namespace, name=name, inputFacets=facets))
+    return datasets
+
+
+def _of_table(table: TablePlan, host: str | None) -> tuple[str, str]:
+    """As Airflow's Databricks provider names a table, so that the results meet its lineage."""
+    bare = host and urlsplit(host if "://" in host else f"//{host}").hostname
+    return f"databricks://{bare}" if bare else "databricks", ".".join(name_parts(table.table))
+
+
+def _of_path(path: str) -> tuple[str, str]:
+    url = urlsplit(path)
+    if "://" not in path or url.scheme == "file":
+        return "file", path.removeprefix("file://")
+    # Azure puts the container before an @. A login there has a colon, and is left out.
+    authority = url.netloc.rpartition("@")[2] if url.password else url.netloc
+    return f"{'s3' if url.scheme == 's3a' else url.scheme}://{authority}", url.path.strip("/") or "/"
+
+
+def _assertions(table: TablePlan, results: Sequence[TableResult], report: Report) -> list[Assertion]:
+    by_name = [(result.partition, {check.name: check for check in result.checks}) for result in results]
+    verdict = worst(result.verdict for result in results)
+    return [
+        _assertion(
+            "error" if verdict is Verdict.BROKEN else "pass" if verdict.good else "fail",
+            assertion="dq:verdict",
+            name=f"{table.schema}.verdict",
+            severity="error",
+            expected="passed or warned",
+            actual=verdict.value,
+            description=next((result.reason for result in results if result.reason), None),
+            params={"run": report.run, "plan": report.plan},
+        ),
+        *(_of_check(check, {part: checks[check.name] for part, checks in by_name}) for check in table.checks),
+        *(
+            _assertion("skip", assertion=entry.constraint, name=entry.source, severity="warn", description=entry.reason)
+            for entry in report.unchecked
+            # A client that cannot say "skip" would show these as failures.
+            if entry.applies_to(table) and "status" in _FIELDS
+        ),
+    ]
+
+
+def _of_check(check: Check, results: Mapping[str | None, CheckResult]) -> Assertion:
+    decisive = worst_check(results.values())
+    if check.thresholds:
+        limits = (f"{limit.operator.value} {' and '.join(limit.values)}" for limit in check.thresholds)
+        expected, actual = ", ".join(limits) + " percent" * check.percent, decisive.measured
+    else:
+        expected = f"at most {check.tolerance} percent of rows" if check.tolerance else "0"
+        actual = None if decisive.violations is None else sum(result.violations or 0 for result in results.values())
+    bad = [part for part, result in results.items() if part is not None and result.status is not Status.PASSED]
+    return _assertion(
+        _STATUSES[decisive.status],
+        assertion=check.constraint,
+        name=check.name,
+        column=check.column,
+        severity="error" if check.severity is Severity.ERROR or decisive.status is Status.BROKEN else "warn",
+        description=" ".join(filter(None, (check.message, decisive.detail))) or None,
+        expected=expected,
+        actual=None if actual is None else str(actual),
+        params={"dimension": check.dimension.value, **({"partitions": bad[:_MOST_PARTITIONS]} if bad else {})},
+    )
+
+
+def _assertion(status: str, **fields: Any) -> Assertion:
+    fields |= {"status": status, "success": status == "pass"}
+    return Assertion(**{name: value for name, value in fields.items() if name in _FIELDS})
+
+
+def _column_metrics(table: TablePlan, results: Sequence[TableResult]) -> dict[str, ColumnMetrics]:
+    """The null counts that the checks happened to take. Below the top level, a violation is not always a null."""
+    columns = {column.path[0] for column in table.columns if not (column.type or "array").lower().startswith("array")}
+    counts: dict[str, list[int | None]] = {}
+    for result in results:
+        nulls = {
+            check.column: check.violations
+            for check in result.checks
+            if check.constraint in ("odcs:nullValues", "odcs:required") and check.column in columns
+        }
+        for column, count in nulls.items():
+            counts.setdefault(str(column), []).append(count)
+    return {
+        column: ColumnMetrics(nullCount=sum(filter(None, found)))
+        for column, found in counts.items()
+        if None not in found
+    }
