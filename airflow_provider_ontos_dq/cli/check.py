@@ -15,8 +15,8 @@ from ..runner.partitions import as_day
 from ..runner.plan import Plan
 from ..runner.report import Report, Verdict
 from ..runner.spec import MAX_PARTITIONS, MAX_SAMPLES, Partitioning, Policy, Quarantine, Route, RunSpec, Sampling
-from .plans import read_plan
-from .sources import Commands, add_command, add_repeated, add_sources, compile_sources, pairs
+from .plans import stored_or_compiled
+from .sources import Commands, add_command, add_repeated, add_sources, pairs
 
 EXIT_CODES = {Verdict.PASSED: 0, Verdict.WARNED: 0, Verdict.FAILED: 1, Verdict.BROKEN: 2}
 
@@ -118,7 +118,7 @@ def _run(plan: Plan, spec: RunSpec) -> Report:
 
 def _check(options: argparse.Namespace) -> int:
     partitions, tables = _partitions(options), _paths(options.table, "--table")
-    plan = read_plan(options.plan) if options.plan else compile_sources(options, tables)
+    plan = stored_or_compiled(options, tables)
     report = _run(plan, _spec(options, plan, partitions, tables))
     print(report.to_json(indent=1) if options.format == "json" else render_report(report, options.show_samples))
     if options.format == "json" and not report.verdict.good:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 from ..errors import InputError
@@ -44,6 +45,14 @@ def read_plan(path: Path) -> Plan:
         raise InputError(f"{file}: {error}. `ontos-dq compile --out DIR` writes a plan.") from error
 
 
+def stored_or_compiled(options: argparse.Namespace, tables_with_paths: Collection[str] = ()) -> Plan:
+    if options.plan is None:
+        return compile_sources(options, tables_with_paths)
+    if options.shapes or options.contract or options.ontos or options.schema or options.environment:
+        raise InputError("A compiled plan is not compiled again. Give either --plan or sources.")
+    return read_plan(options.plan)
+
+
 def _compile(options: argparse.Namespace) -> int:
     from ..compiler.checks_file import checks_file, checks_files
 
@@ -64,7 +73,7 @@ def _compile(options: argparse.Namespace) -> int:
 def _explain(options: argparse.Namespace) -> int:
     from ..reporting.explain import explain
 
-    print(explain(read_plan(options.plan) if options.plan else compile_sources(options)))
+    print(explain(stored_or_compiled(options)))
     return 0
 
 

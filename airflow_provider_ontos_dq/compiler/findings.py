@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
@@ -53,7 +54,7 @@ class Findings:
     def checks(self) -> tuple[Check, ...]:
         merged = [self._merged(equal) for equal in self._checks.values()]
         uses = Counter(check.name.lower() for check in merged)
-        named = [check if uses[check.name.lower()] == 1 else _with_suffix(check) for check in merged]
+        named = [check if uses[check.name.lower()] == 1 else _with_suffix(check, self.contract) for check in merged]
         return tuple(sorted(named, key=lambda check: check.name))
 
     def _merged(self, equal: list[tuple[Check, str]]) -> Check:
@@ -68,7 +69,11 @@ class Findings:
         )
 
 
-def _with_suffix(check: Check) -> Check:
+def _with_suffix(check: Check, contract: str) -> Check:
+    """The contract's own id is left out of the hash, since Ontos gives each version a new one."""
     severity = None if check.severity is Severity.ERROR else check.severity
-    content = encode([check.test, severity, check.tolerance, check.thresholds, check.percent])
-    return replace(check, name=f"{check.name}.{digest(content)[:8]}")
+    content = json.dumps(
+        encode([check.test, severity, check.tolerance, check.thresholds, check.percent]), sort_keys=True
+    )
+    portable = content.replace(json.dumps(f"{contract}/")[:-1], '"')
+    return replace(check, name=f"{check.name}.{digest(portable)[:8]}")

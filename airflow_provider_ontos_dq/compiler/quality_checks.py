@@ -125,7 +125,7 @@ def _dqx(site: Site, rule: Rule) -> Check:
     body = rule.get("implementation")
     if isinstance(body, str):
         try:
-            body = load_yaml(Document("its implementation", body))
+            body = load_yaml(Document("its implementation", str(body)))
         except InputError as error:
             raise Fault(str(error), "implementation") from error
     body = _as_dqx_reads_it(body[0] if isinstance(body, list) and len(body) == 1 else body)

@@ -69,7 +69,7 @@ def drift(test: HasColumns, data: Data, key: str) -> list[str]:
             differences.append(f"{label} is {real.ddl}, not {declared}")
     if typed_text:  # CSV has no types, so its values are judged.
         counts = (
-            f"count({name}) - count(try_cast({name} AS {ddl})) AS dq_{n}"
+            f"count_if({name} IS NOT NULL AND try_cast({name} AS {ddl}) IS NULL) AS dq_{n}"
             for n, (name, ddl) in enumerate(typed_text.values())
         )
         unfit = data.rows_of(key).agg(*map(F.expr, counts)).collect()[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta, timezone
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -22,6 +22,8 @@ class Slices:
     """An expression with one value in each partition."""
     keys: Mapping[str | None, str]
     """Each partition's value of ``key``, cast to a string."""
+    folders: tuple[str, ...] = ()
+    """The columns by which to partition a copy: none for a timestamp, which has too many values."""
 
 
 WHOLE = Slices(sql.TRUE, "''", {None: ""})
@@ -39,11 +41,20 @@ def slices(table: TablePlan, row: SqlType, values: Sequence[str], partitioning: 
     names = partition_columns(table, row, partitioning) if values else ()
     if not names:
         return WHOLE
-    columns = []
+    fields = []
     for name in names:
         if not (found := row.field(name)):
             raise CannotRun(f"The partition column {name} is missing from {table.table}. Add it, or name another.")
-        columns.append((quote(found[0]), found[1]))
+        fields.append(found)
+    folders = tuple(name for name, sqltype in fields if not sqltype.name.startswith("timestamp"))
+    return replace(_sliced(table, fields, values, partitioning), folders=folders)
+
+
+def _sliced(
+    table: TablePlan, fields: list[tuple[str, SqlType]], values: Sequence[str], partitioning: Partitioning
+) -> Slices:
+    names = tuple(name for name, _ in fields)
+    columns = [(quote(name), sqltype) for name, sqltype in fields]
     if len(columns) == 3:
         return _by_year_month_day(_in_calendar_order(columns), _days(values, ", ".join(names)))
     if len(columns) != 1:
@@ -52,7 +63,9 @@ def slices(table: TablePlan, row: SqlType, values: Sequence[str], partitioning: 
             "or the year, month and day columns."
         )
     ((column, sqltype),) = columns
-    declared = next((parse_type(c.type or "") for c in table.columns if c.path == names), sqltype)
+    declared = next(
+        (parse_type(c.type or "") for c in table.columns if ".".join(c.path).lower() == names[0].lower()), sqltype
+    )
     if sqltype.name == "string" and declared.name.startswith("timestamp") and not partitioning.format:
         column, sqltype = f"try_cast({column} AS {declared.name})", declared
     if sqltype.name in ("date", "timestamp", "timestamp_ntz"):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import random
+import re
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, DataFrameWriter
 from pyspark.sql import functions as F
 
 from .data import Data
@@ -13,10 +16,12 @@ from .lowering import sql
 from .lowering.rules import Rule
 from .lowering.scope import CannotRun
 from .plan import Severity
-from .spec import Quarantine
+from .spec import Quarantine, Route
 from .sqltypes import quote, quote_table
 
 FAILED_CHECKS = "dq_failed_checks"
+
+_ATTEMPTS = 8
 
 
 def write(data: Data, targets: Quarantine, failing: Mapping[Rule, Column], rows: int) -> None:
@@ -24,6 +29,8 @@ def write(data: Data, targets: Quarantine, failing: Mapping[Rule, Column], rows:
     places = [_place(name) for name in (targets.failing, targets.passing) if name]
     if len(set(places)) < len(places) or data.tables.locations(_place) & set(places):
         raise CannotRun("Quarantine would overwrite a checked table, or its own other half. Give it tables of its own.")
+    if data.tables.spec.route is Route.LOCAL and not all("/" in name for name in places):
+        raise CannotRun("The local engine has no catalog. Give the quarantine tables as paths.")
     frame = data.with_helpers(helper for rule in failing for helper in rule.helpers)
     columns = [F.expr(quote(name)) for name, _ in data.opened.row.fields]
     errors = (F.when(fails, "x") for rule, fails in failing.items() if rule.check.severity is Severity.ERROR)
@@ -48,12 +55,33 @@ def _place(name: str) -> str:
 
 def _replace(data: Data, half: DataFrame, target: str) -> int:
     """Returns the rows that the target now holds for the checked partitions."""
-    spark, where = data.tables.spark, data.slices.where
-    writer = half.write.format("delta").mode("overwrite")
-    if where != sql.TRUE:
-        writer = writer.option("replaceWhere", where)
-    if "/" in target:
-        writer.save(target)
-        return spark.read.format("delta").load(target).where(where).count()
-    writer.saveAsTable(quote_table(target))
-    return spark.read.table(quote_table(target)).where(where).count()
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            _overwrite(data, half, target)
+            break
+        except Exception as error:  # The runs of a backfill commit to the same table.
+            if attempt == _ATTEMPTS or not re.search("concurrent|conflict|already exists", str(error), re.I):
+                raise
+            time.sleep(random.uniform(0, attempt))
+    reader = data.tables.spark.read
+    stored = reader.format("delta").load(target) if "/" in target else reader.table(quote_table(target))
+    return stored.where(data.slices.where).count()
+
+
+def _overwrite(data: Data, half: DataFrame, target: str) -> None:
+    def save(writer: DataFrameWriter) -> None:
+        if "/" in target:
+            writer.format("delta").save(target)
+        else:
+            writer.format("delta").saveAsTable(quote_table(target))
+
+    where = data.slices.where
+    if where == sql.TRUE:
+        save(half.write.mode("overwrite"))
+        return
+    save(half.limit(0).write.mode("ignore").partitionBy(*data.slices.folders))
+    if data.tables.spec.route is Route.DATABRICKS:
+        save(half.write.mode("overwrite").option("replaceWhere", where))
+    else:  # Sail's replaceWhere fails on computed arrays.
+        data.tables.spark.sql(f"DELETE FROM delta.{quote(target)} WHERE {where}").collect()
+        save(half.write.mode("append"))

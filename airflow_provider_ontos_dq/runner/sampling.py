@@ -68,9 +68,9 @@ class Sampler:
             self.failing[rule] & (F.rand() < share) if share < 1 else self.failing[rule]
             for rule, share in zip(rules, shares, strict=True)
         ]
-        each = self._tagged(frame, rules, thinned).withColumn("dq_rules", F.expr("explode(split(dq_rules, ','))"))
-        rank = F.expr(f"row_number() OVER (PARTITION BY {PART}, dq_rules ORDER BY dq_rules)")
-        self._keep(each.withColumn("dq_rank", rank).where(f"dq_rank <= {self.size}"), rules)
+        rank = F.expr(f"row_number() OVER (PARTITION BY {PART}, dq_rule ORDER BY dq_rule)")
+        ranked = self._tagged(frame, rules, thinned).withColumn("dq_rank", rank)
+        self._keep(ranked.where(f"dq_rank <= {self.size}"), rules)
 
     def _shown(self, rule: Rule) -> list[Path]:
         whole_row = [(name,) for name, _ in self.data.opened.row.fields] if self.settings.whole_rows else []
@@ -91,21 +91,23 @@ class Sampler:
         return f"substr({text}, 1, {MAX_VALUE_LENGTH})"
 
     def _tagged(self, frame: DataFrame, rules: Sequence[Rule], conditions: Sequence[Column]) -> DataFrame:
+        """One row for each row and rule that it breaks."""
         tags = F.concat_ws(",", *(F.when(condition, str(index)) for index, condition in enumerate(conditions)))
         texts = (F.expr(f"{self._text(path)} AS dq_{index}") for index, path in enumerate(self._paths(rules)))
         part = F.expr(f"CAST({self.data.part} AS STRING) AS {PART}")
-        return frame.select(part, tags.alias("dq_rules"), *texts).where("dq_rules <> ''")
+        each = F.explode(F.split(F.nullif(tags, F.lit("")), ",")).alias("dq_rule")
+        return frame.select("*", each).select(part, "dq_rule", *texts)
 
     def _keep(self, tagged: DataFrame, rules: Sequence[Rule]) -> list[Rule]:
         """Returns the rules that still lack samples."""
         paths = self._paths(rules)
         found: Samples = defaultdict(list)
-        for key, tags, *texts in tagged.collect():
-            for rule in (rules[int(tag)] for tag in tags.split(",")):
-                if key in self.violations[rule] and len(found[rule, key]) < self.size:
-                    row = dict(zip(paths, texts, strict=False))
-                    sides: dict[str, list[Path]] = {"key": self.key, "values": self._shown(rule)}
-                    found[rule, key].append({side: {".".join(p): row[p] for p in ps} for side, ps in sides.items()})
+        for key, tag, *texts in tagged.collect():
+            rule = rules[int(tag)]
+            if key in self.violations[rule] and len(found[rule, key]) < self.size:
+                row = dict(zip(paths, texts, strict=False))
+                sides = {"key": self.key, "values": self._shown(rule)}
+                found[rule, key].append({side: {".".join(p): row[p] for p in ps} for side, ps in sides.items()})
         self.samples.update({pair: rows for pair, rows in found.items() if len(rows) > len(self.samples.get(pair, ()))})
         return [
             rule

@@ -82,6 +82,8 @@ class Tables:
             frame = reader.parquet(str(to_parquet(Path(path), table, self.scratch / f"{len(self._opened)}.parquet")))
         else:
             frame = reader.format("parquet" if version is None else "delta").load(path)
+        if not frame.columns:
+            raise CannotRun(f"Cannot read table {table.schema}: {path or table.table} holds no data. Check the path.")
         return Opened(_byte_compared(frame), from_spark(frame.schema.jsonValue()), version, text_only)
 
     def _newest_version(self, name: str) -> int | None:

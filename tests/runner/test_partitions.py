@@ -1,0 +1,120 @@
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from deltalake import write_deltalake
+
+from airflow_provider_ontos_dq.runner.spec import Partitioning, Policy
+from tests.checking import by_name
+
+CONTRACT = "- {name: t, properties: [{name: v, required: true}]}"
+BY_DAY = "- {name: t, properties: [{name: p, partitioned: true}, {name: v, required: true, unique: true}]}"
+DAYS = ("2026-03-28", "2026-03-29", "2026-03-30")
+
+
+def utc(day, hour, minute=0):
+    return datetime(2026, 3, day, hour, minute, tzinfo=UTC)
+
+
+# Each has two rows on the first day, none on the second, one on the third, and one outside.
+LAYOUTS = {
+    "date": ({"p": [date(2026, 3, d) for d in (28, 28, 30, 31)]}, {}),
+    "timestamp": ({"p": [utc(28, 0), utc(28, 23, 59), utc(30, 0), utc(31, 0)]}, {}),
+    "zone, over a clock change": (
+        {"p": [utc(27, 23), utc(28, 22, 59), utc(29, 22), utc(30, 22)]},
+        {"timezone": "Europe/Berlin"},
+    ),
+    "no zone": ({"p": [datetime(2026, 3, d, 23) for d in (28, 28, 30, 31)]}, {"timezone": "Asia/Tokyo"}),
+    "string": ({"p": ["2026-03-28", "2026-03-28", "2026-03-30", None]}, {}),
+    "formatted": ({"p": ["28/03/26", "28/03/26", "30/03/26", "x"]}, {"format": "%d/%m/%y"}),
+    "integer": ({"p": [20260328, 20260328, 20260330, 20250328]}, {}),
+    "three integers": ({"y": [2026] * 4, "m": pa.array([3, 3, 3, 4], pa.int8()), "d": [28, 28, 30, 28]}, {}),
+    "three strings": ({"day": ["28", "28", "30", "x"], "month": ["03", "3", "03", "03"], "year": ["2026"] * 4}, {}),
+}
+
+
+def summary(report):
+    return [(r.partition, r.rows, by_name(r)["t.v.required"].violations, r.verdict) for r in report.results]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_partition_gets_its_own_verdict(checker, layout):
+    columns, settings = LAYOUTS[layout]
+    plan, tables = checker.plan(CONTRACT), {"t": {**columns, "v": [None, 1, 1, None]}}
+    partitioning = Partitioning(tuple(columns), **settings)
+    expected = [(DAYS[0], 2, 1, "failed"), (DAYS[1], 0, 0, "failed"), (DAYS[2], 1, 0, "passed")]
+    assert summary(checker.run(plan, tables, partitions=DAYS, partitioning=partitioning)) == expected
+    assert summary(checker.run(plan, tables, partitions=DAYS[::2], partitioning=partitioning)) == expected[::2]
+    assert summary(checker.run(plan, tables, partitions=DAYS[2:], partitioning=partitioning)) == expected[2:]
+
+
+@pytest.mark.parametrize("kind", ["hive", "delta"])
+@pytest.mark.parametrize("days", [DAYS[:1], DAYS[:2]])
+def test_other_partitions_are_not_read(checker, tmp_path, kind, days):
+    table, path = pa.table({"p": [date.fromisoformat(day) for day in DAYS * 2], "v": range(6)}), tmp_path / "t"
+    if kind == "delta":
+        write_deltalake(path, table, partition_by=["p"])
+    else:
+        pq.write_to_dataset(table, path, ["p"])
+    (other,) = path.glob(f"p={DAYS[2]}/*.parquet")
+    data = other.read_bytes()  # The footer stays, since a schema may be read from it.
+    footer = int.from_bytes(data[-8:-4], "little") + 8
+    other.write_bytes(data[:4] + b"\xff" * (len(data) - footer - 4) + data[-footer:])
+    plan = checker.plan(BY_DAY)
+    assert checker.run(plan, {"t": path}, partitions=days).verdict == "passed"
+    assert checker.run(plan, {"t": path}).verdict == "broken"
+
+
+def test_an_empty_partition_can_be_allowed(checker):
+    tables = {"t": {"p": ["a"], "v": [1]}}
+    assert "no rows" in checker.run(checker.plan(BY_DAY), tables, partitions=("b",)).results[0].reason
+    assert (
+        checker.run(checker.plan(BY_DAY), tables, partitions=("b",), policy=Policy(allow_empty=True)).verdict
+        == "passed"
+    )
+
+
+def test_a_partitions_value_stays_text(checker):
+    value = "a' OR '1'='1\\"
+    report = checker.run(checker.plan(BY_DAY), {"t": {"p": [value, "a"], "v": [1, None]}}, partitions=(value,))
+    assert summary(report) == [(value, 1, 0, "passed")]
+
+
+@pytest.mark.parametrize("values", [[1, 2, 1, 3, 3], [[1], [2], [1, 4], [3], [5, 3]]], ids=["scalars", "arrays"])
+@pytest.mark.parametrize(("in_table", "counts", "scope"), [(False, [0, 2], "partition"), (True, [1, 3], "whole table")])
+def test_uniqueness_says_where_it_was_judged(checker, values, in_table, counts, scope):
+    tables = {"t": {"p": ["a", "a", "b", "b", "b"], "v": values}}
+    report = checker.run(checker.plan(BY_DAY), tables, partitions=("a", "b"), policy=Policy(unique_in_table=in_table))
+    checks = [by_name(result)["t.v.unique"] for result in report.results]
+    assert [check.violations for check in checks] == [len(check.samples) for check in checks] == counts
+    assert checks[0].detail == f"Judged within the {scope}."
+
+
+def test_a_table_without_partitions_is_checked_once_and_counts_for_all(checker):
+    plan = checker.plan(BY_DAY + "\n- {name: u, properties: [{name: v, required: true}]}")
+    report = checker.run(plan, {"t": {"p": ["a", "b"], "v": [1, 2]}, "u": {"v": [1, None]}}, partitions=("a", "b"))
+    assert [(r.schema, r.partition, r.verdict) for r in report.results] == [
+        ("t", "a", "passed"),
+        ("t", "b", "passed"),
+        ("u", None, "failed"),
+    ]
+    assert report.partition_verdicts == {"a": "failed", "b": "failed"}
+
+
+@pytest.mark.parametrize(
+    ("contract", "column", "value", "settings", "complaint"),
+    [
+        (CONTRACT, ["a"], "a", {}, "no table has a partition column"),
+        (BY_DAY, ["a"], "a", {"columns": ("typo",)}, "No table has the partition column typo"),
+        (BY_DAY, [date(2026, 1, 2)], "2026-1-2", {}, "Write it as YYYY-MM-DD"),
+        (BY_DAY, [1], "x", {}, "is no integer"),
+        (BY_DAY, [1.5], "1.5", {}, "The partition column p is double"),
+        (BY_DAY, [utc(1, 0)], "2026-03-01", {"timezone": "Mars"}, "'Mars' is no time zone"),
+    ],
+)
+def test_a_partition_that_cannot_be_found_is_broken(checker, contract, column, value, settings, complaint):
+    tables = {"t": {"p": column, "v": [1]}}
+    report = checker.run(checker.plan(contract), tables, partitions=(value,), partitioning=Partitioning(**settings))
+    assert report.verdict == "broken"
+    assert complaint in report.results[0].reason

@@ -1,0 +1,75 @@
+import pyarrow as pa
+import pytest
+from deltalake import write_deltalake
+
+from airflow_provider_ontos_dq.runner import counting
+from tests.checking import by_name
+
+CONTRACT = "- {name: t, properties: [{name: v, required: true, unique: true}]}"
+
+
+def test_the_newest_delta_version_is_recorded_and_an_older_one_can_be_asked_for(checker, tmp_path):
+    write_deltalake(tmp_path / "t", pa.table({"v": [1, None]}))
+    write_deltalake(tmp_path / "t", pa.table({"v": [1, 2, 3]}), mode="overwrite")
+    plan, tables = checker.plan(CONTRACT), {"t": tmp_path / "t"}
+    runs = [checker.run(plan, tables, versions=versions).results[0] for versions in ({}, {"shop/t": 0}, {"t": 2})]
+    assert [(r.version, r.rows, r.verdict) for r in runs] == [
+        (1, 3, "passed"),
+        (0, 2, "failed"),
+        (None, None, "broken"),
+    ]
+    assert "has no Delta version 2" in runs[2].reason
+
+
+def test_a_write_between_two_passes_is_not_seen(checker, tmp_path, monkeypatch):
+    write_deltalake(tmp_path / "t", pa.table({"v": [1, 2]}))
+    count_duplicates = counting._count_duplicates
+
+    def after_a_write(*arguments):
+        write_deltalake(tmp_path / "t", pa.table({"v": [1, 2]}), mode="append")
+        count_duplicates(*arguments)
+
+    monkeypatch.setattr(counting, "_count_duplicates", after_a_write)
+    result = checker.run(checker.plan(CONTRACT), {"t": tmp_path / "t"}).results[0]
+    assert (result.version, result.verdict) == (0, "passed")
+    assert len(list(tmp_path.glob("t/_delta_log/*.json"))) == 2
+
+
+@pytest.mark.parametrize("fault", ["absent", "empty folder", "not parquet", "no path"])
+def test_an_unreadable_table_is_broken_and_hides_no_other(checker, tmp_path, fault):
+    path = tmp_path / "data.parquet"
+    if fault == "empty folder":
+        path.mkdir()
+    elif fault == "not parquet":
+        path.write_text("hello")
+    plan = checker.plan(CONTRACT + "\n- {name: u, properties: [{name: v, required: true}]}")
+    report = checker.run(plan, {"u": {"v": [None, 1]}} | ({} if fault == "no path" else {"t": path}))
+    assert [result.verdict for result in report.results] == ["broken", "failed"]
+    assert ("Cannot read table t" if fault == "no path" else str(path)) in report.results[0].reason
+
+
+def test_a_missing_column_breaks_only_its_checks_even_with_no_rows(checker):
+    plan = checker.plan("- {name: t, properties: [{name: v, required: true}, {name: user, required: true}]}")
+    checks = by_name(checker.run(plan, {"t": {"v": pa.array([], pa.int64())}}).results[0])
+    assert (checks["t.v.required"].status, checks["t.user.required"].status) == ("passed", "broken")
+    assert "Column user is missing" in checks["t.user.required"].detail
+
+
+def test_a_check_that_throws_hides_no_other(checker):
+    too_big = "logicalTypeOptions: {pattern: '((a{1000}){1000}){1000}'}"
+    plan = checker.plan(
+        f"- {{name: t, properties: [{{name: a, required: true}}, {{name: v, required: true, {too_big}}}]}}"
+    )
+    result = checker.run(plan, {"t": {"a": [1, None], "v": ["x", None]}}).results[0]
+    assert result.rows == 2
+    assert {check.name: (check.status, check.violations) for check in result.checks} == {
+        "t.a.required": ("failed", 1),
+        "t.schema": ("passed", None),
+        "t.v.pattern": ("broken", None),
+        "t.v.required": ("failed", 1),
+    }
+
+
+def test_a_path_for_an_unknown_schema_is_not_ignored(checker):
+    report = checker.run(checker.plan(CONTRACT), {"t": {"v": [1]}, "tt": {"v": [1]}})
+    assert (report.verdict, report.error) == ("broken", "No schema is named 'tt'. The schemas are: t.")
