@@ -35,7 +35,8 @@ def flights(world, tmp_path_factory):
 
 def counts(report):
     (result,) = report.results
-    return result.rows, {check.constraint: check.violations for check in result.checks}
+    of_shapes = [check for check in result.checks if check.constraint.startswith("sh:")]
+    return result.rows, {check.constraint: check.violations for check in of_shapes}
 
 
 def assert_the_flights_figures(run, store):
