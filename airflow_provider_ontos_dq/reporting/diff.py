@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from functools import partial
+from os.path import commonprefix
 
+from ..compiler.checks_file import declared_rules
 from ..runner.plan import Check, Plan, TablePlan
+from .explain import outcome
 from .text import counted, printable
+
+Outcome = Callable[[Check], str]
+"""What a check of one table becomes. A named shape can change while the constraint that names it reads the same."""
+
+_CONTEXT = 100
 
 
 def _shown(value: object) -> str:
@@ -25,19 +34,26 @@ def _texts(check: Check) -> str:
     return " and ".join(dict.fromkeys(source.text for source in check.sources)) or check.constraint
 
 
-def _check(old: Check, new: Check) -> list[str]:
+def _outcome(plan: Plan, table: TablePlan, check: Check) -> str:
+    return outcome(*declared_rules(plan, replace(table, checks=(check,)))[0])
+
+
+def _check(old: Check, new: Check, was: Outcome, now: Outcome) -> list[str]:
     lines = _changed(old, new, ("name", "severity", "tolerance", "dimension", "tags"))
     if _texts(old) != _texts(new):
         return [*lines, f"was {_texts(old)}", f"now {_texts(new)}"]
     lines += _changed(old, new, ("message",))
     if old.test != new.test:
-        lines.append("it reads other columns, tables or nested shapes")
+        before, after = was(old), now(new)
+        cut = max(0, len(commonprefix([before, after])) - _CONTEXT)
+        ran = [f"{word} {'... ' * bool(cut)}{text[cut:]}" for word, text in (("ran", before), ("runs", after))]
+        lines += ran if before != after else ["it reads other columns, tables or nested shapes"]
     if [source.id for source in old.sources] != [source.id for source in new.sources]:
         lines.append(f"asked for by {', '.join(source.id for source in new.sources)}")
     return lines
 
 
-def _checks(old: TablePlan, new: TablePlan) -> Iterator[str]:
+def _checks(old: TablePlan, new: TablePlan, was: Outcome, now: Outcome) -> Iterator[str]:
     """A name's suffix changes with the check, so checks that lose their name are paired by column and constraint."""
     before, after = ({check.name: check for check in table.checks} for table in (old, new))
     pairs = [(before.pop(name), after.pop(name)) for name in sorted(before.keys() & after.keys())]
@@ -52,7 +68,7 @@ def _checks(old: TablePlan, new: TablePlan) -> Iterator[str]:
     yield from (f"  - {check.name}: {_texts(check)}" for check in before.values())
     yield from (f"  + {check.name}: {_texts(check)}" for check in after.values())
     for a, b in pairs:
-        if changes := _check(a, b):
+        if changes := _check(a, b, was, now):
             yield f"  ~ {b.name}"
             yield from (f"      {change}" for change in changes)
 
@@ -68,7 +84,6 @@ def _table(old: TablePlan, new: TablePlan) -> Iterator[str]:
         else:
             changes = _changed(before[name], after[name], tuple(field.name for field in fields(before[name])))
             yield from (f"  ~ column {name}, {change}" for change in changes)
-    yield from _checks(old, new)
 
 
 def differences(old: Plan, new: Plan) -> list[str]:
@@ -84,6 +99,8 @@ def differences(old: Plan, new: Plan) -> list[str]:
             contracts = (old.contract(before[name].contract), new.contract(after[name].contract))
             changes = [f"  ~ contract {line}" for line in _changed(*contracts, ("id", "version"))]
             changes += _table(before[name], after[name])
+            outcomes = partial(_outcome, old, before[name]), partial(_outcome, new, after[name])
+            changes += _checks(before[name], after[name], *outcomes)
             lines += [f"~ {name}", *changes] if changes else []
         else:
             table = after.get(name) or before[name]

@@ -5,6 +5,7 @@ Sail refuses most of them, but calls an unsigned integer signed, and a bound wou
 
 from __future__ import annotations
 
+import base64
 from typing import TYPE_CHECKING
 
 from .sqltypes import quote
@@ -21,13 +22,23 @@ def with_spark_types(frame: DataFrame, path: str) -> DataFrame:
     from pyspark.sql.pandas.types import from_arrow_type
 
     files = pyarrow.dataset.dataset(path, format="parquet", exclude_invalid_files=True).get_fragments()
-    stored = {(field.name, field.type) for file in files for field in file.physical_schema}
+    stored = {(field.name, field.type) for file in files for field in _schema_as_written(file)}
     casts = {
         name: expr(quote(name)).cast(from_arrow_type(wanted, prefer_timestamp_ntz=True))
         for name, actual in stored
         if (wanted := _known_to_spark(actual)) != actual
     }
     return frame.withColumns(casts) if casts else frame
+
+
+def _schema_as_written(file: pyarrow.dataset.ParquetFileFragment) -> list[pyarrow.Field]:
+    """Sail follows the Arrow schema in the footer. It gives Spark's own INT96 timestamps no zone, unlike Spark."""
+    import pyarrow.ipc
+
+    written = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    schema = pyarrow.ipc.read_schema(pyarrow.py_buffer(base64.b64decode(written))) if written else file.physical_schema
+    legacy = {column.path for column in file.metadata.schema if column.physical_type == "INT96" and not written}
+    return [field.with_type(pyarrow.timestamp("ns", "UTC")) if field.name in legacy else field for field in schema]
 
 
 def _known_to_spark(stored: pyarrow.DataType) -> pyarrow.DataType:

@@ -73,7 +73,10 @@ def _iri(reading: Reading, shape: Identifier, value: Identifier) -> str:
 def _shape(reading: Reading, shape: Identifier, value: Identifier) -> ShapeRef:
     if isinstance(value, Literal):
         raise IllFormed("the value must be a shape")
-    if isinstance(value, URIRef) and value not in reading.graph.facts:
+    facts = reading.graph.facts.get(value, {})
+    said = (*facts, *map(short, facts.get("rdf:type", ())))
+    # A class that is named in place of its shape would let every value pass.
+    if isinstance(value, URIRef) and not any(name.startswith(("sh:", "dq:", "dash:")) for name in said):
         raise IllFormed(f"the shape <{value}> is defined in none of the given files and models")
     return reading.ref(value)
 

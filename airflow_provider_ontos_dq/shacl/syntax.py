@@ -9,11 +9,13 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
+from traceback import walk_tb
 from typing import Any
 from xml.parsers import expat
 from xml.sax import SAXParseException
 
 import rdflib
+from rdflib.exceptions import ParserError
 from rdflib.plugins.parsers.notation3 import BadSyntax
 from rdflib.store import Store
 from rdflib.term import Identifier
@@ -63,18 +65,18 @@ def _literals_as_written() -> Iterator[None]:
             rdflib.NORMALIZE_LITERALS, logger.disabled = before
 
 
+def syntax_of(text: str) -> tuple[str, str]:
+    """Its name in rdflib and in messages. It is told from the text: ``.owl`` files, for one, come in all of them."""
+    if _XML.match(text):
+        return "xml", "RDF/XML"
+    return ("json-ld", "JSON-LD") if _JSON.match(text) else ("turtle", "Turtle")
+
+
 def parse_triples(document: Document) -> list[Triple]:
-    """The syntax is told from the text: ``.owl`` files, for one, come in all of them."""
     text = document.text.removeprefix("\ufeff")
     if len(text) > MAX_BYTES:
         raise InputError(f"{document.name} is larger than the limit of {MAX_BYTES >> 20} MB. Split it.")
-    syntax, label = (
-        ("xml", "RDF/XML")
-        if _XML.match(text)
-        else ("json-ld", "JSON-LD")
-        if _JSON.match(text)
-        else ("turtle", "Turtle")
-    )
+    syntax, label = syntax_of(text)
     sink = _Sink()
     try:
         if syntax == "xml":
@@ -85,7 +87,7 @@ def parse_triples(document: Document) -> list[Triple]:
         elif syntax == "json-ld":
             _refuse_remote_contexts(json.loads(text), document.name)
         else:
-            text = re.sub(r"\r(?!\n)", "\n", text) if "\n" not in text else text
+            text = re.sub(r"\r(?!\n)", "\n", text)  # rdflib would let a comment run on past a lone CR.
         with _literals_as_written():
             rdflib.Graph(sink, bind_namespaces="none").parse(data=text + "\n", format=syntax, publicID=_BASE)
     except InputError:
@@ -116,7 +118,12 @@ def _locate(error: Exception, text: str) -> tuple[int | None, str]:
         return error.getLineNumber(), error.getMessage()
     if isinstance(error, IndexError | AssertionError):
         return last, "the text ends in the middle of a statement"
-    return None, str(error) or type(error).__name__
+    if isinstance(error, ParserError) and (found := re.match(r".*?:(\d+):\d+: (.*)", str(error))):
+        return int(found[1]), found[2]
+    # An error in a Turtle term carries no position, but the parser that called it had one.
+    places = [frame.f_locals.get("i") for frame, _ in walk_tb(error.__traceback__) if "argstr" in frame.f_locals]
+    lines = [text.count("\n", 0, at) + 1 for at in places if isinstance(at, int)]
+    return max(lines, default=None), str(error).rstrip(".!") or type(error).__name__
 
 
 def _refuse_entity_tricks(text: str, name: str) -> None:

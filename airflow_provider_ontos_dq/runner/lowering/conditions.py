@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import singledispatch
@@ -12,6 +13,9 @@ from ..sqltypes import FLOATING, STRING
 from . import compare, sql
 from .forms import identity, key_text, lexical, require_plain, temporal_text
 from .scope import CannotRun, Lookup, Node, Scope, Values
+
+# Sail copies a class for each repetition, and refuses the size of ^\w{1,255}$.
+_LONG_RUN = re.compile(r"\^(?P<chars>\[[^][]+]|\\[pP]\{\w+})\{(?P<low>\d+),(?P<high>\d{3,})}\\z")
 
 
 @singledispatch
@@ -88,6 +92,9 @@ def _pattern(test: c.Pattern, node: Node, scope: Scope) -> str:
                 "Not run: the local engine has no lookahead, lookbehind or back-references. "
                 "Run it on Databricks, or write the pattern without them."
             )
+        if run := _LONG_RUN.fullmatch(test.rust):
+            length = f"length({text}) BETWEEN {run['low']} AND {run['high']}"
+            return sql.all_of([length, sql.matches(text, f"{run['chars']}*")])
         return sql.search(text, test.rust)
     if test.longest is None:
         return sql.search(text, test.java)

@@ -113,6 +113,8 @@ class Scope:
 
     def member(self, parent: Node | Values, name: str) -> tuple[str, SqlType]:
         """The real spelling and the type of a column or field."""
+        if "${" in name:
+            raise CannotRun(f"Spark would read part of the name of column {name} as a variable. Rename it in a view.")
         if found := parent.type.field(name):
             return found
         if self.target.declared:
