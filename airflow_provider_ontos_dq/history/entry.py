@@ -1,0 +1,152 @@
+"""What the history keeps of a run: verdicts and counts, never rows."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+
+from ..publishing.outcomes import results_for
+from ..runner.codec import digest, encode, load_document
+from ..runner.plan import Plan, TablePlan
+from ..runner.report import CheckResult, Report, Status, TableResult, Verdict, worst
+
+FORMAT = 1
+_LONGEST_REASON = 500
+
+
+@dataclass(frozen=True)
+class Task:
+    """The Airflow task instance that collected a report."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int = -1
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """A check that did not pass."""
+
+    name: str
+    verdict: Verdict
+    violations: int = 0
+    times: int = 1
+    """In how many partitions."""
+
+
+@dataclass(frozen=True)
+class TableEntry:
+    """One table, over all the partitions of a run."""
+
+    contract: str
+    contract_name: str
+    schema: str
+    table: str
+    classes: tuple[str, ...]
+    """Those assigned to it, and those whose shapes reach it."""
+    rules: str
+    """Changes when the table's checks do, and not when another part of the plan does."""
+    verdict: Verdict
+    checks: int
+    rows: int
+    trouble: tuple[Trouble, ...] = ()
+    partitions: int = 1
+    unreadable: int = 0
+    """In how many partitions no check could run. ``trouble`` does not list these."""
+    reason: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.contract}/{self.schema}"
+
+    @property
+    def judged(self) -> bool:
+        """Every partition was read, and there were rows: a check that is not in trouble has really passed."""
+        return self.rows > 0 and not self.unreadable
+
+    @classmethod
+    def of(cls, table: TablePlan, results: Sequence[TableResult]) -> TableEntry:
+        read = [result for result in results if result.rows is not None]
+        found: dict[str, list[CheckResult]] = defaultdict(list)
+        for check in (check for result in read for check in result.checks if check.status is not Status.PASSED):
+            found[check.name].append(check)
+        reached = (source.class_iri for check in table.checks for source in check.sources if source.class_iri)
+        return cls(
+            contract=table.contract,
+            contract_name=table.contract_name or table.contract,
+            schema=table.schema,
+            table=table.table,
+            classes=tuple(sorted({*table.classes, *reached})),
+            rules=digest(encode(table.checks))[:12],
+            verdict=worst(result.verdict for result in results),
+            checks=len(table.checks),
+            rows=sum(result.rows or 0 for result in read),
+            trouble=tuple(
+                Trouble(name, worst(c.verdict for c in checks), sum(c.violations or 0 for c in checks), len(checks))
+                for name, checks in found.items()
+            ),
+            partitions=len(results),
+            unreadable=len(results) - len(read),
+            reason=next((result.reason for result in results if result.reason), "")[:_LONGEST_REASON],
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    run: str
+    """The run's folder in the store."""
+    plan: str
+    started_at: str
+    verdict: Verdict
+    score: float
+    tables: tuple[TableEntry, ...]
+    environment: str | None = None
+    partitions: Mapping[str, Verdict] = field(default_factory=dict)
+    """Empty: whole tables."""
+    unchecked: int = 0
+    error: str = ""
+    task: Task | None = None
+    """None for a run of the command line."""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """Label to URL, as they were given: check the scheme before showing one."""
+
+    @classmethod
+    def of(cls, plan: Plan, report: Report, task: Task | None = None, links: Mapping[str, str] | None = None) -> Entry:
+        tables = tuple(TableEntry.of(table, results_for(report, table)) for table in plan.tables)
+        return cls(
+            run=report.run,
+            plan=report.plan,
+            started_at=report.started_at,
+            verdict=worst([report.verdict, *(table.verdict for table in tables)]),
+            score=report.score,
+            tables=tables,
+            environment=report.environment,
+            partitions=report.partition_verdicts,
+            unchecked=len(report.unchecked),
+            error=report.error[:_LONGEST_REASON],
+            task=task,
+            links=dict(links or {}),
+        )
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromisoformat(self.started_at).astimezone(timezone.utc)
+
+    @property
+    def extent(self) -> str:
+        """The partitions, in a few words."""
+        names = sorted(self.partitions)
+        if len(names) > 1:
+            return f"{names[0]} to {names[-1]} ({len(names):,} partitions)"
+        return names[0] if names else "whole tables"
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **encode(self)}, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Entry:
+        return load_document(cls, text, FORMAT)

@@ -1,0 +1,131 @@
+"""Series as inline SVG. Positions are percentages, so a chart fills any width and its text keeps its size.
+
+Colours come from the classes in ``style.css``. A verdict also has a shape, so that colour is never the only sign.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from ..history.series import Point
+from ..runner.report import Verdict
+from .text import counted
+
+MOST_POINTS = 400
+_CROWDED = 60
+_SHAPES = {
+    Verdict.PASSED: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    Verdict.WARNED: "M0-5.5L5.5 4H-5.5Z",
+    Verdict.FAILED: "M-4.5-4.5h9v9h-9Z",
+    Verdict.BROKEN: "M0-6L6 0L0 6L-6 0Z",
+}
+_TOP, _BOTTOM = 26, 126
+
+
+def mark(verdict: Verdict) -> Markup:
+    """The shape of a verdict's points, for a legend."""
+    shape = Markup('<svg class="mark" viewBox="-7 -7 14 14" aria-hidden="true"><path class="dot {}" d="{}"/></svg>')
+    return shape.format(verdict, _SHAPES[verdict])
+
+
+def _describe(point: Point) -> str:
+    notes = [
+        f"{point.entry.time:%Y-%m-%d %H:%M} UTC, {point.entry.extent}: {point.verdict}",
+        f"score {point.score:g}%",
+        counted(point.violations, "violation"),
+        "plan changed" * point.plan_changed,
+        f"{len(point.newly_failing)} newly failing" * bool(point.newly_failing),
+        f"{len(point.recovered)} recovered" * bool(point.recovered),
+    ]
+    return ", ".join(filter(None, notes))
+
+
+def _x(index: float, count: int) -> str:
+    return f"{(index + 0.5) / count * 100:.2f}%"
+
+
+def _lowest(points: Sequence[Point]) -> int:
+    """Where the score's axis starts. Scores crowd near 100, where an axis from 0 would show a flat line."""
+    least = min(point.score for point in points)
+    return next(floor for floor in (98, 90, 80, 50, 0) if floor <= least)
+
+
+def _line(points: Sequence[Point], top: int, bottom: int, scale: float) -> list[Markup]:
+    lowest = _lowest(points)
+    spots = [
+        (_x(index, len(points)), round(bottom - (point.score - lowest) / (100 - lowest) * (bottom - top), 1))
+        for index, point in enumerate(points)
+    ]
+    segment = Markup('<line class="line" x1="{}" y1="{}" x2="{}" y2="{}"/>')
+    dot = Markup('<svg x="{}" y="{}"><path class="dot {}" transform="scale({})" d="{}"><title>{}</title></path></svg>')
+    return [
+        *(segment.format(*start, *end) for start, end in zip(spots, spots[1:], strict=False)),
+        *(
+            dot.format(*spot, point.verdict, scale, _SHAPES[point.verdict], _describe(point))
+            for spot, point in zip(spots, points, strict=True)
+        ),
+    ]
+
+
+def _frame(points: Sequence[Point], ticks: Sequence[str], label: str, body: Sequence[Markup]) -> Markup:
+    rule = Markup('<line class="rule" x2="100%" y1="{0}" y2="{0}"/><text x="-6" y="{0}" dy="4" class="end">{1}</text>')
+    step = (_BOTTOM - _TOP) // (len(ticks) - 1)
+    parts = [rule.format(_BOTTOM - index * step, tick) for index, tick in enumerate(ticks)]
+    change = Markup('<line class="plan" x1="{0}" x2="{0}" y1="2" y2="{1}"><title>The plan changed</title></line>')
+    parts += [change.format(_x(i - 0.5, len(points)), _BOTTOM) for i, point in enumerate(points) if point.plan_changed]
+    ends = (f"{point.entry.time:%Y-%m-%d %H:%M}" for point in (points[0], points[-1]))
+    parts.append(Markup('<text y="148">{}</text><text x="100%" y="148" class="end">{}</text>').format(*ends))
+    svg = Markup('<div class="chart"><svg height="154" role="img" aria-label="{}">{}</svg></div>')
+    return svg.format(label, Markup().join([*parts, *body]))
+
+
+def score_chart(points: Sequence[Point]) -> Markup:
+    """The score of each run, with the changes of plan, new failures and recoveries marked. Runs are evenly spaced."""
+    if not (points := points[-MOST_POINTS:]):
+        return Markup()
+    body = _line(points, _TOP, _BOTTOM, 0.6 if len(points) > _CROWDED else 1)
+    sign = Markup('<text class="sign {}" x="{}" y="{}">{}<title>{}</title></text>')
+    for index, point in enumerate(points):
+        x = _x(index, len(points))
+        if point.newly_failing:
+            body.append(sign.format("failed", x, 17, "▼", _describe(point)))
+        if point.recovered:
+            body.append(sign.format("passed", x, 7 if point.newly_failing else 17, "△", _describe(point)))
+    lowest = _lowest(points)
+    label = f"Score of {counted(len(points), 'run')}, from {points[0].score:g}% to {points[-1].score:g}%"
+    return _frame(points, [f"{lowest}%", f"{(lowest + 100) / 2:g}%", "100%"], label, body)
+
+
+def _short(number: int) -> str:
+    size, unit = next(pair for pair in ((10**9, "B"), (10**6, "M"), (1000, "k"), (1, "")) if number >= pair[0])
+    return f"{number / size:.3g}{unit}"
+
+
+def violations_chart(points: Sequence[Point]) -> Markup:
+    """A bar for each run. A broken run has a question mark, as its count is not known."""
+    if not (points := points[-MOST_POINTS:]):
+        return Markup()
+    most = max(point.violations for point in points)
+    top = next(step * 10**power for power in range(30) for step in (2, 4, 6, 10) if step * 10**power >= most)
+    bar = Markup('<rect class="bar" x="{:.2f}%" width="{:.2f}%" y="{:.1f}" height="{:.1f}"><title>{}</title></rect>')
+    unknown = Markup('<text class="sign broken" x="{}" y="{:.1f}">?<title>{}</title></text>')
+    width, body = min(70 / len(points), 6), []
+    for index, point in enumerate(points):
+        height = max(point.violations / top * (_BOTTOM - _TOP), 2) if point.violations else 0
+        left = (index + 0.5) / len(points) * 100 - width / 2
+        body.append(bar.format(left, width, _BOTTOM - height, height, _describe(point)))
+        if point.verdict is Verdict.BROKEN:
+            body.append(unknown.format(_x(index, len(points)), _BOTTOM - height - 4, _describe(point)))
+    label = f"Violations in {counted(len(points), 'run')}: at most {most:,}, and {points[-1].violations:,} in the last"
+    return _frame(points, ["0", _short(top // 2), _short(top)], label, body)
+
+
+def sparkline(points: Sequence[Point], last: int = 20) -> Markup:
+    """The newest scores, small enough for a table's cell."""
+    if not (points := points[-last:]):
+        return Markup()
+    label = f"Last {counted(len(points), 'run')}: {', '.join(point.verdict for point in points)}"
+    svg = Markup('<svg class="spark" width="160" height="32" role="img" aria-label="{}">{}</svg>')
+    return svg.format(label, Markup().join(_line(points, 5, 27, 0.7)))

@@ -1,0 +1,86 @@
+"""Keeping a run for people: its page, and its entry in the history."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from ..errors import NotStored, OntosDqError
+from ..history.entry import Entry, Task
+from ..history.index import History, page_path
+from ..history.series import Point, place
+from ..runner.plan import Plan
+from ..runner.report import Report
+from ..store.base import Store
+from .html import encoded
+from .page import render_page
+
+log = logging.getLogger(__name__)
+
+EARLIER_RUNS = 60
+_MOST_ENTRIES_READ = 300
+
+
+def _origin_path(plan_id: str) -> str:
+    return f"plans/{plan_id}/ontos.json"
+
+
+def remember_ontos(store: Store, plan: Plan, url: str) -> None:
+    """Note which Ontos a plan came from, for the links of its pages. The address is no part of the plan."""
+    store.write(_origin_path(plan.id), json.dumps({"format": 1, "url": url}).encode())
+
+
+def _optional(store: Store, path: str, key: str) -> Any:
+    with suppress(NotStored, ValueError, KeyError, TypeError):
+        return json.loads(store.read(path))[key]
+    return None
+
+
+def _trend(history: History, entry: Entry) -> Sequence[Point]:
+    """Only of the entry's own DAG, since whoever may see this page need not have access to another."""
+    places = {place(entry, table) for table in entry.tables}
+    try:
+        recent = history.entries([entry.task and entry.task.dag_id], before=entry.time, limit=_MOST_ENTRIES_READ)
+        earlier = [other for other in recent if any(place(other, table) in places for table in other.tables)]
+        return history.series([*earlier[-EARLIER_RUNS:], entry])
+    except (OntosDqError, OSError) as error:
+        log.warning("The report's page will have no history. %s", error)
+        return ()
+
+
+def stored_page(store: Store, plan: Plan, report: Report, entry: Entry) -> str:
+    """The page, with all that the store knows about the run."""
+    return render_page(
+        plan,
+        report,
+        executed=_optional(store, f"runs/{report.run}/executed.json", "tables"),
+        links=entry.links,
+        ontos_url=_optional(store, _origin_path(plan.id), "url"),
+        points=_trend(History(store), entry),
+    )
+
+
+def record_run(
+    store: Store, report: Report, *, task: Task | None = None, links: Mapping[str, str] | None = None
+) -> str | None:
+    """Add a report to the history, store its page beside it, and give the page's location. The plan must be stored.
+
+    It never raises, since a verdict must not depend on it: a failure is logged, and gives None. Repeating is harmless.
+    """
+    try:
+        plan, history, path = store.load_plan(report.plan), History(store), page_path(report.run)
+        entry = Entry.of(plan, report, task, links)
+        if not (recorded := history.is_recorded(entry)):
+            history.record(entry)  # First, so that a page which fails cannot leave an older verdict as the latest.
+        if not recorded or path.rpartition("/")[2] not in store.names(f"runs/{report.run}"):
+            store.write(path, encoded(stored_page(store, plan, report, entry)))
+    except Exception as error:
+        expected = isinstance(error, OntosDqError | OSError)
+        message = "The page or the history entry of run %s was not stored. Its verdict stands. %s"
+        log.warning(message, report.run, error, exc_info=not expected)
+        return None
+    log.info("The report's page is %s", store.location(path))
+    return store.location(path)
