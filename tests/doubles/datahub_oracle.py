@@ -29,7 +29,7 @@ def _fault(urn, name, aspect):
         parsed = ASPECT_MAP[name].from_obj(post_json_transform(aspect))
     except Exception as error:
         return repr(error)[:500]
-    if name not in KEY_ASPECTS[entity].ASPECT_INFO["entityAspects"]:
+    if name not in (KEY_ASPECTS[entity].ASPECT_NAME, *KEY_ASPECTS[entity].ASPECT_INFO["entityAspects"]):
         return f"not an aspect of {entity}"
     return None if parsed.validate() and _within(aspect, pre_json_transform(parsed.to_obj())) else "does not read back"
 

@@ -99,7 +99,7 @@ def own_assertions(dataset: Dataset, others: Sequence[Assertion]) -> Iterator[As
         column = names.get(check.column or "", "")
         while column and column not in paths:  # DataHub has no fields inside an array.
             column = column.rpartition(".")[0]
-        facts = {
+        facts: dict[str, Sequence[str | None]] = {
             "check": [check.name],
             "constraint": [check.constraint],
             "severity": [check.severity.value],

@@ -16,6 +16,7 @@ from .urns import ODCS_PLATFORM, Aspect, Json, dataset_urn, field_urn, owner_urn
 
 _ACTOR = "urn:li:corpuser:datahub"
 _NO_STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}
+_PROVENANCE = ("version", "apiVersion", "status", "domain", "dataProduct", "tenant")
 _SPELLINGS = {
     "String": "string text varchar char uuid",
     "Number": "integer int bigint smallint long number numeric decimal double float",
@@ -133,7 +134,7 @@ class Dataset:
             "schemaName": self.table.schema,
             "qualityRuleCount": str(sum(len(entries(owner, "quality")) for owner in owners)),
             "physicalName": text(self.schema, "physicalName"),
-            **{key: text(self.document, key) for key in "version apiVersion status domain dataProduct tenant".split()},
+            **{key: text(self.document, key) for key in _PROVENANCE},
         }
         return present(
             name=" — ".join(filter(None, (text(self.document, "name"), self.table.schema))),

@@ -26,9 +26,9 @@ def present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def hashed_urn(kind: str, **identity: str) -> str:
+def hashed_urn(entity_type: str, /, **identity: str) -> str:
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"))
-    return f"urn:li:{kind}:{hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()}"
+    return f"urn:li:{entity_type}:{hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()}"
 
 
 def dataset_urn(platform: str, name: str, env: str) -> str:

@@ -1,0 +1,52 @@
+import pytest
+
+from airflow_provider_ontos_dq.publishing.openlineage import checked_datasets
+from airflow_provider_ontos_dq.runner.report import Report
+from tests.publishing.datahub.runs import EVERY_RULE, customers, plan_of, report_of
+
+
+def assertions_of(dataset):
+    return {each.name: each for each in dataset.inputFacets["dataQualityAssertions"].assertions}
+
+
+@pytest.mark.parametrize(
+    ("path", "host", "namespace", "name"),
+    [
+        (None, "https://dbc.example.com/", "databricks://dbc.example.com", "main.sales.customers"),
+        (None, None, "databricks://workspace.example.com", "main.sales.customers"),
+        ("/data/customers", None, "file", "/data/customers"),
+        ("s3a://key:secret@bucket/sales/customers/", None, "s3://bucket", "sales/customers"),
+        ("abfss://box@account.example.com/c", None, "abfss://box@account.example.com", "c"),
+    ],
+)
+def test_the_dataset_is_what_was_read(path, host, namespace, name):
+    plan = customers()
+    (dataset,) = checked_datasets(plan, report_of(plan), {"customers": path} if path else {}, host)
+    assert (dataset.namespace, dataset.name) == (namespace, name)
+
+
+def test_partitions_add_up_and_the_worst_decides():
+    plan = plan_of(EVERY_RULE, environment="prod", schema="customers")
+    report = report_of(plan, lambda check, day: "passed" if day == "c" else "failed", ("a", "b", "c"))
+    (dataset,) = checked_datasets(plan, report, {}, None)
+
+    unique = assertions_of(dataset)["customers.id.unique"]
+    assert (unique.status, unique.actual, unique.column, unique.params["partitions"]) == ("fail", "6", "id", ["a", "b"])
+    metrics = dataset.inputFacets["dataQualityMetrics"]
+    assert (metrics.rowCount, metrics.columnMetrics["id"].nullCount) == (120, 6)
+
+
+def test_a_broken_run_has_no_success_and_no_counts():
+    plan = customers()
+    (dataset,) = checked_datasets(plan, Report.broken(plan, "run", (), "Cancelled."), {}, None)
+    assert {(each.status, each.success) for each in assertions_of(dataset).values()} == {("error", False)}
+    assert "dataQualityMetrics" not in dataset.inputFacets
+
+
+def test_a_rule_that_cannot_run_is_skipped():
+    plan = plan_of(EVERY_RULE, environment="prod", schema="Orders")
+    (dataset,) = checked_datasets(plan, report_of(plan), {}, None)
+    assert sorted(name for name, each in assertions_of(dataset).items() if each.status == "skip") == sorted(
+        entry.source for entry in plan.unchecked
+    )
+    assert assertions_of(dataset)["Orders.verdict"].actual == "warned"
