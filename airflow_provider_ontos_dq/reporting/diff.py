@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from functools import partial
-from os.path import commonprefix
+from itertools import zip_longest
 
 from ..compiler.checks_file import declared_rules
 from ..runner.plan import Check, Plan, TablePlan
@@ -45,7 +45,8 @@ def _check(old: Check, new: Check, was: Outcome, now: Outcome) -> list[str]:
     lines += _changed(old, new, ("message",))
     if old.test != new.test:
         before, after = was(old), now(new)
-        cut = max(0, len(commonprefix([before, after])) - _CONTEXT)
+        differ = (at for at, (a, b) in enumerate(zip_longest(before, after)) if a != b)
+        cut = max(0, next(differ, 0) - _CONTEXT)
         ran = [f"{word} {'... ' * bool(cut)}{text[cut:]}" for word, text in (("ran", before), ("runs", after))]
         lines += ran if before != after else ["it reads other columns, tables or nested shapes"]
     if [source.id for source in old.sources] != [source.id for source in new.sources]:

@@ -30,7 +30,8 @@ Triple = tuple[Identifier, Identifier, Identifier]
 # Relative IRIs must not depend on where the file lies, or the plan's id would.
 _BASE = "file:///"
 _XML = re.compile(r"\s*(<[?!]|<[\w.:-]+\s[^>]*xmlns)")
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+# Behind a comment or a code fence it is still meant as JSON, and the error should say so.
+_JSON = re.compile(r'\s*((//|```).*\s*)?(\[\s*)?\{\s*["}]')
 _ENTITY = re.compile(r"&([^#;&\s]+);")
 _SETTINGS = threading.Lock()
 
@@ -98,6 +99,9 @@ def parse_triples(document: Document) -> list[Triple]:
         line, problem = _locate(error, text)
         place = f"{document.name}, line {line}" if line else document.name
         raise InputError(f"{place}: not valid {label}: {problem}. Correct the file.") from error
+    # A failed export would drop its shapes unnoticed. A collection in Ontos starts out empty.
+    if not sink.found and not document.name.startswith("Ontos "):
+        raise InputError(f"{document.name} holds no {label} statements. Export it again, or leave it out.")
     return sink.found
 
 

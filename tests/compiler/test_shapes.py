@@ -8,8 +8,10 @@ from pathlib import Path
 from random import Random
 
 import pytest
+import yaml
 from rdflib import Graph
 
+from airflow_provider_ontos_dq.compiler.checks_file import checks_file
 from airflow_provider_ontos_dq.compiler.request import IriMatch
 from airflow_provider_ontos_dq.errors import InputError
 from tests.proof.generated import KEYS, Shapes, Table, columns_of
@@ -231,6 +233,22 @@ def test_annotations_pass_down_and_severity_does_not(compiled):
     assert {name: (c.severity, c.tolerance, c.tags, c.dimension) for name, c in found.items()} == {
         "t.a.minCount": ("error", "2.5", ("a",), "accuracy"),
         "t.a.in": ("info", "0", ("a", "b"), "timeliness"),
+    }
+
+
+def test_stock_dqx_gets_two_criticalities_and_metadata_that_is_all_text(compiled):
+    plan = compiled(on_a('sh:minCount 1 ; sh:severity sh:Info ; dq:tolerance 5 ; dq:tag "x" , "y"'))
+    (rule,) = yaml.safe_load(checks_file(plan, plan.tables[0]))
+    assert rule["criticality"] == "warn"
+    assert rule["user_metadata"] == {
+        "shape": f"{EX}S",
+        "class": f"{EX}Thing",
+        "property": f"{EX}a",
+        "constraint": "sh:minCount",
+        "severity": "info",
+        "dimension": "completeness",
+        "tags": "x, y",
+        "tolerance": "5",
     }
 
 

@@ -1,4 +1,4 @@
-"""Runs the corpus in a folder on JVM Spark, and writes the counts. Its environment has DQX, and no Airflow or pytest."""
+"""Runs the corpus in a folder on JVM Spark, and writes the counts. Its environment has DQX and no Airflow."""
 
 import json
 import sys

@@ -32,8 +32,6 @@ def test_every_syntax_gives_the_same_plan(syntax, encoding, line_end, tmp_path):
     ("text", "count"),
     [
         ("\ufeff<urn:a> <urn:b> <urn:c> .", 1),
-        ("", 0),
-        ("# Only a comment", 0),
         ("PREFIX : <urn:>\n[] :b [ :c 1 ] .", 2),
         ("# One\r<urn:a> <urn:b> 1 .\n# Two\r<urn:a> <urn:b> 2 .\n", 2),
         ('{"@id": "urn:g", "@graph": [{"@id": "urn:a", "urn:b": 1}]}', 1),
@@ -59,6 +57,10 @@ def test_unusual_files_are_read(text, count):
         ('<?xml version="1.0"?>\n' + RDF_XML.format("<rdf:Bag>"), "model, line 4: not valid RDF/XML"),
         (RDF_XML.format('<rdf:Bag rdf:about="urn:a" rdf:nodeID="b"/>'), "model, line 2: not valid RDF/XML"),
         ('{"@id": "urn:a",\n"urn:b": }', "model, line 2: not valid JSON-LD"),
+        ('// Shapes\n{"@id": "urn:a"}', "model, line 1: not valid JSON-LD"),
+        ("", "model holds no Turtle statements"),
+        ("@prefix : <urn:> .", "model holds no Turtle statements"),
+        ('{"targetClass": "Thing"}', "model holds no JSON-LD statements"),
     ],
 )
 def test_a_broken_file_is_named_with_its_line(text, message):
@@ -78,8 +80,12 @@ def test_a_broken_file_is_named_with_its_line(text, message):
 def test_a_json_ld_context_is_not_fetched(context, tmp_path):
     (tmp_path / "context.json").write_text(json.dumps({"@context": {"@vocab": EX}}))
     text = json.dumps({"@context": context((tmp_path / "context.json").as_uri()), "b": {"c": 1}})
-    with pytest.raises(InputError, match="context.json is not fetched"):
+    with pytest.raises(InputError, match="json is not fetched"):
         parse_triples(Document("model", text))
+
+
+def test_a_collection_in_ontos_may_be_empty():
+    assert parse_triples(Document("Ontos collection New.ttl", "\n")) == []
 
 
 def with_entities(declarations, uses):
