@@ -55,6 +55,11 @@ class Focus:
         return bool(self.element.properties) or self._declared[0] == "struct"
 
     @property
+    def is_scalar(self) -> bool:
+        """Known to be: a column of undeclared type may be anything."""
+        return not self.is_node and self._declared[1] is not None
+
+    @property
     def kind(self) -> Kind | None:
         """What its values are meant to be, by the shapes and else by the contract."""
         kinds = [self.ontology.kinds[iri] for iri in self.iris if iri in self.ontology.kinds]

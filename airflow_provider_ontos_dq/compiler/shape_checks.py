@@ -43,7 +43,8 @@ class TargetIndex:
         for iri in sorted(focus.classes):
             for shape in self.classes.get(iri, ()):
                 # A key column is often assigned to the class it refers to, whose properties are in another table.
-                if focus.is_node or not (shape.path_text or any(p.name == "sh:property" for p in shape.parameters)):
+                of_nodes = shape.path_text or any(p.name == "sh:property" for p in shape.parameters)
+                if not (focus.is_scalar and of_nodes):
                     yield _Aim(shape, focus, class_iri=iri)
         for iri, places in focus.by_property.items():
             for shape in self.subjects.get(iri, ()):

@@ -51,7 +51,7 @@ _SHAPE_TYPES = {"sh:NodeShape", "sh:PropertyShape", "sh:ShapeClass", "dash:Shape
 _PROPERTY_TYPES = {"rdf:Property", "owl:ObjectProperty", "owl:DatatypeProperty"}
 # Vocabularies that hold no shapes for a user's classes, so nothing is lost when they are not given.
 _STANDARD = re.compile(r"https?://(www\.w3\.org|purl\.org/dc|xmlns\.com|datashapes\.org/dash)\b")
-_MISTYPED_NAMESPACE = re.compile(r"https?://(www\.)?w3\.org/ns/shacl")
+_MISTYPED_NAMESPACE = re.compile(r"https?://(www\.)?w3\.org/ns/shacl[#/]*")
 
 
 def read_ontology(documents: Sequence[Document], language: str = "en") -> Ontology:
@@ -191,8 +191,8 @@ class _Reader:
     @functools.lru_cache(maxsize=4096)
     def _suggestion(term: str) -> str | None:
         """None for a term of another vocabulary. Empty when nothing is close."""
-        if _MISTYPED_NAMESPACE.match(term):
-            return f"sh:{local_name(term)}"
+        if namespace := _MISTYPED_NAMESPACE.match(term):
+            return f"sh:{term[namespace.end() :]}"
         if not term.startswith(("sh:", "dq:")):
             return None
         by_local = {name.split(":")[1].lower(): name for name in sorted(_KNOWN)}

@@ -135,6 +135,7 @@ UNCHECKED = [
     (on_thing("sh:property [ sh:path ( :a rdf:type ) ; sh:in ( 1 ) ]"), "sh:in", "is not a struct"),
     (on_thing('sh:property [ sh:path "a" ; sh:in ( 1 ) ]'), "sh:in", "sh:path must be an IRI"),
     (f":S sh:targetclass :Thing ; {RULE} .", "sh:targetclass", "did you mean sh:targetClass?"),
+    (":S <http://www.w3.org/ns/shacltargetClass> :Thing .", "http://www.w3.org/ns/shacltargetClass", "sh:targetClass?"),
     (f":S sh:targetSubjectOf :a ; {RULE} .", "sh:targetSubjectOf", "did you mean sh:targetSubjectsOf?"),
     (f':S sh:targetClass "{EX}Thing" ; {RULE} .', "sh:targetClass", "without quotes"),
     (f":S sh:targetClass ( :Thing :B ) ; {RULE} .", "sh:targetClass", "one IRI"),
@@ -150,6 +151,13 @@ def test_what_cannot_run_is_listed_and_the_rest_compiles(compiled, shapes, const
     plan = compiled(shapes + " :Good sh:targetClass :Thing ; sh:property [ sh:path ( :s :y ) ; sh:minCount 1 ] .")
     assert {(entry.constraint, reason in entry.reason) for entry in plan.unchecked} == {(constraint, True)}
     assert "t.s.y.minCount" in checks(plan)
+
+
+@pytest.mark.parametrize(("typed", "listed"), [(True, []), (False, ["sh:minCount"])])
+def test_a_column_assigned_to_a_class_is_its_key_only_if_declared_a_scalar(tmp_path, typed, listed):
+    table = schema("t", "Thing", {"a": "int"}, assigned={"a": ["a", "Part"]}, typed=typed)
+    plan = compile_shapes(tmp_path, f"{on_thing(RULE)} :S2 sh:targetClass :Part ; {RULE} .", [table])
+    assert [entry.constraint for entry in plan.unchecked] == listed
 
 
 def test_constraints_that_differ_only_deep_down_are_both_checked(compiled):
