@@ -76,7 +76,8 @@ class World:
 
     def rows(self, name, days=(GOOD_DAY, BAD_DAY)):
         make_up = example("sales_gate")["make_up"]
-        return pa.Table.from_pylist([row for day in days for row in make_up(date.fromisoformat(day))[name]])
+        table = pa.Table.from_pylist([row for day in days for row in make_up(date.fromisoformat(day))[name]])
+        return table.set_column(2, "amount", table["amount"].cast(pa.decimal128(9, 2))) if name == "orders" else table
 
     def write(self, name, table):
         (self.folder / name).mkdir(exist_ok=True)
