@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import OntosDqError
-from . import check, plans, publish
+from . import check, history, plans, publish, shapes
 
 BAD_INPUT = 2
 
@@ -24,7 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (check, plans, publish):
+    for module in (check, history, plans, publish, shapes):
         module.register(commands)
     return parser
 

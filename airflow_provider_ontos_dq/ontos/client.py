@@ -79,6 +79,17 @@ class OntosClient:
         path = f"/semantic-models/{_segment(model_id)}/content"
         return self._expect(self._row(path).get("content"), str, path)
 
+    def upload_model(self, name: str, text: str) -> Row:
+        """Adds a model, also beside one of the same name. Raises `OutcomeUnknown` when the answer is lost."""
+        path = "/semantic-models/upload"
+        kind = "text/turtle" if name.endswith((".ttl", ".n3")) else "application/rdf+xml"
+        answer = self._expect(self._http.json("POST", path, files={"file": (name, text.encode(), kind)}), dict, path)
+        return self._expect(answer.get("model"), dict, path)
+
+    def delete_model(self, model_id: str) -> None:
+        with suppress(NotFound):
+            self._http.send("DELETE", f"/semantic-models/{_segment(model_id)}")
+
     def collections(self) -> list[Row]:
         return self._rows("/knowledge/collections", key="collections")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Collection
 from functools import partial
 
 from ..documents import Document
@@ -11,32 +12,41 @@ from ..errors import InputError
 from .client import RESULT_COLLECTIONS, OntosClient, Row
 from .errors import NotFound
 
-_LISTED_MODELS = 100
+LISTED_MODELS = 100
 # Strings are matched so that they are skipped: what looks like an IRI inside one is text.
 _STRING_OR_IRI = re.compile(r'"""(?:[^"\\]|\\.|"(?!""))*"""|"(?:[^"\\\n]|\\.)*"|<[^<>\s]*>', re.DOTALL)
 
 
-def shape_documents(client: OntosClient) -> list[Document]:
-    try:
-        return _read(client)
-    except NotFound:
-        # A model was replaced between listing and reading. Skipping it would drop its shapes, so list again.
-        return _read(client)
+def uploaded_models(client: OntosClient) -> list[Row]:
+    return [model for model in client.models() if not model["id"].startswith("file-")]
 
 
-def _read(client: OntosClient) -> list[Document]:
-    uploaded = [model for model in client.models() if not model["id"].startswith("file-")]
-    if len(uploaded) >= _LISTED_MODELS:
-        raise InputError(
-            f"Ontos at {client.url} has {_LISTED_MODELS} or more uploaded models and lists no more, so shapes "
-            "could be missed. Merge or delete models, disabled ones included, or move them into collections."
-        )
-    reads = [partial(_model, client, model) for model in uploaded if model["enabled"]]
-    reads += [
-        partial(_collection, client, collection)
+def edited_collections(client: OntosClient) -> list[Row]:
+    return [
+        collection
         for collection in client.collections()
         if collection["source_type"] == "custom" and not collection["iri"].startswith(RESULT_COLLECTIONS)
     ]
+
+
+def shape_documents(client: OntosClient, without: Collection[str] = ()) -> list[Document]:
+    """``without`` names models to leave out."""
+    try:
+        return _read(client, without)
+    except NotFound:
+        # A model was replaced between listing and reading. Skipping it would drop its shapes, so list again.
+        return _read(client, without)
+
+
+def _read(client: OntosClient, without: Collection[str]) -> list[Document]:
+    uploaded = uploaded_models(client)
+    if len(uploaded) >= LISTED_MODELS:
+        raise InputError(
+            f"Ontos at {client.url} has {LISTED_MODELS} or more uploaded models and lists no more, so shapes "
+            "could be missed. Merge or delete models, disabled ones included, or move them into collections."
+        )
+    reads = [partial(_model, client, model) for model in uploaded if model["enabled"] and model["name"] not in without]
+    reads += [partial(_collection, client, collection) for collection in edited_collections(client)]
     return sorted(client.each(lambda read: read(), reads), key=lambda document: (document.name, document.text))
 
 

@@ -6,6 +6,7 @@ from .datahub_publish import DataHubPublishOperator
 from .gate import DqGateOperator
 from .promote import OntosPromoteOperator
 from .publish import OntosPublishOperator
+from .push_shapes import OntosPushShapesOperator
 from .run import DqxRunOperator
 
 __all__ = [
@@ -15,5 +16,6 @@ __all__ = [
     "DqxRunOperator",
     "OntosPromoteOperator",
     "OntosPublishOperator",
+    "OntosPushShapesOperator",
     "ShaclCompileOperator",
 ]

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from airflow.providers.common.compat.sdk import AirflowFailException, BaseOperator
@@ -55,6 +56,11 @@ def texts(value: Any) -> list[str]:
     """A list of texts, also from a single one."""
     values = [value] if isinstance(value, str | int | os.PathLike) else value or ()
     return [str(item) for item in values]
+
+
+def located(task: BaseOperator, paths: Any) -> list[str]:
+    """A relative path is looked for beside the DAG's file first."""
+    return [str(beside) if (beside := Path(task.dag.folder, name)).exists() else name for name in texts(paths)]
 
 
 class SettingsOperator(BaseOperator):

@@ -6,12 +6,11 @@ import os
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..engines import Engine
 from ..errors import InputError, ShapesUnreadable
-from .base import PartitionedOperator, no_retry_on_bad_input, store_connection, texts, unshared
+from .base import PartitionedOperator, located, no_retry_on_bad_input, store_connection, texts, unshared
 from .receipt import Origin, Receipt
 
 if TYPE_CHECKING:
@@ -33,6 +32,7 @@ class CompileOptions:
     :param iri_match: What a column holds where a shape names an IRI: ``iri``, ``local-name``, ``notation``, ``label``.
     :param allow_unreached: A selected contract that no shape reaches is not broken.
     :param allow_partial: A required property with no column is unchecked, not broken.
+    :param allow_extra_columns: A table may have columns that its contract does not declare.
     """
 
     template_fields: ClassVar[Sequence[str]] = ("table_names", "column_names")
@@ -43,6 +43,7 @@ class CompileOptions:
     iri_match: str = "iri"
     allow_unreached: bool = False
     allow_partial: bool = False
+    allow_extra_columns: bool = True
 
 
 class ShaclCompileOperator(PartitionedOperator):
@@ -116,7 +117,13 @@ class ShaclCompileOperator(PartitionedOperator):
         root = str(self.store)
         conn_id = store_connection(root, self.store_conn_id, self.engine)
         receipt = Receipt(Origin.of(context), root, plan.id, conn_id, compiled=uuid.uuid4().hex)
-        receipt.open_store().save_plan(plan)
+        store = receipt.open_store()
+        store.save_plan(plan)
+        if self.ontos_conn_id:
+            from ..hooks.ontos import OntosHook
+            from ..reporting.record import remember_ontos
+
+            remember_ontos(store, plan, OntosHook(self.ontos_conn_id).get_conn().url)
         return receipt
 
     def _catalog(self) -> Catalog | None:
@@ -135,14 +142,10 @@ class ShaclCompileOperator(PartitionedOperator):
         return CompileRequest(
             contracts=texts(self.contracts),
             classes=texts(self.classes),
-            contract_files=[self._locate(name) for name in texts(self.contract_files)],
-            shape_files=[self._locate(name) for name in texts(self.shape_files)],
+            contract_files=located(self, self.contract_files),
+            shape_files=located(self, self.shape_files),
             schema=self.schema or None,
             environment=self.environment or None,
             tables_with_paths=list(self.engine.tables) if self.engine else (),
             **{**vars(self.options), "iri_match": IriMatch(self.options.iri_match)},
         )
-
-    def _locate(self, name: str) -> str:
-        beside_dag = Path(self.dag.folder, name)
-        return str(beside_dag) if beside_dag.exists() else name

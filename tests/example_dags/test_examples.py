@@ -165,3 +165,11 @@ def test_two_catalogs(world, monkeypatch):
     shown = datahub.shown()
     assert (shown["customers.email.pattern"], shown["customers.name.maxLength"]) == ("FAILURE", "SUCCESS")
     assert (run.states["load"], world.shown()) == ("upstream_failed", ["failed"])
+
+
+def test_shapes_as_code(world):
+    world.use_real_data([GOOD_DAY], catalog="dev")
+    world.ontos.add_model("<urn:a> <urn:left> <urn:over> .", "shapes.ttl")
+    run = world.airflow.run(dags()["shapes_as_code"], None)
+    assert (run.state, run.xcom("push")) == ("success", {"shapes.ttl": "updated"})
+    assert world.airflow.run(dags()["shapes_as_code"], None).xcom("push") == {"shapes.ttl": "unchanged"}

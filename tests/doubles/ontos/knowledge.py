@@ -33,9 +33,34 @@ def skolemised(graph, context):
     return result
 
 
+def finished_lines(text):
+    """Ontos takes Turtle whose last line does not look finished for cut off, and drops lines until one does."""
+    lines = text.strip().split("\n")
+    if not lines[-1].endswith(">"):
+        while len(lines) > 1 and not re.search(r"^$|^#|[.\]]$", lines[-1].strip()):
+            lines.pop()
+    return "\n".join(lines)
+
+
+def loaded(name, text):
+    """An upload is validated by its extension, and then loaded by its first characters."""
+    try:
+        turtle = name.lower().endswith((".ttl", ".n3"))
+        Graph().parse(data=finished_lines(text) if turtle else text, format="turtle" if turtle else "xml")
+    except Exception as error:
+        raise Refusal(400, f"Failed to parse ontology file. Error: {error}") from error
+    start = text.strip()
+    syntax = "json-ld" if start[:1] in "{[" else "xml" if start.startswith(("<?xml", "<rdf:RDF")) else "turtle"
+    try:
+        return Graph().parse(data=finished_lines(text) if syntax == "turtle" else text, format=syntax)
+    except Exception as error:
+        raise Refusal(500, f"Failed to upload semantic model: {error}") from error
+
+
 class Knowledge:
     def __init__(self):
         self.models = {}
+        self.model_graphs = {}
         self.collections = {}
         self.graphs = {}
         self.links = {}
@@ -63,18 +88,15 @@ class Knowledge:
 
     def add_model(self, name, text, enabled=True, validate=True):
         turtle = name.endswith((".ttl", ".n3"))
-        context = f"urn:semantic-model:{name}"
+        context, model_id = f"urn:semantic-model:{name}", str(uuid4())
         if validate:
-            try:
-                graph = Graph().parse(data=text, format="turtle" if turtle else "xml")
-            except Exception as error:
-                raise Refusal(400, f"Failed to parse ontology file. Error: {error}") from error
+            graph = self.model_graphs[model_id] = loaded(name, text)
             self.graphs[context] = self.graphs.get(context, Graph()) + graph
         model = {
             **dict.fromkeys(("name", "display_name", "original_filename"), name),
             **dict.fromkeys(("created_at", "updated_at"), now()),
             **dict.fromkeys(("created_by", "updated_by"), "caller"),
-            "id": str(uuid4()),
+            "id": model_id,
             "format": "skos" if turtle else "rdfs",
             "serialization": "Turtle" if turtle else "RDF/XML",
             "content_type": "text/turtle" if turtle else "application/rdf+xml",
@@ -187,7 +209,9 @@ class Knowledge:
     def delete_model(self, request, model_id):
         model, _ = self.model(model_id)
         del self.models[model_id]
-        self.graphs.pop(f"urn:semantic-model:{model['name']}", None)
+        namesakes = [key for key, (other, _) in self.models.items() if other["name"] == model["name"]]
+        left = (self.model_graphs.get(key, Graph()) for key in namesakes)
+        self.graphs[f"urn:semantic-model:{model['name']}"] = sum(left, Graph())
         self.rebuild()
         return Reply(204)
 

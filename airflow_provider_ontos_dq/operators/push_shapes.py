@@ -1,0 +1,54 @@
+"""Shape files to models in Ontos."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import BaseOperator
+
+from .base import located, no_retry_on_bad_input
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+
+class OntosPushShapesOperator(BaseOperator):
+    """Validate shape files, and create or replace their models in Ontos. A retry finishes an interrupted push.
+
+    It returns each model's name with ``created``, ``updated`` or ``unchanged``.
+
+    :param shape_files: Files, or folders of them. A relative path is looked for beside the DAG's file first.
+    :param ontos_conn_id: The connection to Ontos.
+    :param allow_mistakes: Push ill-formed shapes and unknown terms too.
+    :param validate_only: Validate and compare, but change nothing.
+    """
+
+    template_fields: Sequence[str] = ("shape_files", "ontos_conn_id")
+
+    def __init__(
+        self,
+        *,
+        shape_files: Sequence[str | os.PathLike[str]],
+        ontos_conn_id: str = "ontos_default",
+        allow_mistakes: bool = False,
+        validate_only: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.shape_files = shape_files
+        self.ontos_conn_id = ontos_conn_id
+        self.allow_mistakes = allow_mistakes
+        self.validate_only = validate_only
+
+    def execute(self, context: Context) -> dict[str, str]:
+        from ..hooks.ontos import OntosHook
+        from ..publishing.ontos_shapes import push_shapes
+
+        with no_retry_on_bad_input():
+            client, paths = OntosHook(self.ontos_conn_id).get_conn(), located(self, self.shape_files)
+            pushed = push_shapes(client, paths, allow_mistakes=self.allow_mistakes, dry_run=self.validate_only)
+        for each in pushed:
+            self.log.info("%s %s %s.", each.model, "would be" if self.validate_only else "is", each.action)
+        return {each.model: each.action.value for each in pushed}
