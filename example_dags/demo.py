@@ -64,6 +64,10 @@ def run_days(state: Path, terminal) -> bool:
     return as_expected
 
 
+def last_page(state: Path) -> Path:
+    return max((state / "sales/store/runs").glob("*/report.html"), key=lambda page: page.stat().st_mtime)
+
+
 def main() -> int:
     state = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / ".demo"
     set_up(state)
@@ -78,6 +82,7 @@ def main() -> int:
         print(f"\nThe demo did not go as it should. Airflow's log is {log}", file=terminal)
         return 1
     print(f"\nAirflow's log is {log}\nThe plan and the reports are in {state / 'sales/store'}", file=terminal)
+    print(f"Open the blocked day's report in a browser:\n{last_page(state)}", file=terminal)
     return 0
 
 

@@ -7,16 +7,21 @@ import sys
 import uuid
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..errors import InputError
+from ..errors import InputError, ShapesUnreadable
 from ..reporting.text import render_report
 from ..runner.lowering.scope import CannotRun
 from ..runner.partitions import as_day
 from ..runner.plan import Plan
 from ..runner.report import Report, Verdict
 from ..runner.spec import MAX_PARTITIONS, MAX_SAMPLES, Partitioning, Policy, Quarantine, Route, RunSpec, Sampling
+from .outputs import write_error, write_outputs
 from .plans import stored_or_compiled
 from .sources import Commands, add_command, add_repeated, add_sources, pairs
+
+if TYPE_CHECKING:
+    from ..runner.main import Executed
 
 EXIT_CODES = {Verdict.PASSED: 0, Verdict.WARNED: 0, Verdict.FAILED: 1, Verdict.BROKEN: 2}
 
@@ -58,10 +63,12 @@ def register(commands: Commands) -> None:
         help="sample rows for each failed check (default: 5)",
     )
     group.add_argument("--whole-rows", action="store_true", help="samples hold all columns")
-    group.add_argument("--show-samples", action="store_true", help="print sample values in the text format")
+    group.add_argument("--show-samples", action="store_true", help="put sample values in the text format and JUnit")
     add_repeated(group, "--failing-rows", "SCHEMA=PATH", "write the rows that fail to this Delta table")
     add_repeated(group, "--passing-rows", "SCHEMA=PATH", "write the other rows to this Delta table")
-    group.add_argument("--store", metavar="DIR", help="also keep the plan and the report in this store")
+    group.add_argument("--html", metavar="FILE", type=Path, help="write the report as a page, with its samples")
+    group.add_argument("--junit", metavar="FILE", type=Path, help="write the report as JUnit XML")
+    group.add_argument("--store", help="also keep the plan, the report, its page and its history entry in this store")
 
 
 def _partitions(options: argparse.Namespace) -> tuple[str, ...]:
@@ -83,6 +90,10 @@ def _paths(values: list[str], flag: str) -> dict[str, str]:
     return {name: path if "://" in path else str(Path(path).expanduser().absolute()) for name, path in given.items()}
 
 
+def _run_name() -> str:
+    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
+
+
 def _spec(options: argparse.Namespace, plan: Plan, partitions: tuple[str, ...], tables: dict[str, str]) -> RunSpec:
     versions = pairs(options.table_version, "--table-version")
     if not all(version.isdecimal() for version in versions.values()):
@@ -92,7 +103,7 @@ def _spec(options: argparse.Namespace, plan: Plan, partitions: tuple[str, ...], 
     failing, passing = _paths(options.failing_rows, "--failing-rows"), _paths(options.passing_rows, "--passing-rows")
     columns = tuple(name.strip() for name in options.partition_column.split(",")) if options.partition_column else ()
     return RunSpec(
-        run=f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}",
+        run=_run_name(),
         plan=plan.id,
         route=Route.LOCAL,
         partitions=partitions,
@@ -105,29 +116,30 @@ def _spec(options: argparse.Namespace, plan: Plan, partitions: tuple[str, ...], 
     )
 
 
-def _run(plan: Plan, spec: RunSpec) -> Report:
+def _run(plan: Plan, spec: RunSpec) -> tuple[Report, Executed]:
     from ..runner.main import run
     from ..runner.session import spark_session
 
     try:
         with spark_session(spec.route) as spark:
-            return run(plan, spec, spark)[0]
+            return run(plan, spec, spark)
     except CannotRun as error:
         raise InputError(str(error)) from error
 
 
 def _check(options: argparse.Namespace) -> int:
-    partitions, tables = _partitions(options), _paths(options.table, "--table")
-    plan = stored_or_compiled(options, tables)
-    report = _run(plan, _spec(options, plan, partitions, tables))
+    try:
+        partitions, tables = _partitions(options), _paths(options.table, "--table")
+        plan = stored_or_compiled(options, tables)
+        report, executed = _run(plan, _spec(options, plan, partitions, tables))
+    except ShapesUnreadable as error:
+        write_outputs(options, error.plan, Report.broken(error.plan, _run_name(), partitions, str(error)), {})
+        raise
+    except Exception as error:
+        write_error(options, str(error) or type(error).__name__)
+        raise
     print(report.to_json(indent=1) if options.format == "json" else render_report(report, options.show_samples))
     if options.format == "json" and not report.verdict.good:
         print(render_report(report), file=sys.stderr)
-    if options.store:
-        from ..store.opening import open_store
-
-        store = open_store(options.store)
-        store.save_plan(plan)
-        store.save_report(report)
-        print(f"Stored as run {report.run}", file=sys.stderr)
+    write_outputs(options, plan, report, executed)
     return EXIT_CODES[report.verdict]

@@ -11,7 +11,7 @@ last two parts of a name are hashes. Choosing by DAG, DAG run or time needs only
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 from functools import lru_cache
@@ -26,10 +26,16 @@ FOLDER = "history"
 BROKEN_SUFFIX = "-broken"
 _CLI, _DAG = "cli", "dag-"
 _READERS = 8
+_BASELINE = 20
 
 
 def page_path(run: str) -> str:
     return f"runs/{run}/report.html"
+
+
+def job_of(run: str) -> str:
+    """The run that a broken report stands in for, or else the run itself."""
+    return run.removesuffix(BROKEN_SUFFIX)
 
 
 def _stamp(moment: datetime) -> str:
@@ -70,6 +76,16 @@ class History:
         """Recording twice is harmless. `reporting.record.record_run` does this, and stores the page too."""
         self.store.write(entry_path(entry), entry.to_json().encode())
 
+    def forget(self, runs: Collection[str]) -> None:
+        """Removes these runs' entries. A stand-in goes last, so that the entry it hides does not come to light."""
+        jobs = set(map(job_of, runs))
+        for suffix in ("", BROKEN_SUFFIX):
+            endings = {f"{_tag(job + suffix)}.json" for job in jobs}
+            for folder in map(_folder, self.dag_ids()):
+                for name in self.store.names(folder):
+                    if name.rpartition("-")[2] in endings:
+                        self.store.delete(f"{folder}/{name}")
+
     def dag_ids(self) -> list[str | None]:
         """The DAGs that have entries. None stands for the command line."""
         names = self.store.names(FOLDER)
@@ -108,12 +124,18 @@ class History:
         for entry in sorted(
             found, key=lambda entry: (entry.run.endswith(BROKEN_SUFFIX), entry.time, entry_path(entry))
         ):
-            by_job[entry.run.removesuffix(BROKEN_SUFFIX)] = entry
+            by_job[job_of(entry.run)] = entry
         return sorted(by_job.values(), key=lambda entry: (entry.time, entry.run))
 
     def series(self, entries: Sequence[Entry], scope: Scope | None = None) -> list[Point]:
         """A point for each of the entries that has a check in the scope. It reads plans at most, never reports."""
         return series(entries, scope or Scope(), self._plan)
+
+    def trend(self, scope: Scope, last: int, dag_ids: Iterable[str | None] | None = None) -> list[Point]:
+        """The newest points of a scope. A few more runs are read, for the oldest to be compared with."""
+        # Whether a run has a property or a check shows only in its plan, so those cannot be limited beforehand.
+        limit = None if scope.is_narrow else last + _BASELINE
+        return self.series(self.entries(dag_ids, limit=limit, where=scope.covers), scope)[-last:]
 
     def page(self, entry: Entry) -> bytes:
         """The run's HTML page. It holds sample rows. Raises `NotStored` once the run is pruned."""

@@ -9,7 +9,7 @@ from typing import Any
 from ..runner.codec import encode
 from ..runner.plan import Check, Plan
 from ..runner.report import Verdict, worst
-from .entry import Entry, TableEntry
+from .entry import Entry, TableEntry, Trouble
 
 Place = tuple[str | None, str, str]
 """Environment, ``CONTRACT/SCHEMA`` and table. Only runs on one place are compared with one another."""
@@ -43,6 +43,11 @@ class Scope:
     property_iri: str | None = None
     check: str | None = None
     environment: str | None = None
+
+    @property
+    def is_narrow(self) -> bool:
+        """It is about only some of a table's checks."""
+        return self.check is not None or self.property_iri is not None
 
     def tables(self, entry: Entry) -> list[TableEntry]:
         return [
@@ -144,13 +149,10 @@ class _Walk:
         return Point(entry, worst(total.verdicts), score, total.violations, total.plan_changed, *changes)
 
     def _add(self, total: _Sum, entry: Entry, table: TableEntry) -> None:
-        narrow = self.scope.check is not None or self.scope.property_iri is not None
-        names = self._names(entry, table) if narrow else None
-        if names is not None and not names and not table.unreadable and table.verdict is not Verdict.BROKEN:
-            return
-        if names is not None and not names:
+        names = self._names(entry, table) if self.scope.is_narrow else None
+        if names == set():
             # A failed compile has none of the checks. Leaving it out would leave the last green as the newest point.
-            if place(entry, table) in self.past:
+            if table.unreadable and place(entry, table) in self.past:
                 total.verdicts.append(Verdict.BROKEN)
             return
         trouble = [found for found in table.trouble if names is None or found.name in names]
@@ -162,7 +164,9 @@ class _Walk:
             total.verdicts.append(table.verdict)
         else:
             total.verdicts += [self._floor(entry, table), *(found.verdict for found in trouble)]
+        self._compare(total, entry, table, trouble)
 
+    def _compare(self, total: _Sum, entry: Entry, table: TableEntry, trouble: Sequence[Trouble]) -> None:
         past = self.past.setdefault(place(entry, table), _Past(table.rules))
         total.plan_changed |= past.rules != table.rules
         past.rules = table.rules
@@ -174,7 +178,7 @@ class _Walk:
         recovered = quiet and quiet & self._names(entry, table)
         total.newly_failing += [Change(table.table, name) for name in sorted(failing - past.failing)]
         total.recovered += [Change(table.table, name) for name in sorted(recovered)]
-        past.failing = (past.failing - recovered) | failing
+        past.failing = (past.failing - quiet) | failing
 
     def _names(self, entry: Entry, table: TableEntry) -> set[str]:
         planned = self.load_plan(entry.plan).table(table.contract, table.schema)

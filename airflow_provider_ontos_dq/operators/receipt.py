@@ -70,6 +70,8 @@ class Receipt:
     """The run whose report holds the verdict. None until there is one."""
     report: str | None = None
     """Where that report is."""
+    page: str | None = None
+    """Where its HTML page is, if that could be stored."""
     verdict: str | None = None
     score: float | None = None
 
@@ -96,7 +98,13 @@ class Receipt:
         return get_store(self.store, self.store_conn_id)
 
     def with_report(self, store: Store, report: Report) -> Receipt:
+        """Every report that a task collects passes through here, and so gets its page and its entry in the history."""
+        from ..history.entry import Task
+        from ..reporting.record import record_run
         from ..store.base import report_path
 
+        page = record_run(store, report, task=Task(**vars(self.origin)), links=self.links)
         location = store.location(report_path(report.run))
-        return replace(self, run=report.run, report=location, verdict=report.verdict.value, score=report.score)
+        return replace(
+            self, run=report.run, report=location, page=page, verdict=report.verdict.value, score=report.score
+        )

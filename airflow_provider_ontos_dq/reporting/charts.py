@@ -6,6 +6,7 @@ Colours come from the classes in ``style.css``. A verdict also has a shape, so t
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from markupsafe import Markup
 
@@ -61,7 +62,7 @@ def _line(points: Sequence[Point], top: int, bottom: int, scale: float) -> list[
     segment = Markup('<line class="line" x1="{}" y1="{}" x2="{}" y2="{}"/>')
     dot = Markup('<svg x="{}" y="{}"><path class="dot {}" transform="scale({})" d="{}"><title>{}</title></path></svg>')
     return [
-        *(segment.format(*start, *end) for start, end in zip(spots, spots[1:], strict=False)),
+        *(segment.format(*start, *end) for start, end in pairwise(spots)),
         *(
             dot.format(*spot, point.verdict, scale, _SHAPES[point.verdict], _describe(point))
             for spot, point in zip(spots, points, strict=True)
@@ -127,5 +128,5 @@ def sparkline(points: Sequence[Point], last: int = 20) -> Markup:
     if not (points := points[-last:]):
         return Markup()
     label = f"Last {counted(len(points), 'run')}: {', '.join(point.verdict for point in points)}"
-    svg = Markup('<svg class="spark" width="160" height="32" role="img" aria-label="{}">{}</svg>')
-    return svg.format(label, Markup().join(_line(points, 5, 27, 0.7)))
+    svg = Markup('<svg class="spark" width="{}" height="32" role="img" aria-label="{}">{}</svg>')
+    return svg.format(min(24 * len(points), 180), label, Markup().join(_line(points, 5, 27, 0.7)))

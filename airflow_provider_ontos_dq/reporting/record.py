@@ -15,12 +15,13 @@ from ..history.series import Point, place
 from ..runner.plan import Plan
 from ..runner.report import Report
 from ..store.base import Store
+from .cards import Executed
 from .html import encoded
 from .page import render_page
 
 log = logging.getLogger(__name__)
 
-EARLIER_RUNS = 60
+_EARLIER_RUNS = 60
 _MOST_ENTRIES_READ = 300
 
 
@@ -28,9 +29,16 @@ def _origin_path(plan_id: str) -> str:
     return f"plans/{plan_id}/ontos.json"
 
 
+def _executed_path(run: str) -> str:
+    return f"runs/{run}/executed.json"
+
+
 def remember_ontos(store: Store, plan: Plan, url: str) -> None:
     """Note which Ontos a plan came from, for the links of its pages. The address is no part of the plan."""
-    store.write(_origin_path(plan.id), json.dumps({"format": 1, "url": url}).encode())
+    try:
+        store.write(_origin_path(plan.id), json.dumps({"format": 1, "url": url}).encode())
+    except (OntosDqError, OSError) as error:
+        log.warning("The pages of plan %s will have no links to Ontos. %s", plan.id, error)
 
 
 def _optional(store: Store, path: str, key: str) -> Any:
@@ -45,22 +53,26 @@ def _trend(history: History, entry: Entry) -> Sequence[Point]:
     try:
         recent = history.entries([entry.task and entry.task.dag_id], before=entry.time, limit=_MOST_ENTRIES_READ)
         earlier = [other for other in recent if any(place(other, table) in places for table in other.tables)]
-        return history.series([*earlier[-EARLIER_RUNS:], entry])
+        return history.series([*earlier[-_EARLIER_RUNS:], entry])
     except (OntosDqError, OSError) as error:
         log.warning("The report's page will have no history. %s", error)
         return ()
 
 
-def stored_page(store: Store, plan: Plan, report: Report, entry: Entry) -> str:
-    """The page, with all that the store knows about the run."""
+def _page(store: Store, plan: Plan, report: Report, entry: Entry) -> str:
     return render_page(
         plan,
         report,
-        executed=_optional(store, f"runs/{report.run}/executed.json", "tables"),
+        executed=_optional(store, _executed_path(report.run), "tables"),
         links=entry.links,
         ontos_url=_optional(store, _origin_path(plan.id), "url"),
         points=_trend(History(store), entry),
     )
+
+
+def save_executed(store: Store, run: str, executed: Executed) -> None:
+    """For a run that was not a job. A job writes this file itself."""
+    store.write(_executed_path(run), json.dumps({"format": 1, "tables": executed}, indent=1).encode())
 
 
 def record_run(
@@ -76,7 +88,7 @@ def record_run(
         if not (recorded := history.is_recorded(entry)):
             history.record(entry)  # First, so that a page which fails cannot leave an older verdict as the latest.
         if not recorded or path.rpartition("/")[2] not in store.names(f"runs/{report.run}"):
-            store.write(path, encoded(stored_page(store, plan, report, entry)))
+            store.write(path, encoded(_page(store, plan, report, entry)))
     except Exception as error:
         expected = isinstance(error, OntosDqError | OSError)
         message = "The page or the history entry of run %s was not stored. Its verdict stands. %s"

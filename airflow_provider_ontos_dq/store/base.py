@@ -1,4 +1,4 @@
-"""The store's layout, over four operations on bytes.
+"""The store's layout, over a few operations on bytes.
 
 ::
 
@@ -7,6 +7,8 @@
     runs/<run>/spec.json
     runs/<run>/report.json
     runs/<run>/executed.json               the DQX rules that ran, by table
+    runs/<run>/report.html                 the report as a page
+    history/                               see `history.index`
 """
 
 from __future__ import annotations
@@ -52,6 +54,10 @@ class Store(ABC):
     @abstractmethod
     def delete(self, path: str) -> None:
         """Removes a file, if it exists."""
+
+    @abstractmethod
+    def delete_folder(self, folder: str) -> None:
+        """Removes a folder with all that is in it, hidden files too, if it exists."""
 
     def location(self, path: str) -> str:
         if any(part in ("", ".", "..") for part in path.split("/")):

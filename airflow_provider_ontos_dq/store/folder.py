@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import NotStored
@@ -25,8 +27,12 @@ class FolderStore(Store):
     def names(self, folder: str) -> list[str]:
         try:
             return sorted(entry.name for entry in Path(self.location(folder)).iterdir() if entry.name[0] != ".")
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def delete(self, path: str) -> None:
         Path(self.location(path)).unlink(missing_ok=True)
+
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.location(folder))

@@ -46,6 +46,11 @@ class ObjectStore(Store):
         with suppress(NotStored), self._reaching(path) as location:
             self._files.rm_file(location)
 
+    def delete_folder(self, folder: str) -> None:
+        with suppress(NotStored), self._reaching(folder) as location:
+            for file in self._files.find(location):  # Not ``rm``, which reads brackets in a name as a pattern.
+                self._files.rm_file(file)
+
     @contextmanager
     def _reaching(self, path: str) -> Iterator[str]:
         location = self.location(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from typing import Any
 from urllib.parse import quote
 
 from ..errors import InputError, NotStored
@@ -41,17 +42,27 @@ class VolumeStore(Store):
             self._workspace.call("PUT", endpoint, query={"overwrite": "true"}, body=data)
 
     def names(self, folder: str) -> list[str]:
+        return sorted(entry["name"] for entry in self._entries(folder) if not entry["name"].startswith("."))
+
+    def delete(self, path: str) -> None:
+        self._delete("files", path)
+
+    def delete_folder(self, folder: str) -> None:
+        for entry in self._entries(folder):  # The API removes only an empty folder.
+            (self.delete_folder if entry.get("is_directory") else self.delete)(f"{folder}/{entry['name']}")
+        self._delete("directories", folder)
+
+    def _entries(self, folder: str) -> list[dict[str, Any]]:
         try:
-            entries = self._workspace.pages(self._endpoint("directories", folder), {}, "contents")
+            return list(self._workspace.pages(self._endpoint("directories", folder), {}, "contents"))
         except Refused as error:
             if error.status != 404:
                 raise
             return []
-        return sorted(entry["name"] for entry in entries if not entry["name"].startswith("."))
 
-    def delete(self, path: str) -> None:
+    def _delete(self, kind: str, path: str) -> None:
         try:
-            self._workspace.call("DELETE", self._endpoint("files", path))
+            self._workspace.call("DELETE", self._endpoint(kind, path))
         except Refused as error:
             if error.status != 404:
                 raise

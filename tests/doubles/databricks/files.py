@@ -47,6 +47,10 @@ class Files:
             return folder.mkdir(parents=True, exist_ok=True)
         if not folder.is_dir():
             raise ApiError(404, "NOT_FOUND", "The directory being accessed is not found.")
+        if method == "DELETE":
+            if any(folder.iterdir()):
+                raise invalid("The directory is not empty.")
+            return folder.rmdir()
         entries = [
             {"name": entry.name, "path": f"{path.rstrip('/')}/{entry.name}", "is_directory": entry.is_dir()}
             for entry in sorted(folder.iterdir())

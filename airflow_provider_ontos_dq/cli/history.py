@@ -1,0 +1,133 @@
+"""``history`` and ``prune``: what a store's runs say over time, and removing the old ones."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from ..reporting.text import counted, printable, table
+from .sources import Commands, add_command
+
+if TYPE_CHECKING:
+    from ..history.index import History
+    from ..history.pruning import OldRun
+    from ..history.series import Change, Point
+
+_STORE = "a folder, a URL, or a volume, which needs DATABRICKS_HOST and DATABRICKS_TOKEN"
+_MOST_DAYS = 36_500
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "history", "show verdicts, scores and violations over time", _history)
+    parser.add_argument("--store", required=True, help=_STORE)
+    group = parser.add_argument_group("what to follow (default: everything)")
+    group.add_argument("--contract", metavar="ID_OR_NAME")
+    group.add_argument("--schema", metavar="NAME")
+    group.add_argument("--class", dest="class_iri", metavar="IRI", help="or the IRI's last part")
+    group.add_argument("--property", dest="property_iri", metavar="IRI", help="or the IRI's last part")
+    group.add_argument("--check", metavar="NAME", help="such as customers.email.pattern")
+    group.add_argument("--environment", metavar="NAME")
+    group.add_argument("--dag", metavar="DAG_ID")
+    group = parser.add_argument_group("output")
+    group.add_argument("--last", type=int, default=30, metavar="N", help="the newest N runs (default: %(default)s)")
+    group.add_argument("--format", choices=("text", "json"), default="text", help="of standard output (default: text)")
+    group.add_argument("--html", metavar="FILE", type=Path, help="also write a page with charts")
+
+    parser = add_command(commands, "prune", "remove the files of old runs, whose samples hold data", _prune)
+    parser.add_argument("--store", required=True, help=_STORE)
+    parser.add_argument("--older-than", required=True, type=int, metavar="DAYS")
+    parser.add_argument("--dry-run", action="store_true", help="say what would be removed, and remove nothing")
+    parser.add_argument("--force", action="store_true", help="also remove old runs that may still be needed")
+    parser.add_argument("--history", action="store_true", help="also remove old entries, but each table's latest")
+
+
+def _open(root: str) -> History:
+    from ..history.index import FOLDER, History
+    from .stores import store_from_environment
+
+    store = store_from_environment(root)
+    if not any(store.names(folder) for folder in ("plans", FOLDER)):
+        raise InputError(f"{store.root} holds no plans, so it is not a store that was used. Check --store.")
+    return History(store)
+
+
+def _named(label: str, changes: Sequence[Change]) -> str:
+    from ..reporting.summary import listed
+
+    return f"{label}: {listed([change.check for change in changes], 3)}" if changes else ""
+
+
+def _row(point: Point) -> tuple[str, ...]:
+    entry = point.entry
+    notes = "plan changed" * point.plan_changed, _named("newly failing", point.newly_failing)
+    return (
+        f"{entry.time:%Y-%m-%d %H:%M}",
+        entry.environment or "-",
+        entry.extent,
+        point.verdict,
+        f"{point.score:g}%",
+        "?" if point.verdict == "broken" and not point.violations else f"{point.violations:,}",
+        "; ".join(filter(None, (*notes, _named("recovered", point.recovered)))),
+    )
+
+
+def _history(options: argparse.Namespace) -> int:
+    from ..history.series import Scope
+
+    if options.last < 1:
+        raise InputError("--last takes a number of runs, from 1 up.")
+    scope = Scope(**{name: getattr(options, name) for name in vars(Scope())})
+    points = _open(options.store).trend(scope, options.last, None if options.dag is None else [options.dag])
+    if options.format == "json":
+        print(json.dumps({"format": 1, "scope": vars(scope), "runs": [point.to_json() for point in points]}, indent=1))
+    elif points:
+        head = "Started (UTC)", "Environment", "Partition", "Verdict", "Score", "Violations", "What changed"
+        print("\n".join([printable(f"History of {scope}"), *table([head, *map(_row, points)])]))
+    if options.html:
+        from ..reporting.html import encoded, render_history
+        from .outputs import write_file
+
+        write_file(options.html, encoded(render_history(scope, points)))
+    if not points:
+        print(printable(f"No run is recorded for {scope}."), file=sys.stderr)
+    return 0
+
+
+def _lines(verb: str, run: OldRun, link: str) -> Iterator[str]:
+    when = f" ({run.time:%Y-%m-%d})" if run.time else ""
+    for name in run.folders:
+        yield printable(f"{verb} runs/{name}{when}" + f"{link} {run.needed}" * bool(run.needed))
+
+
+def _prune(options: argparse.Namespace) -> int:
+    from ..history import pruning
+
+    if not 0 <= options.older_than <= _MOST_DAYS:
+        raise InputError(f"--older-than takes a number of days, from 0 to {_MOST_DAYS:,}.")
+    history, now = _open(options.store), datetime.now(timezone.utc)
+    chosen = pruning.select(history, now - timedelta(days=options.older_than), now, options.force)
+    verb = "Would remove" if options.dry_run else "Removed"
+    for run in chosen.removed:
+        if not options.dry_run:
+            pruning.remove(history.store, run)
+        print(*_lines(verb, run, ", although"), sep="\n")
+    for run in chosen.kept:
+        print(*_lines("Kept", run, ", as"), sep="\n")
+    if options.history and not options.dry_run:
+        history.forget(chosen.entries)
+
+    entries = f", and the history of {counted(len(chosen.entries), 'run')}" * options.history
+    print(f"{verb} the files of {counted(len(chosen.removed), 'run')}{entries}.")
+    if any(run.time for run in chosen.kept):
+        print("The runs that were kept may hold samples. --force removes them too.")
+    if any(run.folders[0].startswith("scheduled-") for run in chosen.removed):
+        days = counted(options.older_than, "day")
+        print(f"A DqxCollectOperator with a lookback over {days} would report the removed scheduled runs as broken.")
+    print("Plans, runners, schedules, the status for Ontos and the remaining history stay. They hold no rows.")
+    return 0

@@ -1,0 +1,76 @@
+"""What ``check`` leaves behind: a run in a store, a page, and JUnit XML."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..reporting.cards import Executed
+    from ..runner.plan import Plan
+    from ..runner.report import Report
+
+
+def write_file(path: Path, data: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+    print(f"Written to {path}", file=sys.stderr)
+
+
+def write_error(options: argparse.Namespace, message: str) -> None:
+    """With no report the files are written all the same, so that those of an earlier, green run do not stay."""
+    if options.junit:
+        from ..reporting.junit import render_junit_error
+
+        write_file(options.junit, render_junit_error(message))
+    if options.html:
+        from ..reporting.html import encoded
+        from ..reporting.page import render_error_page
+
+        write_file(options.html, encoded(render_error_page(message)))
+
+
+def _keep(options: argparse.Namespace, plan: Plan, report: Report, executed: Executed) -> bytes | None:
+    """Gives the stored page, which has the history, if a page is wanted."""
+    from ..history.index import page_path
+    from ..reporting.record import record_run, remember_ontos, save_executed
+    from .stores import store_from_environment
+
+    store = store_from_environment(options.store)
+    store.save_plan(plan)
+    if options.ontos:
+        remember_ontos(store, plan, _ontos_url(options))
+    save_executed(store, report.run, executed)
+    store.save_report(report)
+    print(f"Stored as run {report.run}", file=sys.stderr)
+    return store.read(page_path(report.run)) if record_run(store, report) and options.html else None
+
+
+def _ontos_url(options: argparse.Namespace) -> str:
+    from ..ontos.client import OntosClient
+
+    return OntosClient(options.ontos).url
+
+
+def write_outputs(options: argparse.Namespace, plan: Plan, report: Report, executed: Executed) -> None:
+    if options.junit:
+        from ..reporting.junit import render_junit
+
+        write_file(options.junit, render_junit(plan, report, options.show_samples))
+    page = None
+    try:
+        page = _keep(options, plan, report, executed) if options.store else None
+    finally:
+        if options.html:
+            from ..reporting.html import encoded
+            from ..reporting.page import render_page
+
+            url = _ontos_url(options) if options.ontos else None
+            write_file(options.html, page or encoded(render_page(plan, report, executed=executed, ontos_url=url)))

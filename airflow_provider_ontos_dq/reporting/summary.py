@@ -1,0 +1,128 @@
+"""A report by table and check, summed over its partitions. The page and the JUnit file are both made from it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ..publishing.outcomes import results_for
+from ..runner.plan import Check, Plan, TablePlan
+from ..runner.report import CheckResult, Report, Status, TableResult, Verdict, worst
+from .text import counted, finding
+
+RANK = {verdict: rank for rank, verdict in enumerate(reversed(Verdict))}
+"""Sorts the worst first."""
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+@dataclass(eq=False)
+class CheckSummary:
+    table: TablePlan
+    check: Check
+    unreadable: int
+    """In how many partitions the table could not be read."""
+    results: list[tuple[TableResult, CheckResult]] = field(default_factory=list)
+    """Where it could be read."""
+
+    @cached_property
+    def trouble(self) -> list[tuple[TableResult, CheckResult]]:
+        return [pair for pair in self.results if pair[1].status is not Status.PASSED]
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if self.trouble:
+            return worst(result.verdict for _, result in self.trouble)
+        return Verdict.BROKEN if self.unreadable else Verdict.PASSED
+
+    @cached_property
+    def violations(self) -> int:
+        return sum(result.violations or 0 for _, result in self.results)
+
+    @cached_property
+    def rows(self) -> int:
+        return sum(table.rows or 0 for table, _ in self.results)
+
+    @cached_property
+    def worst_result(self) -> CheckResult | None:
+        results = (result for _, result in self.trouble or self.results[-1:])
+        return min(results, key=lambda result: (RANK[result.verdict], -(result.violations or 0)), default=None)
+
+    @property
+    def finding(self) -> str:
+        """Its count, or else its measured value in the worst partition."""
+        if self.worst_result is None:
+            return "not run"
+        if self.unreadable and not self.trouble:
+            return f"not run in {counted(self.unreadable, 'partition')}"
+        if not (self.trouble or self.violations or self.check.thresholds):
+            return ""
+        return finding(replace(self.worst_result, violations=self.violations), self.rows)
+
+    @property
+    def detail(self) -> str:
+        return self.worst_result.detail if self.worst_result else ""
+
+    @property
+    def partitions(self) -> list[str]:
+        """Those in which it did not pass."""
+        return sorted(table.partition for table, _ in self.trouble if table.partition is not None)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What decided a table's verdict, where its checks do not show it."""
+
+    verdict: Verdict
+    reason: str
+    partitions: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class TableSummary:
+    plan: TablePlan
+    results: list[TableResult]
+    checks: list[CheckSummary]
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(result.verdict for result in self.results)
+
+    @property
+    def rows(self) -> int | None:
+        counts = [result.rows for result in self.results if result.rows is not None]
+        return sum(counts) if counts else None
+
+    @property
+    def notices(self) -> list[Notice]:
+        by_reason: dict[str, list[TableResult]] = defaultdict(list)
+        for result in self.results:
+            if result.reason or result.rows is None:
+                by_reason[result.reason or "The table could not be read."].append(result)
+        return [
+            Notice(worst(r.verdict for r in results), reason, sorted(r.partition for r in results if r.partition))
+            for reason, results in by_reason.items()
+        ]
+
+
+def _table(table: TablePlan, results: list[TableResult]) -> TableSummary:
+    read = [result for result in results if result.rows is not None]
+    checks = {check.name: CheckSummary(table, check, len(results) - len(read)) for check in table.checks}
+    for result in read:
+        for outcome in result.checks:
+            if outcome.name in checks:
+                checks[outcome.name].results.append((result, outcome))
+    return TableSummary(table, results, list(checks.values()))
+
+
+def summarize(plan: Plan, report: Report) -> list[TableSummary]:
+    """In the plan's order. Whatever the report does not vouch for is broken."""
+    return [_table(table, results_for(report, table)) for table in plan.tables]
+
+
+def worst_first(checks: Iterable[CheckSummary]) -> list[CheckSummary]:
+    return sorted(checks, key=lambda summary: (RANK[summary.verdict], -summary.violations))
