@@ -9,9 +9,9 @@ export UV_COMPILE_BYTECODE ?= 1
 JVM_ENVS := $(if $(shell java -version >/dev/null 2>&1 && echo yes),.venvs/spark4/.ready .venvs/spark35/.ready)
 COMPILE := $(UV) pip compile --quiet --no-header --no-annotate --python $(PYTHON)
 
-.PHONY: envs demo test lint lock clean
+.PHONY: envs demo test lint bench lock clean
 
-envs: .venv/.ready $(JVM_ENVS)
+envs: .venv/.ready .venvs/datahub/.ready $(JVM_ENVS)
 
 demo: .venv/.ready
 	@$(BIN)/python example_dags/demo.py
@@ -25,12 +25,15 @@ lint: .venv/.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/.ready .venvs/bench/.ready .venvs/spark4/.ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
 lock: $(UV)
 	$(COMPILE) pyproject.toml requirements/dev.in --extra local -o requirements/dev.txt
-	for env in spark4 spark35; do $(COMPILE) requirements/$$env.in -o requirements/$$env.txt || exit 1; done
+	for env in spark4 spark35 datahub bench; do $(COMPILE) requirements/$$env.in -o requirements/$$env.txt || exit 1; done
 
 clean:
-	rm -rf .venv .venvs .demo dist
+	rm -rf .venv .venvs .bench .demo dist
 
 $(UV):
 	@$(PYTHON) -m venv .venvs/uv

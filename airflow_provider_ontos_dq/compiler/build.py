@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 
 from ..documents import read_document
 from ..errors import InputError, ShapesUnreadable
@@ -103,6 +104,7 @@ class _Compiler:
                     if f"{contract.id}/{schema.name}" not in checked
                 )
             ),
+            file_names={each.id: Path(each.location).name for each, _ in self.selected if each.from_file},
             unreached=tuple(
                 sorted({s.name for s in self.ontology.shapes if s.targets and not s.deactivated} - reached)
             ),

@@ -6,13 +6,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from .data import PART, Data
+from .failing import Failing, with_supplied
 from .failures import describe
 from .lowering.rules import Rule
-from .lowering.scope import Duplicates, Helper
+from .lowering.scope import CannotRun, Duplicates, Helper
+from .spec import Route
+
+_JVM_WIDTH = 96
+"""Past 100 aggregates, Spark stops fusing the scan and the counting into one generated loop."""
 
 
 @dataclass
@@ -25,7 +29,7 @@ class Tally:
     errors: dict[Rule, str] = field(default_factory=dict)
 
 
-def count(data: Data, failing: Mapping[Rule, Column], tally: Tally) -> None:
+def count(data: Data, failing: Mapping[Rule, Failing], tally: Tally) -> None:
     """One pass for all plain row rules. A rule that needs a join has its own, so only its columns are shuffled."""
     passes: dict[tuple[Helper, ...], list[Rule]] = {(): []}
     for rule in failing:
@@ -35,13 +39,21 @@ def count(data: Data, failing: Mapping[Rule, Column], tally: Tally) -> None:
             _count_duplicates(data, helpers[0], rules, tally)
             if not helpers[0].many:
                 continue
-        _count_or_isolate(data, helpers, rules, failing, tally)
+        for share in _shares(rules) if data.tables.spec.route is Route.DATABRICKS else [rules]:
+            _count_or_isolate(data, helpers, share, failing, tally)
     if any(rule in tally.errors for rule in passes[()]):
         _aggregate(data, (), [], failing, tally)  # If even this fails, it is the table that cannot be read.
 
 
+def _shares(rules: list[Rule]) -> list[list[Rule]]:
+    """Very many rules are split by column, so that the table is still read about once."""
+    ordered = sorted(rules, key=lambda rule: rule.reads)
+    count = max(1, -(-len(rules) // _JVM_WIDTH))
+    return [ordered[len(rules) * n // count : len(rules) * (n + 1) // count] for n in range(count)]
+
+
 def _count_or_isolate(
-    data: Data, helpers: tuple[Helper, ...], rules: Sequence[Rule], failing: Mapping[Rule, Column], tally: Tally
+    data: Data, helpers: tuple[Helper, ...], rules: Sequence[Rule], failing: Mapping[Rule, Failing], tally: Tally
 ) -> None:
     """One rule that throws must not hide the results of the others, so a failed pass is tried again in halves."""
     try:
@@ -57,16 +69,18 @@ def _count_or_isolate(
 
 
 def _aggregate(
-    data: Data, helpers: tuple[Helper, ...], rules: Sequence[Rule], failing: Mapping[Rule, Column], tally: Tally
+    data: Data, helpers: tuple[Helper, ...], rules: Sequence[Rule], failing: Mapping[Rule, Failing], tally: Tally
 ) -> None:
-    counts = [F.count(F.when(failing[rule], 1)).alias(f"dq_{index}") for index, rule in enumerate(rules)]
-    frame, total = data.with_helpers(helpers), F.expr("count(*) AS dq_rows")
+    counts = [f"count(CASE WHEN {failing[rule].sql} THEN 1 END) AS dq_{index}" for index, rule in enumerate(rules)]
+    frame = with_supplied(data.with_helpers(helpers), (failing[rule] for rule in rules))
     if data.several:
-        grouped = frame.groupBy(F.expr(data.part).alias(PART)).agg(total, *counts)
-        found = grouped.withColumn(PART, F.col(PART).cast("string")).collect()
+        grouped = frame.groupBy(F.expr(f"{data.part} AS {PART}")).agg(*map(F.expr, ["count(*) AS dq_rows", *counts]))
+        found = [tuple(row) for row in grouped.withColumn(PART, F.expr(f"CAST({PART} AS STRING)")).collect()]
     else:
         (only,) = set(data.slices.keys.values())
-        found = [(only, *row) for row in frame.agg(total, *counts).collect()]  # type: ignore[misc]
+        found = [(only, *row) for row in frame.selectExpr("count(*) AS dq_rows", *counts).collect()]
+    if {row[0] for row in found} - set(data.slices.keys.values()):  # They would count toward no verdict.
+        raise CannotRun("Some rows match the partition filter and no partition. Check the partition column and zone.")
     for key, rows, *violations in found:
         tally.rows[key] = rows
         for rule, number in zip(rules, violations, strict=True):

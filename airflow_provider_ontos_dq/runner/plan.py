@@ -179,18 +179,19 @@ class Plan:
     """Tables that are read for their keys and not checked."""
     unselected: tuple[tuple[str, ...], ...] = ()
     """The aliases of the contracts' other schemas. A path for one of them is harmless, and no misspelling."""
-    unreached: tuple[str, ...] = field(default=(), compare=False)
-    """Shapes that reach no table. For information: they are no part of the id, and are not stored."""
+    unreached: tuple[str, ...] = ()
+    """Shapes that reach no table. No part of the id, so that another team's new shape changes nothing."""
+    file_names: Mapping[str, str] = field(default_factory=dict)
+    """By contract, the name of its file. No part of the id either."""
 
     @cached_property
     def _content(self) -> dict[str, Any]:
         content: dict[str, Any] = encode(self)
-        content.pop("unreached", None)
         return content
 
     @cached_property
     def id(self) -> str:
-        return digest(self._content)[:24]
+        return digest({key: item for key, item in self._content.items() if key not in ("unreached", "file_names")})[:24]
 
     def contract(self, contract_id: str) -> ContractInfo:
         return next(contract for contract in self.contracts if contract.id == contract_id)

@@ -8,10 +8,10 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from pyspark.sql import Column, DataFrame, DataFrameWriter
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame, DataFrameWriter
 
 from .data import Data
+from .failing import Failing, with_supplied
 from .lowering import sql
 from .lowering.rules import Rule
 from .lowering.scope import CannotRun
@@ -24,21 +24,21 @@ FAILED_CHECKS = "dq_failed_checks"
 _ATTEMPTS = 8
 
 
-def write(data: Data, targets: Quarantine, failing: Mapping[Rule, Column], rows: int) -> None:
+def write(data: Data, targets: Quarantine, failing: Mapping[Rule, Failing], rows: int) -> None:
     """``failing`` holds the rules that some row breaks."""
     places = [_place(name) for name in (targets.failing, targets.passing) if name]
     if len(set(places)) < len(places) or data.tables.locations(_place) & set(places):
         raise CannotRun("Quarantine would overwrite a checked table, or its own other half. Give it tables of its own.")
     if data.tables.spec.route is Route.LOCAL and not all("/" in name for name in places):
         raise CannotRun("The local engine has no catalog. Give the quarantine tables as paths.")
-    frame = data.with_helpers(helper for rule in failing for helper in rule.helpers)
-    columns = [F.expr(quote(name)) for name, _ in data.opened.row.fields]
-    errors = (F.when(fails, "x") for rule, fails in failing.items() if rule.check.severity is Severity.ERROR)
-    bad = F.coalesce(*errors, F.lit("")) == "x"
-    names = F.array(*(F.when(fails, rule.check.name) for rule, fails in failing.items()), F.lit(None).cast("string"))
+    frame = with_supplied(data.with_helpers(helper for rule in failing for helper in rule.helpers), failing.values())
+    columns = [quote(name) for name, _ in data.opened.row.fields]
+    bad = sql.any_of(f"({fails.sql})" for rule, fails in failing.items() if rule.check.severity is Severity.ERROR)
+    names = [f"CASE WHEN {fails.sql} THEN {sql.string(rule.check.name)} END" for rule, fails in failing.items()]
+    broken = f"array_compact(array({', '.join(names) or 'CAST(NULL AS STRING)'})) AS {FAILED_CHECKS}"
     halves = (
-        (targets.failing, frame.where(bad).select(*columns, F.array_compact(names).alias(FAILED_CHECKS))),
-        (targets.passing, frame.where(~bad).select(*columns)),
+        (targets.failing, frame.where(bad).selectExpr(*columns, broken)),
+        (targets.passing, frame.where(sql.negate(bad)).selectExpr(*columns)),
     )
     written = sum(_replace(data, half, target) if target else half.count() for target, half in halves)
     if written != rows:

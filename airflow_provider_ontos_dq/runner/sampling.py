@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame
 
 from .constraints import Path
 from .data import PART, Data
+from .failing import Failing, with_supplied
 from .lowering.rules import Rule
 from .lowering.scope import Helper, Scope, Target
 from .plan import TablePlan
@@ -24,6 +24,8 @@ MAX_SAMPLES_PER_TABLE = 20_000
 _ROWS_PER_LOOK = 2000
 _RULES_PER_LOOK = 64
 _LOOKS = 3
+_SPARE = 15
+"""Beyond the samples wanted, how many more of the rarest failure a look expects to meet."""
 
 Samples = dict[tuple[Rule, str], list[Mapping[str, Any]]]
 
@@ -34,7 +36,7 @@ class Sampler:
         data: Data,
         table: TablePlan,
         settings: Sampling,
-        failing: Mapping[Rule, Column],
+        failing: Mapping[Rule, Failing],
         violations: Mapping[Rule, Mapping[str, int]],
     ) -> None:
         """``violations`` holds only the rules and partitions to sample."""
@@ -47,30 +49,34 @@ class Sampler:
 
     def collect(self) -> None:
         groups: dict[tuple[Helper, ...], list[Rule]] = defaultdict(list)
-        for rule in self.violations if self.size > 0 else ():
+        for rule in sorted(self.violations, key=lambda rule: rule.reads) if self.size > 0 else ():
             groups[rule.helpers].append(rule)
         for helpers, rules in groups.items():
             for start in range(0, len(rules), _RULES_PER_LOOK):
-                self._collect(self.data.with_helpers(helpers), rules[start : start + _RULES_PER_LOOK])
+                share = rules[start : start + _RULES_PER_LOOK]
+                self._collect(
+                    with_supplied(self.data.with_helpers(helpers), map(self.failing.__getitem__, share)), share
+                )
 
     def _collect(self, frame: DataFrame, rules: Sequence[Rule]) -> None:
         """The first failing rows usually serve every rule, and the scan stops there. Ranking is the last resort."""
         for _ in range(_LOOKS):
-            total = sum(sum(self.violations[rule].values()) for rule in rules)
-            if self.data.several and total > _ROWS_PER_LOOK:
-                break
-            first = self._tagged(frame, rules, [self.failing[rule] for rule in rules]).limit(min(total, _ROWS_PER_LOOK))
-            if not (rules := self._keep(first, rules)):
+            counts = [count for rule in rules for count in self.violations[rule].values()]
+            enough = min(sum(counts), sum(counts) * (self.size + _SPARE) // min(counts))
+            if self.data.several:  # Partitions lie one after another, so only all failing rows serve them all.
+                enough = sum(counts)
+                if enough > _ROWS_PER_LOOK:
+                    break
+            first = self._tagged(frame, rules, [self.failing[rule].sql for rule in rules])
+            if not (rules := self._keep(first.limit(min(enough, _ROWS_PER_LOOK)), rules)):
                 return
         # Thinning keeps the ranking small when most rows fail.
-        shares = [30 * self.size / min(self.violations[rule].values()) for rule in rules]
+        shares = {rule: 30 * self.size / min(self.violations[rule].values()) for rule in rules}
         thinned = [
-            self.failing[rule] & (F.rand() < share) if share < 1 else self.failing[rule]
-            for rule, share in zip(rules, shares, strict=True)
+            f"({self.failing[rule].sql})" + f" AND rand() < {share!r}D" * (share < 1) for rule, share in shares.items()
         ]
-        rank = F.expr(f"row_number() OVER (PARTITION BY {PART}, dq_rule ORDER BY dq_rule)")
-        ranked = self._tagged(frame, rules, thinned).withColumn("dq_rank", rank)
-        self._keep(ranked.where(f"dq_rank <= {self.size}"), rules)
+        rank = f"row_number() OVER (PARTITION BY {PART}, dq_rule ORDER BY dq_rule) AS dq_rank"
+        self._keep(self._tagged(frame, rules, thinned).selectExpr("*", rank).where(f"dq_rank <= {self.size}"), rules)
 
     def _shown(self, rule: Rule) -> list[Path]:
         whole_row = [(name,) for name, _ in self.data.opened.row.fields] if self.settings.whole_rows else []
@@ -90,13 +96,14 @@ class Sampler:
         text = f"hex({node.sql})" if node.type.name == "binary" else f"try_cast({node.sql} AS STRING)"
         return f"substr({text}, 1, {MAX_VALUE_LENGTH})"
 
-    def _tagged(self, frame: DataFrame, rules: Sequence[Rule], conditions: Sequence[Column]) -> DataFrame:
-        """One row for each row and rule that it breaks."""
-        tags = F.concat_ws(",", *(F.when(condition, str(index)) for index, condition in enumerate(conditions)))
-        texts = (F.expr(f"{self._text(path)} AS dq_{index}") for index, path in enumerate(self._paths(rules)))
-        part = F.expr(f"CAST({self.data.part} AS STRING) AS {PART}")
-        each = F.explode(F.split(F.nullif(tags, F.lit("")), ",")).alias("dq_rule")
-        return frame.select("*", each).select(part, "dq_rule", *texts)
+    def _tagged(self, frame: DataFrame, rules: Sequence[Rule], conditions: Sequence[str]) -> DataFrame:
+        """One row for each row and rule that it breaks. A filter here would be pushed down, and computed twice."""
+        tags = (
+            "concat_ws(',', " + ", ".join(f"CASE WHEN {sql} THEN '{n}' END" for n, sql in enumerate(conditions)) + ")"
+        )
+        texts = (f"{self._text(path)} AS dq_{index}" for index, path in enumerate(self._paths(rules)))
+        each = frame.selectExpr("*", f"explode(regexp_extract_all({tags}, '[0-9]+', 0)) AS dq_rule")
+        return each.selectExpr(f"CAST({self.data.part} AS STRING) AS {PART}", "dq_rule", *texts)
 
     def _keep(self, tagged: DataFrame, rules: Sequence[Rule]) -> list[Rule]:
         """Returns the rules that still lack samples."""

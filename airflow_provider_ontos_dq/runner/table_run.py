@@ -8,15 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
-
 from . import constraints as c
 from . import counting, measures, quarantine, through_dqx
 from .data import Data
+from .failing import Failing
 from .failures import describe
 from .judging import judge_check
-from .lowering import sql
 from .lowering.dqx import dqx_rule
 from .lowering.rules import Rule, lower
 from .lowering.scope import CannotRun, Target
@@ -46,7 +43,7 @@ class TableRun:
             if not rule.error and (metadata := dqx_rule(rule, target, tables.names))
         }
         self.tally = counting.Tally()
-        self.failing: dict[Rule, Column] = {}
+        self.failing: dict[Rule, Failing] = {}
 
     def results(self, unchecked: Sequence[Unchecked]) -> list[TableResult]:
         for rule in self.rules:
@@ -81,16 +78,18 @@ class TableRun:
         """Finds the condition under which a row fails, for a rule that has one."""
         if rule.error:
             raise CannotRun(rule.error)
-        condition = None
         if isinstance(rule.check.test, c.DqxRule):
             through_dqx.require_dqx()
             self._require_columns(rule.check.test)
-            condition = through_dqx.row_condition(self.as_dqx[rule])
+            if (message := through_dqx.users_message(self.as_dqx[rule])) is not None:
+                self.failing[rule] = Failing.where_not_null(message, len(self.failing))
         elif rule.passes is not None and not rule.proven:
-            by_dqx = self.spec.route is Route.DATABRICKS and not rule.helpers
-            condition = through_dqx.row_condition(self.as_dqx[rule]) if by_dqx else F.expr(sql.negate(rule.passes))
-        if condition is not None:
-            self.failing[rule] = condition
+            call = self.as_dqx[rule]["check"]
+            # To our own SQL, DQX's sql_expression would add only a message, which nothing reads.
+            if self.spec.route is Route.DATABRICKS and not rule.helpers and call["function"] != "sql_expression":
+                self.failing[rule] = Failing.where_not_null(through_dqx.own_message(call), len(self.failing))
+            else:
+                self.failing[rule] = Failing.of(rule)
 
     def _require_columns(self, test: c.DqxRule) -> None:
         """Spark reads a missing column named ``user`` or ``current_date`` as the function, and the check passes."""
@@ -138,7 +137,9 @@ class TableRun:
             for rule, result in zip(self.rules, results, strict=True):
                 if result.status is Status.FAILED and result.violations and rule in self.failing:
                     wanted.setdefault(rule, {})[key] = result.violations
-        sampler = Sampler(self.data, self.table, self.spec.sampling, self.failing, wanted)
+        # The plain SQL finds the same rows as DQX's column, and is quicker to plan.
+        failing = {rule: Failing.of(rule) if rule.passes else self.failing[rule] for rule in wanted}
+        sampler = Sampler(self.data, self.table, self.spec.sampling, failing, wanted)
         try:
             sampler.collect()
         except Exception as error:  # The counts stand without samples.

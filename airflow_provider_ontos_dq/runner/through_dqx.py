@@ -37,14 +37,22 @@ def _fails(rule: Any, message: Column) -> Column:
     return F.coalesce(F.expr(rule.filter) & failing, F.lit(False)) if rule.filter else failing
 
 
-def row_condition(metadata: Mapping[str, Any]) -> Column | None:
-    """True for a failing row. None for a check that has to look at many rows."""
+def own_message(call: Mapping[str, Any]) -> Column:
+    """For a rule that the compiler wrote: not NULL for a failing row. It needs no costly validation."""
+    from databricks.labs.dqx import check_funcs
+
+    message: Column = getattr(check_funcs, call["function"])(**call["arguments"])
+    return message
+
+
+def users_message(metadata: Mapping[str, Any]) -> Column | None:
+    """The same for a rule from a contract. None if it has to look at many rows."""
     from databricks.labs.dqx.rule import DQRowRule
 
     rules = _rules(metadata)
     if not all(isinstance(rule, DQRowRule) for rule in rules):
         return None
-    return functools.reduce(operator.or_, (_fails(rule, rule.get_check_condition()) for rule in rules))
+    return F.when(functools.reduce(operator.or_, (_fails(rule, rule.get_check_condition()) for rule in rules)), "fails")
 
 
 def count_failing(metadata: Mapping[str, Any], rows: DataFrame, spark: SparkSession) -> int:

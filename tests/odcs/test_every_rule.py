@@ -25,17 +25,34 @@ from tests.proof.project import write_table
 CONTRACT = Path(__file__).with_name("every-rule.odcs.yaml")
 COLUMNS = {
     **dict.fromkeys(("case", "order_id", "customer_id", "email_address", "country"), "string"),
-    "tenant_id": "int", "quantity": "int", "amount": "decimal(10,2)", "due_on": "date", "tags": "array<string>",
-    "ordered_at": "timestamp", "shipped_at": "timestamp", "address": "struct<city:string>",
+    "tenant_id": "int",
+    "quantity": "int",
+    "amount": "decimal(10,2)",
+    "due_on": "date",
+    "tags": "array<string>",
+    "ordered_at": "timestamp",
+    "shipped_at": "timestamp",
+    "address": "struct<city:string>",
 }
 NOON = datetime(2026, 1, 2, 12, tzinfo=UTC)
 
 
 def order(case, number, **changes):
     return {
-        "case": case, "tenant_id": 1, "order_id": f"O-{number}", "customer_id": f"C{number}", "country": "DE",
-        "email_address": "a@b.org", "amount": Decimal(10), "quantity": 1, "ordered_at": NOON, "shipped_at": NOON,
-        "due_on": date(2020, 1, 1), "address": {"city": f"City {number}"}, "tags": ["gift"], **changes,
+        "case": case,
+        "tenant_id": 1,
+        "order_id": f"O-{number}",
+        "customer_id": f"C{number}",
+        "country": "DE",
+        "email_address": "a@b.org",
+        "amount": Decimal(10),
+        "quantity": 1,
+        "ordered_at": NOON,
+        "shipped_at": NOON,
+        "due_on": date(2020, 1, 1),
+        "address": {"city": f"City {number}"},
+        "tags": ["gift"],
+        **changes,
     }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ...odcs.loader import is_true
 from ...odcs.overlay import source_id
-from ...runner.plan import ContractInfo, TablePlan
+from ...runner.plan import Plan, TablePlan
 from ...runner.sqltypes import name_parts
 from .descriptions import dataset_description, field_description
 from .elements import Element, Field, entries, fields, listed, text
@@ -52,7 +52,9 @@ _LINK = re.compile(r'(https?|ftp|mailto):[^\s\x00-\x1f\x7f-\x9f"<>\\^`{|}]+', re
 
 
 class Dataset:
-    def __init__(self, contract: ContractInfo, table: TablePlan, options: DataHubOptions) -> None:
+    def __init__(self, plan: Plan, table: TablePlan, options: DataHubOptions) -> None:
+        contract = plan.contract(table.contract)
+        self.file_name = plan.file_names.get(contract.id, "")
         self.contract, self.table, self.options = contract, table, options
         self.document: Element = contract.document or {}
         self.schema: Element = next(
@@ -132,6 +134,7 @@ class Dataset:
         provenance = {
             "id": self.contract_id,
             "schemaName": self.table.schema,
+            "sourceFile": self.file_name,
             "qualityRuleCount": str(sum(len(entries(owner, "quality")) for owner in owners)),
             "physicalName": text(self.schema, "physicalName"),
             **{key: text(self.document, key) for key in _PROVENANCE},

@@ -56,7 +56,7 @@ def publish_to_datahub(
     options.validate()
     if report.plan != plan.id:
         raise InputError(f"The run {report.run} is of the plan {report.plan}, so it cannot be published as {plan.id}.")
-    datasets = [Dataset(plan.contract(table.contract), table, options) for table in plan.tables]
+    datasets = [Dataset(plan, table, options) for table in plan.tables]
     _require_distinct(datasets)
     publications: list[Publication] = []
     errors: list[OntosDqError] = []

@@ -14,11 +14,10 @@ PUBLIC = sorted((ROOT.parent / "shared/public/odcs").glob("*.yaml"))
 
 
 def comparable(aspects):
-    """Less the time of writing, and the file's name, which a plan does not keep."""
+    """Less the time of writing."""
     aspects = json.loads(json.dumps(list(aspects.items())))
     for _, aspect in aspects:
         aspect.get("source", {}).pop("created", None)
-        aspect.get("customProperties", {}).pop("odcs.sourceFile", None)
     return {tuple(key): aspect for key, aspect in aspects}
 
 

@@ -1,0 +1,1 @@
+"""`make bench`: this provider beside its peers. docs/performance.md has the method and the figures."""

@@ -1,0 +1,73 @@
+"""The manual says what the product does. `UPDATE_DOCS=1 pytest tests/test_docs.py` rewrites the generated example."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from airflow_provider_ontos_dq.cli import build_parser
+from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.checks_file import declared_rules
+from airflow_provider_ontos_dq.compiler.request import CompileRequest
+from airflow_provider_ontos_dq.reporting.explain import outcome
+
+ROOT = Path(__file__).parent.parent
+SALES = ROOT / "example_dags/sales"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def worked_example():
+    contracts = [str(SALES / f"{name}.odcs.yaml") for name in ("customers", "orders")]
+    plan = compile_plan(
+        CompileRequest(contract_files=contracts, shape_files=[str(SALES / "shapes.ttl")], environment="prod")
+    )
+    lines, whole = ["```turtle", (SALES / "shapes.ttl").read_text().strip(), "```"], {}
+    for table in plan.tables:
+        lines += ["", f"## {table.table}", "", "| Check | SHACL | DQX |", "|---|---|---|"]
+        for rule, metadata in declared_rules(plan, table):
+            whole[rule.check.name] = metadata
+            if rule.check.constraint != "odcs:schema":
+                shacl = rule.check.sources[0].text.split(" ; ", 1)[1]
+                became = outcome(rule, metadata)
+                lines.append(f"| `{rule.check.name}` | `{shacl}` | {f'`` {became} ``' if metadata else became} |")
+    rule = yaml.safe_dump([whole["customers.email.pattern"]], sort_keys=False).strip()
+    return "\n".join([*lines, "", "One of the rules in full:", "", "```yaml", rule, "```"])
+
+
+def test_the_example_shows_the_rules_that_its_shapes_become():
+    page = ROOT / "docs/example.md"
+    before, shown, after = re.split(r"(?<=<!-- generated -->\n)|(?=<!-- end generated -->)", page.read_text())
+    if os.environ.get("UPDATE_DOCS"):
+        page.write_text(f"{before}{worked_example()}\n{after}")
+    assert shown == worked_example() + "\n"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_every_command_and_flag_is_documented():
+    def words(parser):
+        for action in parser._actions:
+            yield from action.option_strings
+            for name, command in action.choices.items() if isinstance(action.choices, dict) else ():
+                yield from (name, *words(command))
+
+    manual = "".join(page.read_text() for page in PAGES)
+    assert {word for word in words(build_parser()) if not re.search(rf"{word}(?![\w-])", manual)} <= {"-h"}
