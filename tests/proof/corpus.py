@@ -46,7 +46,7 @@ def build(folder, name, cases, typed=True):
             shapes.append(f":S{number} sh:targetClass :Thing ; sh:property [ sh:path :c{number} ; {body} ] .")
     table = schema(name, "Thing", columns, assigned=assigned, typed=typed)
     parts = schema("parts", "Part", {"id": "bigint"}, key="id", typed=typed)
-    plan = compile_shapes(folder, "\n".join(shapes), [table, parts], schema=name)
+    plan = compile_shapes(folder, "\n".join([":Thing a rdfs:Class .", *shapes]), [table, parts], schema=name)
     assert not plan.unchecked
     checks = {check: check.sources[0].id.split("#S")[1] for check in plan.tables[0].checks if _is_case(check)}
     checks |= {check: check.name.split(".c")[1] for check in patterns}
