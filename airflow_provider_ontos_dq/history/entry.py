@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
-from ..publishing.outcomes import results_for
 from ..runner.codec import digest, encode, load_document
+from ..runner.outcomes import results_for
 from ..runner.plan import Plan, TablePlan
 from ..runner.report import CheckResult, Report, Status, TableResult, Verdict, worst
 

@@ -51,15 +51,19 @@ def _trend(history: History, entry: Entry) -> Sequence[Point]:
     """Only of the entry's own DAG, since whoever may see this page need not have access to another."""
     places = {place(entry, table) for table in entry.tables}
     try:
-        recent = history.entries([entry.task and entry.task.dag_id], before=entry.time, limit=_MOST_ENTRIES_READ)
-        earlier = [other for other in recent if any(place(other, table) in places for table in other.tables)]
+        for limit in (_EARLIER_RUNS, _MOST_ENTRIES_READ):  # The second look is for a DAG with many gates.
+            recent = history.entries([entry.task.dag_id if entry.task else None], before=entry.time, limit=limit)
+            earlier = [other for other in recent if any(place(other, table) in places for table in other.tables)]
+            if len(earlier) == len(recent):
+                break
         return history.series([*earlier[-_EARLIER_RUNS:], entry])
     except (OntosDqError, OSError) as error:
         log.warning("The report's page will have no history. %s", error)
         return ()
 
 
-def _page(store: Store, plan: Plan, report: Report, entry: Entry) -> str:
+def stored_page(store: Store, plan: Plan, report: Report, entry: Entry) -> str:
+    """The page, with all that the store knows about the run."""
     return render_page(
         plan,
         report,
@@ -88,7 +92,7 @@ def record_run(
         if not (recorded := history.is_recorded(entry)):
             history.record(entry)  # First, so that a page which fails cannot leave an older verdict as the latest.
         if not recorded or path.rpartition("/")[2] not in store.names(f"runs/{report.run}"):
-            store.write(path, encoded(_page(store, plan, report, entry)))
+            store.write(path, encoded(stored_page(store, plan, report, entry)))
     except Exception as error:
         expected = isinstance(error, OntosDqError | OSError)
         message = "The page or the history entry of run %s was not stored. Its verdict stands. %s"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ..publishing.outcomes import results_for
+from ..runner.outcomes import results_for
 from ..runner.plan import Check, Plan, TablePlan
 from ..runner.report import CheckResult, Report, Status, TableResult, Verdict, worst
 from .text import counted, finding

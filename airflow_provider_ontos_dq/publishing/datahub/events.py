@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
+from ...runner.outcomes import results_for, worst_check
 from ...runner.plan import Severity
 from ...runner.report import CheckResult, Report, Status, TableResult, Verdict
-from ..outcomes import results_for, worst_check
 from .assertions import Assertion
 from .dataset import Dataset
 from .urns import Aspect, Json, present

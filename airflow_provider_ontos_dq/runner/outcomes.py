@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..runner.plan import TablePlan
-from ..runner.report import CheckResult, Report, Status, TableResult, Verdict, unreadable
+from .plan import TablePlan
+from .report import CheckResult, Report, Status, TableResult, Verdict, unreadable
 
 
 def results_for(report: Report, table: TablePlan) -> list[TableResult]:
