@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .engines import Databricks as Databricks
     from .engines import Local as Local
     from .engines import SavedJob as SavedJob
+    from .on_demand import on_demand_dag as on_demand_dag
     from .operators.compile import CompileOptions as CompileOptions
     from .publishing.datahub.options import DataHubOptions as DataHubOptions
     from .runner.spec import Partitioning as Partitioning
@@ -33,6 +34,7 @@ _MODULES = {
     "Quarantine": ".runner.spec",
     "Sampling": ".runner.spec",
     "SavedJob": ".engines",
+    "on_demand_dag": ".on_demand",
 }
 
 

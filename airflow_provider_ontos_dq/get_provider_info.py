@@ -9,6 +9,29 @@ from .ontos.connection_form import CONNECTION_TYPE
 
 _PACKAGE = "airflow_provider_ontos_dq"
 
+SECTION = "ontos_dq"
+
+
+def _option(description: str, example: str, default: str | None = None) -> dict[str, str | None]:
+    return {
+        "description": description,
+        "type": "string",
+        "example": example,
+        "default": default,
+        "version_added": "0.1.0",
+    }
+
+
+OPTIONS = {
+    "store": _option("The one store that the Data quality pages and routes read.", "/Volumes/main/dq/runs"),
+    "store_conn_id": _option("The store's connection. A volume defaults to databricks_default.", "databricks_reader"),
+    "on_demand_dag_id": _option(
+        "The id of the DAG that checks on demand. Notes in Ontos link to it, if it exists.",
+        "check_now",
+        default="ontos_dq_on_demand",
+    ),
+}
+
 
 def get_provider_info() -> dict[str, Any]:
     return {
@@ -17,7 +40,8 @@ def get_provider_info() -> dict[str, Any]:
         "description": "Gate loads on SHACL shapes and ODCS contracts from Ontos, checked with DQX on Databricks.",
         "versions": [__version__],
         "connection-types": [CONNECTION_TYPE],
-        "extra-links": [f"{_PACKAGE}.operators.waiting.DqxRunLink"],
+        "extra-links": [f"{_PACKAGE}.operators.waiting.DqxRunLink", f"{_PACKAGE}.operators.links.ReportLink"],
+        "config": {SECTION: {"description": "Ontos data quality in Airflow's UI.", "options": OPTIONS}},
         **{
             kind: [{"integration-name": "Ontos", "python-modules": [f"{_PACKAGE}.{kind}"]}]
             for kind in ("hooks", "operators", "sensors", "triggers")

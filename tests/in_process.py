@@ -15,7 +15,7 @@ import sqlalchemy
 from airflow import settings
 from airflow.dag_processing.bundles.manager import DagBundlesManager
 from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
-from airflow.models import DagRun
+from airflow.models import Connection, DagRun
 from airflow.models.asset import AssetEvent, AssetModel
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import clear_task_instances
@@ -44,6 +44,11 @@ class Airflow:
         sqlalchemy.event.listen(settings.engine, "checkout", lambda db, *_: db.execute("PRAGMA synchronous = OFF"))
         DagBundlesManager().sync_bundles_to_db()
         self._numbers = itertools.count()
+
+    def add_connection(self, conn_id, json):
+        with create_session() as session:
+            session.execute(delete(Connection).filter_by(conn_id=conn_id))
+            session.add(Connection.from_json(json, conn_id))
 
     def start(self, dag, day="2026-01-01", *, events=(), **fields):
         """A new DAG run, of which no task has run. It replaces an earlier one with the same logical date."""

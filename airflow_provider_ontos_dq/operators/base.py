@@ -75,7 +75,7 @@ class SettingsOperator(BaseOperator):
 class PartitionedOperator(SettingsOperator):
     """A task that speaks of some partitions, or of whole tables. See `DqxRunOperator` for the arguments."""
 
-    template_fields: Sequence[str] = ("partition", "partition_range")
+    template_fields: Sequence[str] = ("partition", "partition_range", "whole_tables")
 
     def __init__(
         self,
@@ -83,6 +83,7 @@ class PartitionedOperator(SettingsOperator):
         partitioned: bool = False,
         partition: str | date | Sequence[str | date] | XComArg | None = None,
         partition_range: tuple[str | date, str | date] | XComArg | None = None,
+        whole_tables: bool | XComArg = False,
         partitioning: Partitioning | None = None,
         **kwargs: Any,
     ) -> None:
@@ -90,6 +91,7 @@ class PartitionedOperator(SettingsOperator):
         self.partitioned = partitioned
         self.partition = partition
         self.partition_range = partition_range
+        self.whole_tables = whole_tables
         self.partitioning = partitioning or Partitioning()
         # Decided before rendering: a template or XCom that comes out empty must not mean the whole table.
         self._whole_table = not partitioned and partition is None and partition_range is None
@@ -98,7 +100,9 @@ class PartitionedOperator(SettingsOperator):
         listed, days = listed_partitions(self.partition), days_of(self.partition_range)
         if listed and days:
             raise InputError("Both partition and partition_range have a value. Give one of them.")
-        if listed or days or self._whole_table:
+        if self.whole_tables is True and (listed or days or self.partitioned):
+            raise InputError("whole_tables is true, and a partition is asked for too. Choose one.")
+        if listed or days or self._whole_table or self.whole_tables is True:
             return listed or days
         if not self.partitioned:
             raise InputError(

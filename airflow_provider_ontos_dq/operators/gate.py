@@ -9,6 +9,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSki
 from ..runner.report import Verdict
 from .base import no_retry_on_bad_input
 from .decision import FailOn, checked_versions, decide, reasons
+from .links import REPORT_BUTTON
 from .outcome import Outcome, ReportOperator, how_to_check_again
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ class DqGateOperator(ReportOperator):
     :param on_bad_data: ``fail`` or ``skip``. The verdict ``broken`` always fails.
     :param per_partition: Open if any partition is good. Downstream tasks must then load only the returned ones.
     """
+
+    operator_extra_links = REPORT_BUTTON
 
     outcome: Outcome | None = None
     """What the gate judged, once it has run."""
@@ -75,9 +78,10 @@ class DqGateOperator(ReportOperator):
 
     def _refusal(self, outcome: Outcome) -> Exception:
         verdict = outcome.report.verdict
+        page = f"Its page is {outcome.receipt.page}\n" if outcome.receipt.page else ""
         message = (
             f"The gate is closed: the verdict is {verdict}.\n{reasons(outcome.report, FailOn(self.fail_on))}\n"
-            f"The report is {outcome.receipt.report}\n{how_to_check_again(outcome.receipt.started_by)} "
+            f"The report is {outcome.receipt.report}\n{page}{how_to_check_again(outcome.receipt.started_by)} "
             "After a change to a shape or a contract, clear the compile task too. "
             "Clearing only the gate reads the same report again."
         )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.providers.common.compat.sdk import AirflowSkipException, BaseOperator
 
 from ..errors import InputError, NotStored
+from .links import report_link
 from .receipt import Origin, Receipt
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Outcome:
     @property
     def links(self) -> Mapping[str, str]:
         """Label to URL. The first is the run."""
-        return self.receipt.links
+        return {**self.receipt.links, **report_link(self.receipt)}
 
     @classmethod
     def load(cls, receipt: Receipt) -> Outcome:

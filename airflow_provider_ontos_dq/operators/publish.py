@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.providers.common.compat.sdk import AirflowSkipException
 
 from .base import no_retry_on_bad_input
+from .links import on_demand_link
 from .outcome import Outcome, ReportOperator
 from .receipt import Receipt
 
@@ -85,6 +86,6 @@ class OntosPublishOperator(PublishOperator):
             outcome.store,
             outcome.plan,
             outcome.report,
-            links=outcome.links,
+            links={**outcome.links, **on_demand_link()},
             score_environment=self.score_environment,
         )

@@ -35,6 +35,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
     :param partitioned: Check the DAG run's own partition, unless ``partition`` or ``partition_range`` has a value.
     :param partition: A date or a column's value, or a list of them. With none of these three, whole tables are checked.
     :param partition_range: The first and the last day. One job checks them all, with a verdict for each.
+    :param whole_tables: An XCom that, if true, lets ``partition`` and ``partition_range`` come out empty.
     :param partitioning: How a partition's value is found in a table.
     :param versions: ``[CONTRACT/]SCHEMA`` to the Delta version to check. Default: the newest.
     :param policy: What empty data and unchecked constraints mean, and where keys must be unique.

@@ -15,6 +15,7 @@ from airflow.providers.common.compat.sdk import (
 )
 
 from ..errors import ServiceError
+from .links import REPORT_BUTTON
 from .receipt import RETURN_VALUE, Origin, Receipt
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class DqxRunLink(BaseOperatorLink):
 
 
 class WaitingOperator(BaseOperator):
-    operator_extra_links = (DqxRunLink(),)
+    operator_extra_links = (DqxRunLink(), *REPORT_BUTTON)
 
     # What is raised decides whether the task is retried.
     _broken_job: ClassVar[type[Exception]] = AirflowException

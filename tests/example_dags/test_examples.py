@@ -173,3 +173,10 @@ def test_shapes_as_code(world):
     run = world.airflow.run(dags()["shapes_as_code"], None)
     assert (run.state, run.xcom("push")) == ("success", {"shapes.ttl": "updated"})
     assert world.airflow.run(dags()["shapes_as_code"], None).xcom("push") == {"shapes.ttl": "unchanged"}
+
+
+def test_on_demand(world):
+    world.use_real_data()
+    run = world.airflow.run(dags()["ontos_dq_on_demand"], None, conf={"contract": "Customers", "partition": BAD_DAY})
+    assert (run.state, world.shown()) == ("failed", ["failed"])
+    assert "customers.email.pattern failed on 3 of 40 rows" in run.errors["dq.gate"]

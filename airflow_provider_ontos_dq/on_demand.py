@@ -1,0 +1,112 @@
+"""A ready DAG that checks what its trigger form names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import DAG, BaseOperator, Param, XComArg
+
+from .errors import InputError
+from .operators.base import no_retry_on_bad_input
+from .operators.partitions import days_of, listed_partitions
+from .plugin.settings import setting
+from .task_group import DataQualityTaskGroup
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+_FROM_FORM = ("contracts", "classes", "schema", "environment", "partition", "partition_range", "whole_tables")
+_WHAT, _WHICH = "What to check", "Which data"
+
+
+def on_demand_dag(
+    dag_id: str | None = None,
+    *,
+    environments: Sequence[str] = (),
+    dag_args: Mapping[str, Any] | None = None,
+    **group_args: Any,
+) -> DAG:
+    """The DAG "Run data quality checks". Its run succeeds only if the gate opens.
+
+    Other arguments go to `DataQualityTaskGroup`: ``engine`` and ``store``, and ``ontos_conn_id`` or the files.
+
+    :param dag_id: Default: the setting ``[ontos_dq] on_demand_dag_id``, which notes in Ontos link to.
+    :param environments: The form offers only these, and the first by default. Otherwise it takes any text.
+    :param dag_args: Further arguments of the ``DAG``, such as ``tags`` or ``access_control``.
+    """
+    if taken := sorted({*_FROM_FORM, "partitioned", "plan"} & group_args.keys()):
+        raise ValueError(f"The form decides what is checked. Leave out {', '.join(taken)}.")
+    from_ontos = bool(group_args.get("ontos_conn_id"))
+    if not from_ontos and not group_args.get("contract_files"):
+        raise ValueError("The form needs contracts to choose from. Give ontos_conn_id or contract_files.")
+    defaults = {
+        "dag_display_name": "Run data quality checks",
+        "description": "Check a contract or a class now, for a partition, a range of days or whole tables.",
+        "tags": ["data quality"],
+        "is_paused_upon_creation": False,
+    }
+    form = _form(from_ontos, [environments] if isinstance(environments, str) else list(environments))
+    dag_id = dag_id or setting("on_demand_dag_id")
+    with DAG(dag_id, **{**defaults, "schedule": None, "params": form, **(dag_args or {})}) as dag:
+        # Airflow renders no template in a value that arrives by XCom, so the form's text stays text.
+        request = _ReadForm(task_id="form")
+        request >> DataQualityTaskGroup(**{name: XComArg(request, name) for name in _FROM_FORM}, **group_args)
+    return dag
+
+
+def _form(from_ontos: bool, environments: Sequence[str]) -> dict[str, Any]:
+    def text(section: str, title: str, description: str, **schema: Any) -> Param:
+        return Param(None, description, type=["null", "string"], title=title, section=section, **schema)
+
+    contract = text(_WHAT, "Contract", "Its name in Ontos, NAME@VERSION, or its id.", maxLength=500)
+    environment = text(_WHAT, "Environment", "Picks each contract's server, such as prod.", maxLength=200)
+    if environments:
+        environment = Param(environments[0], type="string", enum=environments, title="Environment", section=_WHAT)
+    return {
+        **({"contract": contract} if from_ontos else {}),
+        "class": text(_WHAT, "Class", "An IRI. Every table assigned to it is checked.", maxLength=2000),
+        "schema": text(_WHAT, "Schema", "Check only this schema.", maxLength=500),
+        "environment": environment,
+        "partition": text(_WHICH, "Partition", "A date such as 2026-01-02, or a column's value.", maxLength=500),
+        "first_day": text(_WHICH, "First day", "For a range of days, in place of a partition.", format="date"),
+        "last_day": text(_WHICH, "Last day", "It is included.", format="date"),
+        "whole_tables": Param(
+            False,
+            "Scan every row, in place of a partition or range.",
+            type="boolean",
+            title="Whole tables",
+            section=_WHICH,
+        ),
+    }
+
+
+class _ReadForm(BaseOperator):
+    """Refuses an incomplete or ambiguous form before anything is started, and hands on its values."""
+
+    custom_operator_name = "Trigger form"
+
+    def execute(self, context: Context) -> None:
+        with no_retry_on_bad_input():
+            values = _read(context["params"], context["dag_run"].conf or {}, list(self.dag.params))
+        for name, value in values.items():
+            context["ti"].xcom_push(key=name, value=value)
+
+
+def _read(params: Mapping[str, Any], given: Mapping[str, Any], fields: Sequence[str]) -> dict[str, Any]:
+    """The group's arguments. None of them is None, which XCom cannot tell from a missing value."""
+    if unknown := sorted(set(given) - set(fields)):
+        raise InputError(f"The form has no field {unknown[0]!r}. Its fields are {', '.join(fields)}.")
+    contract, class_iri, schema, environment, partition, first, last = (
+        (params.get(name) or "").strip()
+        for name in ("contract", "class", "schema", "environment", "partition", "first_day", "last_day")
+    )
+    if "contract" in fields and bool(contract) == bool(class_iri):
+        raise InputError("Give either a contract or a class, and trigger the DAG again.")
+    if bool(first) != bool(last):
+        raise InputError("A range needs its first day and its last day. Give both, and trigger the DAG again.")
+    whole = params.get("whole_tables") is True
+    if bool(listed_partitions(partition)) + bool(days_of((first, last))) + whole != 1:
+        raise InputError("Choose exactly one of a partition, a range of days and whole tables, and trigger again.")
+    chosen = ([contract] if contract else [], [class_iri] if class_iri else [], schema, environment)
+    return dict(zip(_FROM_FORM, (*chosen, partition, [first, last], whole), strict=True))

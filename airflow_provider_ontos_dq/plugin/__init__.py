@@ -1,0 +1,1 @@
+"""The "Data quality" pages and JSON routes in the API server of Airflow 3."""

@@ -1,0 +1,31 @@
+"""Who may read what. The only module that uses names of Airflow's API server, which are not in its public SDK."""
+
+from collections.abc import Iterable
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
+from airflow.api_fastapi.core_api.security import GetUserDep
+from airflow.models.dag import DagModel
+
+
+class Caller:
+    """As a dependency, it answers 401 to a request without Airflow's token or cookie."""
+
+    def __init__(self, user: GetUserDep) -> None:
+        self._user = user
+
+    def readable(self, dag_ids: Iterable[str | None]) -> list[str]:
+        """Those of the DAGs whose runs the caller may read. Nobody may read one that Airflow does not know."""
+        manager = get_auth_manager()
+        known = manager.get_authorized_dag_ids(user=self._user, method="GET")
+        return [
+            dag_id
+            for dag_id in sorted(known.intersection(dag_ids))
+            if manager.is_authorized_dag(
+                method="GET", access_entity=DagAccessEntity.RUN, details=_details(dag_id), user=self._user
+            )
+        ]
+
+
+def _details(dag_id: str) -> DagDetails:
+    return DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))

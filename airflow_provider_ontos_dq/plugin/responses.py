@@ -1,0 +1,61 @@
+"""Pages and JSON, with headers that keep them out of shared caches and of other sites' frames."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import Response
+
+from ..history.entry import Entry
+from ..reporting import html
+from .selection import task_of
+from .settings import page_path
+
+FORMAT = 1
+_TITLES = {401: "Log in to Airflow first", 403: "No access", 404: "Not found", 503: "No results can be shown"}
+
+
+def _address(page: str, **query: str | None) -> str:
+    given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
+    return page_path(f"{page}?{given}" if given else page)
+
+
+def _report_address(entry: Entry) -> str:
+    return _address("report", dag_id=task_of(entry).dag_id, run_id=task_of(entry).run_id, run=entry.run)
+
+
+_PAGES = html.environment(jinja2.PackageLoader(__package__))
+_PAGES.globals.update(address=_address, report_address=_report_address)
+
+
+def _response(body: bytes, kind: str, status: int = 200) -> Response:
+    headers = {
+        "Cache-Control": "no-store",
+        "Content-Security-Policy": f"{html.content_security_policy()}; frame-ancestors 'self'",
+        "X-Content-Type-Options": "nosniff",
+    }
+    return Response(body, status, headers, kind)
+
+
+def as_json(**fields: Any) -> Response:
+    return _response(json.dumps({"format": FORMAT, **fields}).encode(), "application/json")
+
+
+def page(name: str, status: int = 200, **values: Any) -> Response:
+    return _response(html.encoded(_PAGES.get_template(name).render(values)), "text/html", status)
+
+
+def with_bar(report_page: str, **values: Any) -> Response:
+    """A report's page, under a bar that leads to the DAG run's other reports."""
+    bar = _PAGES.get_template("bar.html").render(values)
+    return _response(html.encoded(report_page.replace("<body>", f"<body>{bar}", 1)), "text/html")
+
+
+def refusal(request: Request, status: int, message: str) -> Response:
+    if "text/html" in request.headers.get("Accept", ""):
+        return page("refusal.html", status, title=_TITLES.get(status, "Refused"), message=message)
+    return _response(json.dumps({"detail": message}).encode(), "application/json", status)

@@ -1,0 +1,75 @@
+import pytest
+
+from airflow_provider_ontos_dq import Databricks, on_demand_dag
+from tests.world import BAD_DAY, CUSTOMER, FILES, GOOD_DAY, new_dag
+
+CUSTOMERS = {"contract": "Customers", "environment": "prod"}
+
+
+def trigger(world, form, source=None, **arguments):
+    settings = {"engine": Databricks(), "store": world.volume, "poll_interval": 0.05, **arguments}
+    dag = on_demand_dag(**{"dag_id": new_dag().dag_id, **(source or {"ontos_conn_id": "ontos"}), **settings})
+    return world.airflow.run(dag, None, conf=form)
+
+
+@pytest.mark.parametrize(
+    ("form", "partitions", "state"),
+    [
+        (CUSTOMERS | {"first_day": GOOD_DAY, "last_day": BAD_DAY}, (GOOD_DAY, BAD_DAY), "failed"),
+        ({"class": f" {CUSTOMER} ", "contract": "", "environment": "prod", "whole_tables": True}, (), "success"),
+    ],
+)
+def test_the_form_decides_what_is_checked(world, form, partitions, state):
+    run = trigger(world, form, publish=False)
+    report = world.report(run)
+    assert (run.state, report.partitions) == (state, partitions)
+    assert {result.table for result in report.results} == {"main.sales.customers"}
+
+
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        (CUSTOMERS, "exactly one of a partition"),
+        (CUSTOMERS | {"partition": " "}, "exactly one of a partition"),
+        (CUSTOMERS | {"partition": GOOD_DAY, "whole_tables": True}, "exactly one of a partition"),
+        (CUSTOMERS | {"first_day": GOOD_DAY}, "its first day and its last day"),
+        (CUSTOMERS | {"first_day": BAD_DAY, "last_day": GOOD_DAY}, "Swap the two"),
+        (CUSTOMERS | {"class": CUSTOMER, "partition": GOOD_DAY}, "either a contract or a class"),
+        ({"partition": GOOD_DAY}, "either a contract or a class"),
+        ({"contract": "Customers", "enviroment": "dev", "partition": GOOD_DAY}, "no field 'enviroment'"),
+    ],
+)
+def test_an_unclear_form_fails_and_starts_nothing(world, form, words):
+    run = trigger(world, form)
+    assert words in run.errors["form"]
+    assert (run.state, world.jobs(), world.ontos.requests) == ("failed", [], [])
+
+
+def test_the_forms_text_is_never_a_template(world):
+    text = "{{ 6 * 7 }}.sql"
+    run = trigger(world, {"environment": "prod", "partition": text}, FILES)
+    assert (run.state, world.report(run).partitions) == ("success", (text,))
+    assert text in trigger(world, {"contract": text, "partition": GOOD_DAY}, publish=False).errors["dq.compile"]
+
+
+def test_the_note_in_ontos_links_to_the_report_and_to_this_dag_if_it_exists(world, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__ONTOS_DQ__ON_DEMAND_DAG_ID", "check_now")
+    monkeypatch.setenv("AIRFLOW__API__BASE_URL", "https://airflow.example.com/team/")
+    dag_id = world.run().dag.dag_id
+    (note,) = world.ontos.notes(world.customers)
+    report = f"https://airflow.example.com/team/dags/{dag_id}/runs/manual__{GOOD_DAY}/plugin/data-quality"
+    assert f"[Report]({report})" in note["content_markdown"]
+    assert "Run data quality checks" not in note["content_markdown"]
+
+    trigger(world, CUSTOMERS | {"partition": BAD_DAY}, dag_id=None)
+    (note,) = world.ontos.notes(world.customers)
+    assert "[Run data quality checks](https://airflow.example.com/team/dags/check_now)" in note["content_markdown"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [({"ontos_conn_id": "ontos", "partitioned": True}, "Leave out partitioned"), ({}, "needs contracts to choose")],
+)
+def test_arguments_that_would_defeat_the_form_are_refused(arguments, words):
+    with pytest.raises(ValueError, match=words):
+        on_demand_dag(engine=Databricks(), store="store", **arguments)
