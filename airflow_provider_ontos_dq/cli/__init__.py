@@ -6,6 +6,7 @@ Results go to standard output, progress and messages to standard error. Each com
 from __future__ import annotations
 
 import argparse
+import io
 import logging
 import sys
 import traceback
@@ -30,6 +31,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The output is YAML, JSON or users' text, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     options = build_parser().parse_args(arguments)
     log, handler = logging.getLogger("airflow_provider_ontos_dq"), logging.StreamHandler(sys.stderr)
     level = log.level

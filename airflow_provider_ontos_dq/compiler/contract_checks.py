@@ -88,6 +88,9 @@ class ContractChecks:
         for site in sites:
             exact = physical_type(str(site.raw.get("physicalType") or ""))
             loose = site.logical_type or ("array" if "items" in site.raw else "")
+            options = site.raw.get("logicalTypeOptions")
+            if loose in ("date", "timestamp") and isinstance(options, Mapping) and options.get("format"):
+                loose = ""  # It may be kept as text, which the format's own check judges.
             columns.append(c.Declared(site.path, *(("", loose) if exact == UNKNOWN else (exact.ddl, ""))))
         root = self.root
         hint = (

@@ -55,6 +55,11 @@ def to_parquet(path: Path, table: TablePlan, out: Path) -> Path:
             f"{path}: data row {ragged[0].number} has {ragged[0].actual_columns} cells, not {len(names)}. "
             f"Quote cells that hold {separator!r}, and remove notes and totals."
         )
+    first_row = next((line for line in body[: 1 << 20].splitlines() if line.strip()), b"")
+    if len(names) > 2 and first_row.count(f"{separator} ".encode()) >= len(names) - 1 == first_row.count(
+        separator.encode()
+    ):
+        raise CannotRun(f"{path} has a space after each {separator!r}, which would be part of the values. Remove them.")
     _refuse_open_quote(body, separator, path)
     _refuse_decimal_commas(rows, table, separator, path)
     pyarrow.parquet.write_table(_without_blank_rows(rows), out)

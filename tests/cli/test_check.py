@@ -64,6 +64,13 @@ def test_the_installed_command_prints_only_the_report_and_imports_no_airflow(tab
     assert "airflow.sdk" not in done.stderr
 
 
+def test_output_is_utf8_in_any_locale(tmp_path):
+    (tmp_path / "c.yaml").write_text("id: c\nschema: [{name: Köln, properties: [{name: a, required: true}]}]", "utf-8")
+    command = [Path(sys.executable).with_name("ontos-dq"), "compile", "--contract", tmp_path / "c.yaml"]
+    done = subprocess.run(command, capture_output=True, env={"PYTHONIOENCODING": "ascii"}, check=True)
+    assert yaml.safe_load(done.stdout)[0]["name"] == "Köln.a.required"
+
+
 def test_sample_values_are_printed_only_on_request(cli, table):
     assert "tin" not in cli("check", *CUSTOMERS, *table)[1]
     assert "tier = 'tin'" in cli("check", *CUSTOMERS, *table, "--show-samples")[1]

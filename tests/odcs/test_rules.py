@@ -250,6 +250,7 @@ def test_composite_keys_and_relationships(checker):
         ("logicalType: integer", ["1"], "v is string, not integer"),
         ("physicalType: 'array<struct<a:bigint>>'", [[{"a": 1, "b": 2}]], ""),
         ("properties: [{name: gone}]", [{"a": 1}], "v.gone is missing"),
+        (options("date", "format: yyyyMMdd"), ["20260102"], ""),
         ("physicalName: user", [1], "user is missing"),
     ],
 )

@@ -52,9 +52,10 @@ def test_every_way_of_saving_gives_the_same_result(checker, data):
         (CLEAN + '01236,x,"1', "never closed"),
         (CLEAN.split("\n", 1)[1], "has no header"),
         ("", "has no header"),
+        ("zip, city, price\n01234, Bonn, 1\n", "has a space after each ','"),
         ("zip,city,ZIP\n1,2,3\n", "two columns are named 'zip'"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_ambiguous_is_refused_by_its_cause(checker, data, cause):
     result = check(checker, data)
