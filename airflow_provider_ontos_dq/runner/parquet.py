@@ -6,13 +6,21 @@ Sail refuses most of them, but calls an unsigned integer signed, and a bound wou
 from __future__ import annotations
 
 import base64
+import os
+from collections import defaultdict
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
-from .sqltypes import quote
+from .constraints import Kind
+from .lowering import sql
+from .plan import TablePlan
+from .sqltypes import parse_type, quote
 
 if TYPE_CHECKING:
     import pyarrow
     from pyspark.sql import DataFrame
+
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 def with_spark_types(frame: DataFrame, path: str) -> DataFrame:
@@ -29,6 +37,25 @@ def with_spark_types(frame: DataFrame, path: str) -> DataFrame:
         if (wanted := _known_to_spark(actual)) != actual
     }
     return frame.withColumns(casts) if casts else frame
+
+
+def with_typed_folders(frame: DataFrame, path: str, table: TablePlan) -> DataFrame:
+    """A folder named ``day=2026-01-02`` is text to Sail. It gets the declared type, if all such names fit."""
+    from pyspark.sql.functions import expr
+
+    folders: dict[str, set[str]] = defaultdict(set)
+    for _, names, _ in os.walk(path):
+        for name, _, value in (name.partition("=") for name in names if "=" in name):
+            folders[name].add(value)
+    declared = {column.path[0].lower(): column.type for column in table.columns if len(column.path) == 1}
+    for name in folders.keys() & set(frame.columns):
+        value = f"nullif({quote(name)}, '{_NULL_FOLDER}')" if _NULL_FOLDER in folders[name] else quote(name)
+        texts = ", ".join(sql.string(unquote(text)) for text in folders[name] - {_NULL_FOLDER})
+        if (ddl := declared.get(name.lower())) and parse_type(ddl).kind not in (None, Kind.STRING) and texts:
+            fits = f"SELECT count_if(try_cast(v AS {ddl}) IS NULL) = 0 FROM (SELECT explode(array({texts})) AS v)"
+            value = f"try_cast({value} AS {ddl})" if frame.sparkSession.sql(fits).collect()[0][0] else value
+        frame = frame if value == quote(name) else frame.withColumn(name, expr(value))
+    return frame
 
 
 def _schema_as_written(file: pyarrow.dataset.ParquetFileFragment) -> list[pyarrow.Field]:

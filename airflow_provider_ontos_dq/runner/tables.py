@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from .csvfile import to_parquet
 from .failures import describe
 from .lowering.scope import CannotRun
+from .parquet import with_spark_types, with_typed_folders
 from .plan import Plan, TablePlan
-from .spec import RunSpec
+from .spec import Route, RunSpec
 from .sqltypes import SqlType, from_spark, quote, quote_table
 
 if TYPE_CHECKING:
@@ -57,34 +60,42 @@ class Tables:
         return {normalise(setting_for(table, self.spec.tables) or table.table) for table in self.plans.values()}
 
     def _open(self, table: TablePlan, path: str | None) -> Opened:
-        text_only = False
-        if path is None:
-            newest = self._newest_version(quote_table(table.table))
-        elif "://" in path or path.startswith("dbfs:"):
-            newest = self._newest_version(f"delta.{quote(path)}")
-        elif not Path(path).exists():
-            raise CannotRun(f"Cannot read table {table.schema}: there is no file or folder {path}. Check the path.")
-        else:
-            commits = [int(file.stem) for file in Path(path).glob("_delta_log/*.json") if file.stem.isdecimal()]
-            newest = max(commits, default=None)
-            text_only = bool(re.search(r"\.(csv|tsv|txt)$", path, re.I))
+        newest = self._newest_version(quote_table(table.table)) if path is None else self._newest_at(table, path)
         version = setting_for(table, self.spec.versions)
         if version is None:
             version = newest
         elif path is not None and (newest is None or version > newest):
             raise CannotRun(f"{path} has no Delta version {version}. Ask for one that it has, or for none.")
         reader = self.spark.read if version is None else self.spark.read.option("versionAsOf", version)
+        text_only = bool(re.search(r"\.(csv|tsv|txt)$", path or "", re.I))
         if path is None:
             frame = reader.table(quote_table(table.table))
+        elif version is not None:
+            frame = reader.format("delta").load(path)
         elif text_only:
-            from .csvfile import to_parquet
-
             frame = reader.parquet(str(to_parquet(Path(path), table, self.scratch / f"{len(self._opened)}.parquet")))
         else:
-            frame = reader.format("parquet" if version is None else "delta").load(path)
+            frame = reader.parquet(path)
+            if self.spec.route is Route.LOCAL:
+                frame = with_typed_folders(with_spark_types(frame, path), path, table)
         if not frame.columns:
             raise CannotRun(f"Cannot read table {table.schema}: {path or table.table} holds no data. Check the path.")
         return Opened(_byte_compared(frame), from_spark(frame.schema.jsonValue()), version, text_only)
+
+    def _newest_at(self, table: TablePlan, path: str) -> int | None:
+        """A Delta table must never be read as Parquet, which would bring back its deleted rows."""
+        cannot = f"Cannot read table {table.schema}:"
+        if "://" in path or path.startswith("dbfs:"):
+            if self.spec.route is Route.LOCAL:
+                raise CannotRun(f"{cannot} the local engine reads no URL, such as {path}. Mount or copy the data.")
+            return self._newest_version(f"delta.{quote(path)}")
+        if not Path(path).exists():
+            raise CannotRun(f"{cannot} there is no file or folder {path}. Check the path.")
+        # Unlike pathlib, os.path does not raise where a volume forbids looking at its parents.
+        if whole := next((folder for folder in Path(path).parents if os.path.isdir(folder / "_delta_log")), None):  # noqa: PTH112
+            raise CannotRun(f"{cannot} {path} is only a part of the Delta table {whole}. Give that folder.")
+        logged = (file.stem for file in Path(path).glob("_delta_log/*.json"))
+        return max((int(stem) for stem in logged if stem.isdecimal()), default=None)
 
     def _newest_version(self, name: str) -> int | None:
         try:

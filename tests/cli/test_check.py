@@ -131,7 +131,7 @@ def test_compile_writes_a_plan_and_a_file_for_each_table(cli, tmp_path):
 
 
 def test_a_contract_that_no_shape_reaches_fails_in_stock_dqx_too(cli, tmp_path):
-    (tmp_path / "other.ttl").write_text("")
+    (tmp_path / "other.ttl").write_text("<urn:a> a <urn:b> .")
     code, out, err = cli("compile", "--shapes", tmp_path / "other.ttl", *CUSTOMERS[2:], "--environment", "prod")
     assert code == 2
     assert "No shape reaches the contract Customers" in err

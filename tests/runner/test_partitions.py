@@ -61,9 +61,28 @@ def test_other_partitions_are_not_read(checker, tmp_path, kind, days):
     data = other.read_bytes()  # The footer stays, since a schema may be read from it.
     footer = int.from_bytes(data[-8:-4], "little") + 8
     other.write_bytes(data[:4] + b"\xff" * (len(data) - footer - 4) + data[-footer:])
-    plan = checker.plan(BY_DAY)
+    plan = checker.plan(BY_DAY.replace("name: p,", "name: p, physicalType: DATE,"))
     assert checker.run(plan, {"t": path}, partitions=days).verdict == "passed"
     assert checker.run(plan, {"t": path}).verdict == "broken"
+
+
+@pytest.mark.parametrize(
+    ("ddl", "values", "drift"),
+    [
+        ("INT", [20260328, None], ""),
+        ("DATE", [date(2026, 3, 28), None], ""),
+        ("TIMESTAMP", [utc(28, 10), None], ""),
+        ("DATE", ["2026-03-28", "soon", None], "Column p is string, not date."),
+    ],
+)
+def test_a_folders_name_has_the_declared_type_and_may_be_null(checker, tmp_path, ddl, values, drift):
+    pq.write_to_dataset(pa.table({"p": values, "v": range(len(values))}), tmp_path / "t", ["p"])
+    plan = checker.plan(
+        f"- {{name: t, properties: [{{name: p, physicalType: {ddl}, partitioned: true, required: true}}]}}"
+    )
+    whole = by_name(checker.run(plan, {"t": tmp_path / "t"}).results[0])
+    assert (whole["t.schema"].detail, whole["t.p.required"].violations) == (drift, 1)
+    assert checker.run(plan, {"t": tmp_path / "t"}, partitions=DAYS[:1]).results[0].rows == 1
 
 
 def test_an_empty_partition_can_be_allowed(checker):

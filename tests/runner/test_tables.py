@@ -73,3 +73,12 @@ def test_a_check_that_throws_hides_no_other(checker):
 def test_a_path_for_an_unknown_schema_is_not_ignored(checker):
     report = checker.run(checker.plan(CONTRACT), {"t": {"v": [1]}, "tt": {"v": [1]}})
     assert (report.verdict, report.error) == ("broken", "No schema is named 'tt'. The schemas are: t.")
+
+
+def test_a_delta_table_is_never_read_as_parquet(checker, tmp_path):
+    write_deltalake(tmp_path / "t", pa.table({"v": [1], "p": ["a"]}), partition_by=["p"])
+    places = (tmp_path / "t/p=a", (tmp_path / "t").as_uri())
+    part, url = (checker.run(checker.plan(CONTRACT), {"t": place}).results[0] for place in places)
+    assert (part.verdict, url.verdict) == ("broken", "broken")
+    assert "only a part of the Delta table" in part.reason
+    assert "reads no URL" in url.reason
