@@ -73,7 +73,7 @@ def _by_place(tables: Sequence[TableSummary]) -> dict[str, list[tuple[TableSumma
     return contracts
 
 
-def _governed(tables: Sequence[TableSummary]) -> list[tuple[str, list[tuple[TableSummary, Mapping[Verdict, int]]]]]:
+def _governed(tables: Sequence[TableSummary]) -> list[tuple[str, list[tuple[TableSummary, dict[Verdict, int]]]]]:
     """Each shape, with its tables and how its checks did there."""
     shapes = defaultdict(list)
     for table in tables:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..errors import NotStored, OntosDqError
@@ -41,7 +41,7 @@ def remember_ontos(store: Store, plan: Plan, url: str) -> None:
         log.warning("The pages of plan %s will have no links to Ontos. %s", plan.id, error)
 
 
-def _optional(store: Store, path: str, key: str) -> Any:
+def _if_stored(store: Store, path: str, key: str) -> Any:
     with suppress(NotStored, ValueError, KeyError, TypeError):
         return json.loads(store.read(path))[key]
     return None
@@ -67,9 +67,9 @@ def stored_page(store: Store, plan: Plan, report: Report, entry: Entry) -> str:
     return render_page(
         plan,
         report,
-        executed=_optional(store, _executed_path(report.run), "tables"),
+        executed=_if_stored(store, _executed_path(report.run), "tables"),
         links=entry.links,
-        ontos_url=_optional(store, _origin_path(plan.id), "url"),
+        ontos_url=_if_stored(store, _origin_path(plan.id), "url"),
         points=_trend(History(store), entry),
     )
 
@@ -79,24 +79,32 @@ def save_executed(store: Store, run: str, executed: Executed) -> None:
     store.write(_executed_path(run), json.dumps({"format": 1, "tables": executed}, indent=1).encode())
 
 
+@contextmanager
+def _optional_step(what: str, run: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        is_bug = not isinstance(error, OntosDqError | OSError)
+        log.warning("The %s of run %s was not stored. Its verdict stands. %s", what, run, error, exc_info=is_bug)
+
+
 def record_run(
     store: Store, report: Report, *, task: Task | None = None, links: Mapping[str, str] | None = None
 ) -> str | None:
     """Add a report to the history, store its page beside it, and give the page's location. The plan must be stored.
 
-    It never raises, since a verdict must not depend on it: a failure is logged, and gives None. Repeating is harmless.
+    It never raises, since a verdict must not depend on it: a failure is logged, and with no page it gives None.
+    Repeating is harmless.
     """
-    try:
+    with _optional_step("page", report.run):
         plan, history, path = store.load_plan(report.plan), History(store), page_path(report.run)
-        entry = Entry.of(plan, report, task, links)
-        if not (recorded := history.is_recorded(entry)):
-            history.record(entry)  # First, so that a page which fails cannot leave an older verdict as the latest.
-        if not recorded or path.rpartition("/")[2] not in store.names(f"runs/{report.run}"):
+        entry, recorded = Entry.of(plan, report, task, links), False
+        with _optional_step("history entry", report.run):
+            if not (recorded := history.is_recorded(entry)):
+                history.record(entry)
+        folder, _, name = path.rpartition("/")
+        if not recorded or name not in store.names(folder):
             store.write(path, encoded(stored_page(store, plan, report, entry)))
-    except Exception as error:
-        expected = isinstance(error, OntosDqError | OSError)
-        message = "The page or the history entry of run %s was not stored. Its verdict stands. %s"
-        log.warning(message, report.run, error, exc_info=not expected)
-        return None
-    log.info("The report's page is %s", store.location(path))
-    return store.location(path)
+        log.info("The report's page is %s", store.location(path))
+        return store.location(path)
+    return None

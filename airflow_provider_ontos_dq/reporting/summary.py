@@ -41,11 +41,12 @@ class CheckSummary:
 
     @cached_property
     def violations(self) -> int:
-        return sum(result.violations or 0 for _, result in self.results)
+        """Only of the partitions that failed, if any did: the others would dilute the share below its tolerance."""
+        return sum(result.violations or 0 for _, result in self.trouble or self.results)
 
     @cached_property
     def rows(self) -> int:
-        return sum(table.rows or 0 for table, _ in self.results)
+        return sum(table.rows or 0 for table, _ in self.trouble or self.results)
 
     @cached_property
     def worst_result(self) -> CheckResult | None:

@@ -67,6 +67,7 @@ def test_the_demo_loads_the_good_day_and_blocks_the_bad_one(tmp_path):
     assert f"{BAD_DAY} was blocked" in done.stdout
     assert "customers.email.pattern" in done.stdout
     assert len(done.stdout.splitlines()) < 45
+    assert b"New in this run" in (tmp_path / done.stdout.splitlines()[-1]).read_bytes()
     assert [file.name for file in stale.parent.iterdir()] == [f"{GOOD_DAY}.parquet"]
     assert not (home / "airflow").exists()
 

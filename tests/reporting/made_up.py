@@ -25,7 +25,7 @@ def sales_plan(environment="prod"):
     return compile_plan(request)
 
 
-def edited(plan, name, **changes):
+def edited(plan, name, /, **changes):
     """The plan with one check changed, or without it."""
 
     def edit(table):

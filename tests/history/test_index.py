@@ -1,0 +1,72 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from airflow_provider_ontos_dq.errors import InputError
+from airflow_provider_ontos_dq.history.entry import Entry, Task
+from airflow_provider_ontos_dq.history.index import History, entry_path
+from airflow_provider_ontos_dq.history.series import Scope, latest
+from tests.history.recording import Recorder
+from tests.reporting.made_up import EMAIL, START, days, large_plan, report_of, sales_plan
+
+
+def test_concurrent_and_repeated_recording_keeps_each_run_once(store):
+    plan, task = sales_plan(), Task("sales", "manual__2026-01-01T00:00:00+00:00", "dq.run", 3)
+    entries = [Entry.of(plan, report_of(plan, run=f"r{n}"), task, {"Run": "https://example.com/1"}) for n in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda entry: History(store).record(entry), entries * 2))
+    assert History(store).entries() == entries
+
+
+def test_entries_are_chosen_by_dag_dag_run_and_time(store):
+    recorder = Recorder(store)
+    for run, dag, dag_run in [("a", "one", "x"), ("b", "two", "x"), ("c", "one", "y"), ("d", None, None)]:
+        recorder.add(run=run, dag=dag, dag_run=dag_run)
+    assert set(recorder.history.dag_ids()) == {"one", "two", None}
+    assert recorder.runs() == ["a", "b", "c", "d"]
+    assert (recorder.runs("one"), recorder.runs(None), recorder.runs("../cli")) == (["a", "c"], ["d"], [])
+    assert recorder.runs("one", run_id="x") == ["a"]
+    assert recorder.runs(since=START + timedelta(1), before=START + timedelta(3)) == ["b", "c"]
+    assert recorder.runs(limit=1) == ["b", "c", "d"]
+    assert recorder.history.entries([]) == []
+
+
+def test_the_limit_counts_only_the_entries_that_are_wanted(recorder):
+    recorder.add(run="wanted", plan=sales_plan("dev"))
+    for _ in range(20):
+        recorder.add()
+    assert recorder.runs(limit=1, where=Scope(environment="dev").covers) == ["wanted"]
+
+
+@pytest.mark.parametrize("day_of_stand_in", [0, 2])
+def test_a_broken_stand_in_hides_the_report_it_replaces(recorder, day_of_stand_in):
+    recorder.add(run="job", day=1)
+    recorder.add(run="job-broken", day=day_of_stand_in, error="The report is stale.")
+    assert recorder.runs() == ["job-broken"]
+    assert {found.table.verdict for found in latest(recorder.history.entries())} == {"broken"}
+
+
+def test_a_damaged_entry_is_named_and_not_skipped(recorder):
+    recorder.add()
+    path = entry_path(Entry.of(sales_plan(), recorder.add({EMAIL: 1}, dag=None)))
+    recorder.store.write(path, b'{"format": 1, "run"')
+    with pytest.raises(InputError, match=f"{path}: the entry is cut off"):
+        recorder.history.entries()
+
+
+def test_an_entry_is_small_and_holds_no_rows():
+    plan = large_plan(tables=2, checks=50)
+    failing = {check.name: 3 for check in plan.tables[0].checks[:10]}
+    report = report_of(plan, partitions=dict.fromkeys(days(60), failing))
+    text = Entry.of(plan, report).to_json()
+    assert len(text) < 5000
+    assert "secret" in report.to_json()
+    assert "secret" not in text
+
+
+def test_a_report_that_lacks_a_table_is_not_recorded_as_passed():
+    report = report_of(sales_plan())
+    entry = Entry.of(sales_plan(), replace(report, results=report.results[:1]))
+    assert (entry.verdict, [table.verdict for table in entry.tables]) == ("broken", ["passed", "broken"])

@@ -1,0 +1,2 @@
+from tests.browser import browser, new_page  # noqa: F401
+from tests.history.conftest import recorder  # noqa: F401
