@@ -94,7 +94,7 @@ class Point:
     verdict: Verdict
     score: float
     violations: int
-    """Summed over checks, so a row that breaks two counts twice."""
+    """Summed over the failed checks, so a row that breaks two counts twice."""
     plan_changed: bool
     """A table's checks are not those of its previous run."""
     newly_failing: tuple[Change, ...]
