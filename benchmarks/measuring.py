@@ -53,7 +53,11 @@ class Bench:
             agree([line["counts"] for lines in case.values() for line in lines if line["counts"] is not None])
         return [
             {
-                way: {**lines[-1], "seconds": statistics.median(x["seconds"] for x in lines)}
+                way: {
+                    **lines[-1],
+                    "first": lines[0]["seconds"],
+                    "seconds": statistics.median(x["seconds"] for x in lines),
+                }
                 for way, lines in case.items()
             }
             for case in found

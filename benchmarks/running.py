@@ -32,10 +32,13 @@ def _engine(bench: Bench, engine: str, ways: str) -> None:
         (case,) = bench.contest(engine, entrants, [(plan, bench.data(bad))], bench.rounds)
         ours = case["ours"]["seconds"]
         rows += [
-            (label, way, line["seconds"], line["seconds"] / ours, ours / line["seconds"]) for way, line in case.items()
+            (label, way, line["first"], line["seconds"], line["seconds"] / ours, ours / line["seconds"])
+            for way, line in case.items()
         ]
     show(
-        f"{engine}: 60 checks, {bench.rows:,} rows", ("Data", "Contender", "Seconds", "Its / ours", "Ours / its"), rows
+        f"{engine}: 60 checks, {bench.rows:,} rows",
+        ("Data", "Contender", "First run, s", "Median, s", "Its / ours", "Ours / its"),
+        rows,
     )
 
 
