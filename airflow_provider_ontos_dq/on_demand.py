@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
 
 _FROM_FORM = ("contracts", "classes", "schema", "environment", "partition", "partition_range", "whole_tables")
-_WHAT, _WHICH = "What to check", "Which data"
 
 
 def on_demand_dag(
@@ -27,7 +26,7 @@ def on_demand_dag(
     dag_args: Mapping[str, Any] | None = None,
     **group_args: Any,
 ) -> DAG:
-    """The DAG "Run data quality checks". Its run succeeds only if the gate opens.
+    """The DAG "Run data quality checks".
 
     Other arguments go to `DataQualityTaskGroup`: ``engine`` and ``store``, and ``ontos_conn_id`` or the files.
 
@@ -56,28 +55,23 @@ def on_demand_dag(
 
 
 def _form(from_ontos: bool, environments: Sequence[str]) -> dict[str, Any]:
-    def text(section: str, title: str, description: str, **schema: Any) -> Param:
-        return Param(None, description, type=["null", "string"], title=title, section=section, **schema)
+    def text(title: str, description: str, **schema: Any) -> Param:
+        return Param(None, description, type=["null", "string"], title=title, maxLength=2000, **schema)
 
-    contract = text(_WHAT, "Contract", "Its name in Ontos, NAME@VERSION, or its id.", maxLength=500)
-    environment = text(_WHAT, "Environment", "Picks each contract's server, such as prod.", maxLength=200)
+    contract = text("Contract", "Its name in Ontos, NAME@VERSION, or its id. Give this or a class.")
+    environment = text("Environment", "Picks each contract's server, such as prod.")
     if environments:
-        environment = Param(environments[0], type="string", enum=environments, title="Environment", section=_WHAT)
+        environment = Param(environments[0], type="string", enum=environments, title="Environment")
+    whole = "Scan every row, in place of a partition or a range."
     return {
         **({"contract": contract} if from_ontos else {}),
-        "class": text(_WHAT, "Class", "An IRI. Every table assigned to it is checked.", maxLength=2000),
-        "schema": text(_WHAT, "Schema", "Check only this schema.", maxLength=500),
+        "class": text("Class", "An IRI. Every table assigned to it is checked."),
+        "schema": text("Schema", "Optional: check only this schema."),
         "environment": environment,
-        "partition": text(_WHICH, "Partition", "A date such as 2026-01-02, or a column's value.", maxLength=500),
-        "first_day": text(_WHICH, "First day", "For a range of days, in place of a partition.", format="date"),
-        "last_day": text(_WHICH, "Last day", "It is included.", format="date"),
-        "whole_tables": Param(
-            False,
-            "Scan every row, in place of a partition or range.",
-            type="boolean",
-            title="Whole tables",
-            section=_WHICH,
-        ),
+        "partition": text("Partition", "A date such as 2026-01-02, or a column's value. The logical date is not used."),
+        "first_day": text("First day", "For a range of days, in place of a partition.", format="date"),
+        "last_day": text("Last day", "It is included.", format="date"),
+        "whole_tables": Param(False, whole, type="boolean", title="Whole tables"),
     }
 
 

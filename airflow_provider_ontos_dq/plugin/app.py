@@ -16,7 +16,7 @@ from ..hooks.databricks import get_store
 from ..reporting.record import stored_page
 from . import responses
 from .access import Caller
-from .selection import in_force, nearest, standings
+from .selection import cut_short, in_force, nearest, standings
 from .settings import setting
 
 _NO_STORE = (
@@ -69,7 +69,8 @@ class Reader:
 
     def entries(self, chosen: Filter) -> list[Entry]:
         if chosen.dag_id is None:
-            dag_ids = self._caller.readable(self.history.dag_ids())
+            recorded = self.history.dag_ids()
+            dag_ids = self._caller.readable(recorded)
         elif not (dag_ids := self._caller.readable([chosen.dag_id])):
             raise HTTPException(403, "You may not read the runs of this DAG, or there is no such DAG.")
         return self.history.entries(dag_ids, run_id=chosen.run_id, limit=chosen.limit, where=chosen.scope.covers)
@@ -83,20 +84,22 @@ app = FastAPI(openapi_url=None, dependencies=[Depends(Caller)])
 @app.get("/api/latest")
 def latest_as_json(reader: Reading, chosen: Annotated[Filter, Query()]) -> Response:
     entries = reader.entries(chosen)
-    return responses.as_json(results=[each.to_json() for each in standings(reader.history, entries, chosen.scope)])
+    results = [each.to_json() for each in standings(reader.history, entries, chosen.scope)]
+    return responses.as_json(results=results, cut_short=cut_short(entries, chosen.limit))
 
 
 @app.get("/api/history")
 def history_as_json(reader: Reading, chosen: Annotated[SeriesFilter, Query()]) -> Response:
     entries = reader.entries(chosen)
-    return responses.as_json(runs=[point.to_json() for point in reader.history.series(entries, chosen.scope)])
+    runs = [point.to_json() for point in reader.history.series(entries, chosen.scope)]
+    return responses.as_json(runs=runs, cut_short=cut_short(entries, chosen.limit))
 
 
 @app.get("/")
 def overview(reader: Reading, chosen: Annotated[Filter, Query()]) -> Response:
     entries = reader.entries(chosen)
     found = standings(reader.history, entries, chosen.scope)
-    return responses.page("overview.html", standings=found, entries=entries, chosen=chosen)
+    return responses.page("overview.html", standings=found, cut_short=cut_short(entries, chosen.limit), chosen=chosen)
 
 
 @app.get("/history")
@@ -107,13 +110,7 @@ def history(reader: Reading, chosen: Annotated[SeriesFilter, Query()]) -> Respon
 
 @app.get("/report")
 def report(
-    request: Request,
-    reader: Reading,
-    dag_id: str,
-    run_id: str,
-    run: str | None = None,
-    task_id: str = "",
-    map_index: int = -1,
+    reader: Reading, dag_id: str, run_id: str, run: str | None = None, task_id: str = "", map_index: int = -1
 ) -> Response:
     """``run`` and ``task_id`` only choose among the DAG run's own entries.
 
@@ -132,8 +129,7 @@ def report(
     except NotStored as error:
         message = f"The verdict was {entry.verdict}, but the report is no longer in the store."
         raise HTTPException(404, message) from error
-    is_framed = request.headers.get("Sec-Fetch-Dest") == "iframe"
-    return responses.with_bar(page, entry=entry, entries=entries, current=current, is_framed=is_framed)
+    return responses.with_bar(page, entry=entry, entries=entries, current=current)
 
 
 @app.exception_handler(Refusal)

@@ -10,10 +10,11 @@ from airflow.providers.common.compat.version_compat import AIRFLOW_V_3_1_PLUS
 
 from .settings import PREFIX, RUN_TAB, page_path
 
+# Filled, so that it shows on light, dark and selected backgrounds alike.
 _ICON = (
-    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{}" stroke-width="2" '
-    'stroke-linecap="round" stroke-linejoin="round"><path d="M12 2l8 3v7c0 5-4 8-8 10-4-2-8-5-8-10V5z"/>'
-    '<path d="M8.5 12l2.5 2.5 4.5-5"/></svg>'
+    b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" stroke-linejoin="round">'
+    b'<path d="M12 1l9 3.5V12c0 5.5-4.5 9-9 11-4.5-2-9-5.5-9-11V4.5z" fill="#3d5a86" stroke="#fff"/>'
+    b'<path d="M8 12l3 3 5-6" fill="none" stroke="#fff" stroke-width="2.2" stroke-linecap="round"/></svg>'
 )
 
 
@@ -26,18 +27,13 @@ class LazyApp:
         await app(scope, receive, send)
 
 
-def _icon(colour: str) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(_ICON.format(colour).encode()).decode()}"
-
-
 def _view(destination: str, route: str, page: str) -> dict[str, Any]:
     return {
         "name": "Data quality",
         "destination": destination,
         "url_route": route,
         "href": page_path(page),
-        "icon": _icon("#3f4756"),
-        "icon_dark_mode": _icon("#d5dae3"),
+        "icon": f"data:image/svg+xml;base64,{base64.b64encode(_ICON).decode()}",
         "nav_top_level": True,
     }
 

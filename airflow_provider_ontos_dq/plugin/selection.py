@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from ..history.entry import Entry, TableEntry, Task
 from ..history.index import History
-from ..history.series import Point, Scope, latest, place
+from ..history.series import Place, Point, Scope, place
 from ..runner.codec import encode
 from ..runner.report import Verdict
 
@@ -23,7 +24,7 @@ def task_of(entry: Entry) -> Task:
 
 @dataclass(frozen=True)
 class Standing:
-    """A table's newest result in one DAG and environment."""
+    """How a table did in the last run of one DAG that checked it."""
 
     entry: Entry
     table: TableEntry
@@ -32,10 +33,8 @@ class Standing:
     @property
     def since(self) -> Entry | None:
         """The first of the runs in a row with this verdict, if an earlier run had another."""
-        for before, point in reversed(list(zip(self.points, self.points[1:], strict=False))):
-            if before.verdict is not point.verdict:
-                return point.entry
-        return None
+        changes = [point.entry for before, point in pairwise(self.points) if before.verdict is not point.verdict]
+        return changes[-1] if changes else None
 
     def to_json(self) -> dict[str, Any]:
         table, since = self.table, self.since
@@ -51,23 +50,28 @@ class Standing:
 
 def standings(history: History, entries: Sequence[Entry], scope: Scope) -> list[Standing]:
     """The worst first. DAGs are kept apart, so that a pass on demand does not hide the daily load's failure."""
-    by_dag, by_place = defaultdict(list), defaultdict(list)
+    results: dict[tuple[str, Place], list[tuple[Entry, TableEntry]]] = defaultdict(list)
     for entry in entries:
-        by_dag[task_of(entry).dag_id].append(entry)
         for table in scope.tables(entry):
-            by_place[task_of(entry).dag_id, place(entry, table)].append(entry)
-    found = [
-        Standing(
-            each.entry,
-            each.table,
-            history.series(
-                by_place[dag_id, place(each.entry, each.table)], Scope(each.table.contract, each.table.schema)
-            ),
-        )
-        for dag_id, own in sorted(by_dag.items())
-        for each in latest(own, scope)
-    ]
-    return sorted(found, key=lambda standing: (-_RANK[standing.table.verdict], standing.table.table))
+            results[task_of(entry).dag_id, place(entry, table)].append((entry, table))
+    found = (_standing(history, own) for own in results.values())
+    return sorted(found, key=lambda each: (-_RANK[each.table.verdict], each.table.table, task_of(each.entry).dag_id))
+
+
+def _standing(history: History, results: Sequence[tuple[Entry, TableEntry]]) -> Standing:
+    """A DAG run may check a table several times, as a mapped group does. Its worst result counts, not its last."""
+    entries = [entry for entry, _ in results]
+    current = {
+        entry.run for entry in in_force([e for e in entries if task_of(e).run_id == task_of(entries[-1]).run_id])
+    }
+    _, at = max((_RANK[table.verdict], at) for at, (entry, table) in enumerate(results) if entry.run in current)
+    entry, table = results[at]
+    return Standing(entry, table, history.series(entries[: at + 1], Scope(table.contract, table.schema)))
+
+
+def cut_short(entries: Sequence[Entry], limit: int) -> list[str]:
+    """The DAGs that may have older entries than were read."""
+    return sorted(dag_id for dag_id, count in Counter(task_of(e).dag_id for e in entries).items() if count >= limit)
 
 
 def _group(task_id: str) -> str:

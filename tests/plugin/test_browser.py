@@ -1,0 +1,101 @@
+"""The pages inside Airflow's own UI. Set ``SCREENSHOTS`` to a folder to keep a picture of each."""
+
+import os
+from urllib.parse import quote
+
+import pytest
+
+from .conftest import MARKUP, ODD_RUN_ID
+from .server import PASSWORD
+
+
+def picture(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.wait_for_timeout(1000)
+        page.screenshot(path=f"{folder}/{name}.png")
+
+
+def frame_of(page):
+    return page.frame_locator('iframe[title="Data quality"]')
+
+
+@pytest.fixture
+def visit(site, new_page):
+    def logged_in(path, user="admin", **options):
+        page = new_page(viewport={"width": 1440, "height": 900}, **options)
+        page.context.add_cookies([{"name": "_token", "value": site.server.token(user), "url": site.server.origin}])
+        page.goto(f"{site.server.url}{path}")
+        return page
+
+    return logged_in
+
+
+def test_a_link_from_ontos_leads_through_the_login_to_the_tab_of_the_dag_run(site, new_page):
+    page = new_page(viewport={"width": 1440, "height": 900})
+    page.goto(f"{site.server.url}/dags/sales/runs/manual__2026-01-02/plugin/data-quality")
+    page.locator("[name=username]").fill("sales")
+    page.locator("[name=password]").fill(PASSWORD)
+    page.locator("[type=submit]").click()
+    frame = frame_of(page)
+    assert frame.locator("h1").inner_text() == "Failed"
+    picture(page, "run")
+    frame.get_by_role("link", name="replaced").click()
+    frame.get_by_text("no longer counts").wait_for()
+    picture(page, "replaced")
+
+    page.goto(f"{site.server.url}/ontos-dq/report?dag_id=payroll&run_id={quote(ODD_RUN_ID)}")
+    assert page.locator("h1").inner_text() == "No access"
+
+
+def test_the_overview_leads_to_a_history_and_on_to_a_report(visit):
+    page = visit("/dags/sales/plugin/data-quality-latest", color_scheme="dark")
+    frame = frame_of(page)
+    assert frame.locator("h1").inner_text() == "Latest results of sales"
+    picture(page, "dag")
+    page.locator('a[href$="data-quality-overview"]').click()
+    frame.get_by_role("link", name="main.hr.pay", exact=True).wait_for()
+    assert frame.locator("tbody .badge").all_inner_texts() == ["failed"] * 3
+    assert MARKUP in frame.locator("tbody").inner_text()
+    assert frame.locator("img, td b b, code b").count() == 0
+    picture(page, "overview")
+
+    frame.get_by_title("History of main.sales.orders").click()
+    frame.get_by_role("heading", name="History of main.sales.orders").wait_for()
+    assert frame.locator("tbody .badge").all_inner_texts() == ["failed", "passed", "passed"]
+    picture(page, "history")
+    frame.locator("tbody a").last.click()
+    frame.get_by_role("heading", name="Passed", exact=True).wait_for()
+
+
+def test_the_failed_gates_button_opens_a_report_in_which_markup_stays_text(site, visit):
+    page = visit(f"/dags/payroll/runs/{quote(ODD_RUN_ID)}/tasks/dq.gate/details")
+    button = page.get_by_role("link", name="Data quality report")
+    address = button.get_attribute("href")
+    picture(page, "gate")
+
+    page.problems.clear()
+    page.goto(f"{site.server.origin}{address}")
+    text = page.locator("body").inner_text()
+    for shown in (f"Message {MARKUP}", f"Sample {MARKUP}", f"<b>pay</b>{MARKUP}"):
+        assert shown in text
+    assert page.locator("img").count() == 0
+    assert page.get_by_label("Filter checks").is_visible(), "The page's own script is allowed to run"
+    assert [problem for problem in page.problems if problem.startswith("dialog")] == []
+    picture(page, "report")
+
+
+def test_the_form_starts_a_run_with_what_was_typed(site, visit):
+    page = visit("/dags/ontos_dq_on_demand")
+    page.get_by_role("button", name="Trigger").first.click()
+    form = page.get_by_role("dialog")
+    form.locator("[name=element_contract]").fill("Customers")
+    form.locator("[name=element_partition]").fill("2026-01-05")
+    picture(page, "form")
+    with page.expect_response(lambda answer: answer.request.method == "POST") as sent:
+        form.get_by_role("button", name="Trigger").click()
+    conf = sent.value.json()["conf"]
+    assert {name: value for name, value in conf.items() if value} == {
+        "contract": "Customers",
+        "environment": "prod",
+        "partition": "2026-01-05",
+    }
