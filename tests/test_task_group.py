@@ -54,7 +54,7 @@ def test_an_unknown_contract_is_not_retried(world):
 
 def test_broken_turtle_names_file_and_line_and_takes_down_the_green(world):
     shapes = world.folder / "more.ttl"
-    shapes.write_text("@prefix ex: <https://example.com/sales#> .\n")
+    shapes.write_text("@prefix ex: <https://example.com/sales#> .\n\nex:a ex:b ex:c .\n")
     dag = world.gated(shape_files=[shapes], fail_on="never")
     assert not closed(world.airflow.run(dag, GOOD_DAY))
     assert world.ontos.summary(world.customers)["overall_score_percent"] == 100

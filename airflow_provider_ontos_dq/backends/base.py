@@ -14,12 +14,13 @@ import logging
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any, ClassVar
 
-from ..errors import InputError, NotStored, ServiceError
+from ..errors import InputError, NotStored, OntosDqError, ServiceError
 from ..runner.codec import FormatError, Word, decode, digest, encode, load_document
 from ..runner.report import Report
 from ..runner.spec import Route, RunSpec
@@ -58,11 +59,22 @@ class JobHandle:
     """The run's page, if it has one."""
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **encode(self)}
+        """A range is given by its start and length. Spelt out, ten years would not fit in a trigger's row in MySQL."""
+        data = {"format": FORMAT, **encode(self)}
+        with suppress(ValueError, OverflowError):
+            if len(self.partitions) > 1 and self.partitions == tuple(_days(self.partitions[0], len(self.partitions))):
+                data["partitions"] = {"first": self.partitions[0], "days": len(self.partitions)}
+        return data
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> JobHandle:
+        if isinstance(days := data.get("partitions"), Mapping):
+            data = {**data, "partitions": _days(days["first"], days["days"])}
         return load_document(cls, json.dumps(data), FORMAT)
+
+
+def _days(first: str, count: int) -> Sequence[str]:
+    return [str(date.fromisoformat(first) + timedelta(days=offset)) for offset in range(count)]
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,15 @@ class JobState:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> JobState:
         return decode(cls, data)
+
+
+@contextmanager
+def keeping_the_job(handle: JobHandle) -> Iterator[None]:
+    """Around writing a record of a job that has started. To fail now would leave it running, with nobody waiting."""
+    try:
+        yield
+    except (OntosDqError, OSError) as error:
+        log.warning("The job of run %s has started, but that cannot be recorded in the store. %s", handle.run, error)
 
 
 def seconds(name: str, value: float | timedelta, *, least: float = 1) -> float:
@@ -128,7 +149,8 @@ class Backend(ABC):
         spec = replace(spec, run=run)
         self.store.write(spec_path(run), spec.to_json().encode())
         handle = self._launch(spec)
-        self.store.write(f"runs/{run}/job.json", json.dumps(handle.to_json()).encode())
+        with keeping_the_job(handle):
+            self.store.write(f"runs/{run}/job.json", json.dumps({"format": FORMAT, **encode(handle)}).encode())
         return handle
 
     def poll(self, handle: JobHandle) -> JobState:
@@ -200,9 +222,9 @@ class Backend(ABC):
 
     def _can_rejoin(self, handle: JobHandle) -> bool:
         state = self.poll(handle)
-        if state.phase is Phase.SUCCEEDED:
-            return not self.collect(handle, state).error
-        return not state.done and "cancelled" not in self.store.names(f"runs/{handle.run}")
+        if "cancelled" in self.store.names(f"runs/{handle.run}"):
+            return False  # Even if it ended in time: on Airflow 2 this is all that tells some clears from a retry.
+        return not self.collect(handle, state).error if state.phase is Phase.SUCCEEDED else not state.done
 
     @abstractmethod
     def _launch(self, spec: RunSpec) -> JobHandle:

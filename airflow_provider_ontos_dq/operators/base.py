@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -32,6 +31,10 @@ def no_retry_on_bad_input() -> Iterator[None]:
         yield
     except InputError as error:
         raise AirflowFailException(str(error)) from error
+
+
+def is_last_try(context: Context) -> bool:
+    return bool(context["ti"].try_number > (context["ti"].max_tries or 0))
 
 
 def unshared(settings: T) -> T:
@@ -111,19 +114,16 @@ class PartitionedOperator(SettingsOperator):
             )
         return (partition_of_run(context, self.partitioning.timezone),)
 
+    def _known_partitions(self, context: Context) -> tuple[str, ...]:
+        try:
+            return self._partitions(context)
+        except InputError:
+            return ()
+
     def _record_failure(self, context: Context, receipt: Receipt, error: Exception) -> None:
         """Leave a broken report for the publishers, so that yesterday's green does not stay up."""
-        from ..runner.report import Report
-
+        partitions, reason = self._known_partitions(context), str(error) or repr(error)
         try:
-            partitions = self._partitions(context)
-        except InputError:
-            partitions = ()
-        try:
-            store = receipt.open_store()
-            report = Report.broken(store.load_plan(receipt.plan), f"broken-{uuid.uuid4().hex}", partitions, str(error))
-            store.save_report(report)
+            replace(receipt, started_by=self.task_id).with_failure(partitions, reason).push(context)
         except (OntosDqError, OSError) as second:
             self.log.warning("The failure cannot be recorded in the store, so it will not be published: %s", second)
-        else:
-            replace(receipt, started_by=self.task_id).with_report(store, report).push(context)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..engines import Engine
-from ..errors import InputError, ShapesUnreadable
-from .base import PartitionedOperator, located, no_retry_on_bad_input, store_connection, texts, unshared
+from ..errors import InputError, OntosDqError, ShapesUnreadable
+from ..runner.codec import digest
+from .base import PartitionedOperator, is_last_try, located, no_retry_on_bad_input, store_connection, texts, unshared
 from .receipt import Origin, Receipt
 
 if TYPE_CHECKING:
@@ -49,8 +51,8 @@ class CompileOptions:
 class ShaclCompileOperator(PartitionedOperator):
     """Compile shapes and contracts, from Ontos or from files, and store the plan.
 
-    When the shapes cannot be read it fails, and leaves a broken report to publish. The partition arguments of
-    `DqxRunOperator` are accepted, and say which partitions that report is about.
+    When it fails, it leaves a broken report to publish: on the contracts it found, or else on those of its last plan.
+    The partition arguments of `DqxRunOperator` are accepted, and say which partitions that report is about.
 
     :param store: Where plans and reports live: ``/Volumes/...``, a URL of object storage, or a folder.
     :param ontos_conn_id: The connection to Ontos. Without one, only files are read.
@@ -110,15 +112,38 @@ class ShaclCompileOperator(PartitionedOperator):
             except ShapesUnreadable as error:
                 self._record_failure(context, self._save(context, error.plan), error)
                 raise
+            except Exception as error:
+                if (isinstance(error, InputError) or is_last_try(context)) and (last := self._last_plan(context)):
+                    self._record_failure(context, last, error)
+                raise
             self.log.info("%s", render_plan(plan))
             return self._save(context, plan).to_xcom()
 
-    def _save(self, context: Context, plan: Plan) -> Receipt:
+    def _receipt(self, context: Context, plan_id: str) -> Receipt:
         root = str(self.store)
         conn_id = store_connection(root, self.store_conn_id, self.engine)
-        receipt = Receipt(Origin.of(context), root, plan.id, conn_id, compiled=uuid.uuid4().hex)
+        partition = max(self._known_partitions(context), default=None)
+        return Receipt(Origin.of(context), root, plan_id, conn_id, uuid.uuid4().hex, partition)
+
+    def _last_plan_path(self) -> str:
+        """By what is selected too, as a template can select other contracts in each DAG run."""
+        selection = [texts(names) for names in (self.contracts, self.classes, self.contract_files)]
+        key = [self.dag_id, self.task_id, self.ontos_conn_id, selection, self.schema, self.environment]
+        return f"tasks/plan-{digest(key)[:32]}.json"
+
+    def _last_plan(self, context: Context) -> Receipt | None:
+        """The plan whose result the catalogs still show, if this task has ever compiled one."""
+        try:
+            receipt = self._receipt(context, "")
+            return replace(receipt, plan=json.loads(receipt.open_store().read(self._last_plan_path()))["plan"])
+        except (OntosDqError, OSError, ValueError, KeyError):
+            return None
+
+    def _save(self, context: Context, plan: Plan) -> Receipt:
+        receipt = self._receipt(context, plan.id)
         store = receipt.open_store()
         store.save_plan(plan)
+        store.write(self._last_plan_path(), json.dumps({"format": 1, "plan": plan.id}).encode())
         if self.ontos_conn_id:
             from ..hooks.ontos import OntosHook
             from ..reporting.record import remember_ontos

@@ -68,6 +68,7 @@ class ReportOperator(BaseOperator):
         self.plan = plan
         # Rendering replaces the arguments with their values, which are None for a task that has pushed nothing.
         self._producers = {name: _task_id_of(getattr(self, name)) for name in ("run", "plan")}
+        self._behind_sensor = _task_id_of(getattr(getattr(run, "operator", None), "run", None))
 
     def _checked_outcome(self, context: Context) -> Outcome:
         """The outcome of a task that succeeded, on the plan that was compiled last. The trigger rule is not trusted."""

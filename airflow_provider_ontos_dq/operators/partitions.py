@@ -52,10 +52,11 @@ def partition_of_run(context: Mapping[str, Any], timezone: str) -> str:
         timestamp = _TIMESTAMP.fullmatch(key)
         return str(timestamp[1] if timestamp else key)
     logical_date = context.get("logical_date")
-    if logical_date is None:
+    # Airflow 2 dates such a run by the moment of the event, which says nothing about the data.
+    if logical_date is None or getattr(context.get("dag_run"), "run_type", None) == "dataset_triggered":
         raise InputError(
-            "This DAG run has neither a partition key nor a logical date, so there is no partition to check. "
-            "Trigger it with a logical date, or give the task a partition."
+            "This DAG run has neither a partition key nor a logical date of its own, so there is no partition "
+            "to check. Trigger it with a logical date, or give the task a partition."
         )
     try:
         return str(logical_date.astimezone(ZoneInfo(timezone)).date())

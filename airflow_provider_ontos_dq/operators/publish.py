@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowSkipException
@@ -11,7 +12,7 @@ from airflow.providers.common.compat.sdk import AirflowSkipException
 from .base import no_retry_on_bad_input
 from .links import on_demand_link
 from .outcome import Outcome, ReportOperator
-from .receipt import Receipt
+from .receipt import Origin, Receipt
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -21,7 +22,7 @@ class PublishOperator(ReportOperator):
     """Base of the publishers. They read the stored report, so each can be retried or cleared alone.
 
     With ``trigger_rule="all_done"`` a publisher also publishes a broken job and, given ``plan``, a failed compile.
-    When there is no report at all it is skipped.
+    It cancels a job that a failed task has left running. When no check was attempted it is skipped.
     """
 
     @abstractmethod
@@ -39,23 +40,37 @@ class PublishOperator(ReportOperator):
             receipt = Receipt.read(value, argument)
             state = receipt.origin.state(context)
             # A sensor with soft_fail gives up by skipping.
-            broke = state == "failed" or (state == "skipped" and receipt.verdict in (None, "broken"))
-            if broke and (receipt.run or receipt.job):
-                return Outcome.load(receipt if receipt.run else _with_broken_report(receipt))
+            if state == "failed" or (state == "skipped" and receipt.job and receipt.verdict in (None, "broken")):
+                return Outcome.load(_as_broken(receipt))
             if state == "success" and argument == "run":
                 return Outcome.load(receipt)
+        if receipt_of_failure := self._failure_out_of_sight(context):
+            return Outcome.load(_as_broken(receipt_of_failure))
         raise AirflowSkipException("Nothing was checked, so there is nothing to publish.")
 
+    def _failure_out_of_sight(self, context: Context) -> Receipt | None:
+        """Of a task that failed before it had pushed anything, or of a run task whose sensor therefore never ran."""
+        for task_id in filter(None, (self._producers["run"], self._behind_sensor)):
+            origin = replace(Origin.of(context), task_id=task_id)
+            if origin.state(context) == "failed" and (value := origin.pushed(context) or self.plan):
+                return replace(Receipt.read(value, "run"), origin=origin)
+        return None
 
-def _with_broken_report(receipt: Receipt) -> Receipt:
-    """A task that was killed or timed out has left only its job's handle."""
-    from ..backends.acceptance import broken_report
-    from ..backends.base import JobHandle
 
-    store, job = receipt.open_store(), JobHandle.from_json(receipt.job or {})
-    reason = f"The task {receipt.origin.task_id} failed or timed out while it waited for the job."
-    report = broken_report(store, store.load_plan(receipt.plan), job.run, job.partitions, None, reason)
-    return receipt.with_report(store, report)
+def _as_broken(receipt: Receipt) -> Receipt:
+    """The receipt of a task that failed, with a broken report whatever it had pushed. Its job is not left running."""
+    from .job import Job
+
+    if receipt.verdict == "broken":
+        return receipt
+    failed = f"The task {receipt.origin.task_id} failed"
+    if receipt.job is None:
+        return receipt.with_failure([receipt.partition] if receipt.partition else [], f"{failed}. See its log.")
+    job = Job(receipt)
+    if receipt.run:  # It was marked failed, or this is left from before a clear.
+        return receipt.with_failure(job.handle.partitions, f"{failed}. See its log.")
+    state = job.abandon(f"{failed} or timed out while it waited for the job.")
+    return receipt.with_report(job.backend.store, job.backend.collect(job.handle, state))
 
 
 class OntosPublishOperator(PublishOperator):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -34,20 +35,30 @@ class Origin:
         ti = context["ti"]
         return cls(ti.dag_id, ti.run_id, ti.task_id, -1 if ti.map_index is None else ti.map_index)
 
+    def pushed(self, context: Context) -> object:
+        """What it has returned or pushed in the DAG run of ``context``, perhaps before a clear."""
+        return context["ti"].xcom_pull(task_ids=self.task_id, key=RETURN_VALUE, map_indexes=self.map_index)
+
     def state(self, context: Context) -> str | None:
         """Its state now, if it is in the DAG run of ``context``. Clearing a task resets this, but not its XCom."""
         here = Origin.of(context)
         if (self.dag_id, self.run_id) != (here.dag_id, here.run_id):
             return None
         ti: Any = context["ti"]
-        if not hasattr(ti, "get_task_states"):  # Airflow 2
-            dag_run: Any = context["dag_run"]
-            found = dag_run.get_task_instance(self.task_id, map_index=self.map_index)
-            state = found and found.state
-        else:
-            runs = ti.get_task_states(self.dag_id, self.map_index, task_ids=[self.task_id], run_ids=[self.run_id])
-            state = next(iter(runs.get(self.run_id, {}).values()), None)
-        return str(getattr(state, "value", state)) if state else None
+        if hasattr(ti, "get_task_states"):
+            return self.state_from(ti)
+        dag_run: Any = context["dag_run"]  # Airflow 2
+        found = dag_run.get_task_instance(self.task_id, map_index=self.map_index)
+        return _name_of(found and found.state)
+
+    def state_from(self, runtime: Any) -> str | None:
+        """Its state now, asked through Airflow 3's task instance or that class."""
+        runs = runtime.get_task_states(self.dag_id, self.map_index, task_ids=[self.task_id], run_ids=[self.run_id])
+        return _name_of(next(iter(runs.get(self.run_id, {}).values()), None))
+
+
+def _name_of(state: object) -> str | None:
+    return str(getattr(state, "value", state)) if state else None
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,8 @@ class Receipt:
     store_conn_id: str | None = None
     compiled: str | None = None
     """Names one execution of the compile task."""
+    partition: str | None = None
+    """The compile task's last partition: what a broken report is about when the run task dies without a trace."""
     started_by: str | None = None
     """The task to clear for a fresh check."""
     engine: Mapping[str, Any] | None = None
@@ -96,6 +109,15 @@ class Receipt:
         from ..hooks.databricks import get_store
 
         return get_store(self.store, self.store_conn_id)
+
+    def with_failure(self, partitions: Sequence[str], reason: str) -> Receipt:
+        """Stores a broken report for a failure that has no job."""
+        from ..runner.report import Report
+
+        store = self.open_store()
+        report = Report.broken(store.load_plan(self.plan), f"broken-{uuid.uuid4().hex}", partitions, reason)
+        store.save_report(report)
+        return self.with_report(store, report)
 
     def with_report(self, store: Store, report: Report) -> Receipt:
         """Every report that a task collects passes through here, and so gets its page and its entry in the history."""

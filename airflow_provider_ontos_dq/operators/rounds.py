@@ -12,12 +12,12 @@ import uuid
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from ..backends.base import Backend, JobHandle
+from ..backends.base import Backend, JobHandle, keeping_the_job
 from ..errors import InputError, NotStored, OntosDqError
 from ..runner.codec import FormatError, digest, encode, load_document
 from ..runner.spec import RunSpec
+from .base import is_last_try
 from .receipt import Origin
-from .waiting import is_last_try
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
@@ -54,7 +54,8 @@ def start_or_rejoin(backend: Backend, spec: RunSpec, context: Context) -> JobHan
         if isinstance(error, InputError) or is_last_try(context):
             _cancel(backend, current)
         raise
-    _save(backend, path, replace(current, job=job))
+    with keeping_the_job(job):
+        _save(backend, path, replace(current, job=job))
     return job
 
 

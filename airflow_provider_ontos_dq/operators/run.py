@@ -93,7 +93,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
             return job.receipt.to_xcom()
         if self.deferrable:
             self._defer(job, self.poll_interval)
-        with self._cancelling_on_last_try(context, job):
+        with self._cancelling_on_giving_up(context, job):
             state = job.backend.wait(job.handle, self.poll_interval)
         return job.finish(context, state)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,14 +10,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from airflow.providers.common.compat.sdk import (
     AirflowException,
+    AirflowTaskTimeout,
     BaseOperator,
     BaseOperatorLink,
     XCom,
 )
 
 from ..errors import ServiceError
+from .base import is_last_try
 from .links import REPORT_BUTTON
-from .receipt import RETURN_VALUE, Origin, Receipt
+from .receipt import Origin, Receipt
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context, TaskInstanceKey
@@ -24,10 +27,7 @@ if TYPE_CHECKING:
     from .job import Job
 
 RUN_PAGE = "run_page_url"
-
-
-def is_last_try(context: Context) -> bool:
-    return bool(context["ti"].try_number > (context["ti"].max_tries or 0))
+_STOPPED = "The task was stopped."
 
 
 class DqxRunLink(BaseOperatorLink):
@@ -53,20 +53,25 @@ class WaitingOperator(BaseOperator):
     def _follow(self, context: Context, job: Job) -> None:
         self._job = job
         if self._stopped:  # The signal came while the job was being submitted.
-            self.on_kill()
+            job.abandon(_STOPPED)
         job.receipt.push(context)
         if job.handle.url:
             context["ti"].xcom_push(key=RUN_PAGE, value=job.handle.url)
             self.log.info("The job's page is %s", job.handle.url)
 
     @contextmanager
-    def _cancelling_on_last_try(self, context: Context, job: Job) -> Iterator[None]:
+    def _cancelling_on_giving_up(self, context: Context, job: Job) -> Iterator[None]:
         """When polling is refused, the job is left for a retry to rejoin, if there will be one."""
         try:
             yield
         except ServiceError as error:
             if is_last_try(context):
                 job.abandon(str(error))
+            raise
+        except BaseException as error:
+            if self._stopped or isinstance(error, AirflowTaskTimeout):
+                self._job = None  # The process is about to end, so this cannot be left to the thread of `on_kill`.
+                job.abandon(_STOPPED)
             raise
 
     def _defer(self, job: Job, poll_interval: float, timeout: float | None = None) -> NoReturn:
@@ -92,13 +97,15 @@ class WaitingOperator(BaseOperator):
             # The trigger crashed, or Airflow timed it out. No hook is called for either.
             from .job import Job
 
-            here = Origin.of(context)
-            pushed = context["ti"].xcom_pull(task_ids=here.task_id, key=RETURN_VALUE, map_indexes=here.map_index)
-            if pushed:
+            if pushed := Origin.of(context).pushed(context):
                 Job(Receipt.read(pushed, "run")).abandon("The task's trigger failed or timed out.")
         return super().resume_execution(next_method, next_kwargs, context)
 
     def on_kill(self) -> None:
         self._stopped = True
         if self._job:
-            self._job.abandon("The task was stopped.")
+            # This runs in a signal handler, and the code it has interrupted may hold a lock that cancelling needs,
+            # such as that of Airflow 3's channel to its supervisor. The wait for the job goes on meanwhile.
+            cancelling = threading.Thread(target=self._job.abandon, args=[_STOPPED])
+            cancelling.start()
+            cancelling.join(1)

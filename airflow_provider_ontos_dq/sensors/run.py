@@ -61,7 +61,7 @@ class DqxRunSensor(WaitingOperator, BaseSensorOperator):
         if self.deferrable:
             self._defer(job, self.poke_interval, self.timeout)
         try:
-            with self._cancelling_on_last_try(context, job):
+            with self._cancelling_on_giving_up(context, job):
                 return super().execute(context)
         except (AirflowSensorTimeout, AirflowSkipException):  # soft_fail turns a timeout into a skip.
             job.abandon("The sensor gave up waiting.")

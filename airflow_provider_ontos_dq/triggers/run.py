@@ -44,8 +44,21 @@ class DqxRunTrigger(BaseTrigger):
         yield TriggerEvent(payload)  # type: ignore[no-untyped-call]
 
     async def on_kill(self) -> None:
-        """Airflow 3.3 calls this when a user fails or clears the task."""
-        await asyncio.to_thread(lambda: self._job().abandon("The task was stopped."))
+        """Airflow 3.3 calls this when a user fails or clears the task, but also when it has moved the trigger away."""
+        if await asyncio.to_thread(self._is_still_deferred):
+            self.log.info("The task still waits, with another trigger or triggerer. The job is left running.")
+        else:
+            await asyncio.to_thread(lambda: self._job().abandon("The task was stopped."))
+
+    def _is_still_deferred(self) -> bool:
+        """If it was cleared and has deferred again, its new try has dealt with this job."""
+        from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
+
+        try:
+            return Receipt.read(self.receipt, "run").origin.state_from(RuntimeTaskInstance) == "deferred"
+        except Exception as error:
+            self.log.warning("The task's state cannot be read, so it counts as stopped: %s", error)
+            return False
 
     def _job(self) -> Job:
         return Job(Receipt.read(self.receipt, "run"))

@@ -80,14 +80,14 @@ def test_a_range_is_one_job_and_only_good_partitions_are_loaded(world, findings,
 
 
 @pytest.mark.parametrize("require_publish", [True, False])
-def test_a_green_xcom_from_before_a_clear_opens_nothing_and_is_not_published(world, require_publish):
+def test_a_green_xcom_from_before_a_clear_opens_nothing_and_does_not_stay_up(world, require_publish):
     run = world.run(require_publish=require_publish)
     assert run.states["load"] == "success"
-    world.ontos.delete_contract(world.customers)
+    world.ontos.fail("GET /api/semantic-models$", 500)
 
     run.clear("dq").finish()
     assert run.xcom("dq.run")["verdict"] == "passed", "Airflow keeps the XCom of a cleared task that did not run"
-    assert (run.state, run.states["dq.publish"], run.states["load"]) == ("failed", "skipped", "upstream_failed")
+    assert (run.state, run.states["load"], world.shown()) == ("failed", "upstream_failed", ["broken"])
 
 
 def test_a_lenient_trigger_rule_does_not_let_a_stale_xcom_through(world):

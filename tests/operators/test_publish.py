@@ -35,7 +35,7 @@ def test_an_outage_holds_the_load_by_choice_and_never_opens_the_gate(world, day,
     assert (run.states["dq.publish"], run.state) == ("failed", state)
     assert (run.states["load"] == "success") == (state == "success")
     verdict = "passed" if day == GOOD_DAY else "failed"
-    assert seen == [(verdict, "main.sales.customers", ["Databricks run", "Airflow task"])]
+    assert seen == [(verdict, "main.sales.customers", ["Databricks run", "Airflow task", "Report"])]
 
 
 def test_a_group_that_is_the_last_in_its_dag_fails_the_run_when_the_job_breaks(world):
@@ -71,3 +71,39 @@ def test_publishing_alone_is_repeated_without_a_new_job_or_duplicates(world):
 def test_when_the_ingest_does_not_succeed_nothing_is_published_or_loaded(world, require_publish, error, load, state):
     run = world.run(ingest=error, require_publish=require_publish)
     assert (run.states["load"], run.state, world.ontos.requests, world.jobs()) == (load, state, [], [])
+
+
+def test_a_run_task_that_dies_without_a_trace_takes_down_the_green_of_its_partition(world):
+    assert (world.run().state, world.shown()) == ("success", ["passed"])
+    dag = world.gated(versions={"customers": "{{ misspelt }}"})
+    assert (world.airflow.run(dag, "2025-12-31").state, world.shown()) == ("failed", ["passed"])
+    assert (world.airflow.run(dag, "2026-01-03").state, world.shown()) == ("failed", ["broken"])
+
+
+def test_the_green_report_of_a_task_that_is_marked_failed_is_not_published(world):
+    run = world.start().until("dq.run", "success").mark("dq.run", "failed").finish()
+    assert (run.states["load"], world.shown()) == ("upstream_failed", ["broken"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "tries"),
+    [
+        (lambda world: world.ontos.contract(world.customers).update(servers=[{"server": "x", "environment": "qa"}]), 1),
+        (lambda world: world.ontos.fail("GET /api/semantic-models$", 500, times=None), 2),
+    ],
+    ids=["the environment is gone", "the shapes cannot be fetched"],
+)
+def test_any_failure_to_compile_takes_down_the_green(world, spoil, tries):
+    dag = world.gated(retries=1)
+    assert (world.airflow.run(dag).state, world.shown()) == ("success", ["passed"])
+    spoil(world)
+    run = world.airflow.run(dag, "2026-01-03")
+    assert (run.states["dq.compile"], run.tries("dq.compile"), run.state) == ("failed", tries, "failed")
+    assert (world.shown(), world.jobs()) == (["broken"], ["SUCCESS"])
+
+
+def test_a_failure_to_compile_another_contract_leaves_the_green_up(world):
+    dag = world.gated(dag=new_dag(params={"contract": "Customers"}), contracts=["{{ params.contract }}"])
+    world.airflow.run(dag)
+    run = world.airflow.run(dag, "2026-01-03", conf={"contract": "Ordres"})
+    assert (run.states["dq.publish"], world.shown()) == ("skipped", ["passed"])

@@ -1,14 +1,17 @@
 """The life of a job under faults: the verdict, how many jobs were started, and that none is left running."""
 
 import asyncio
+import json
 import os
 import signal
+import threading
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from airflow_provider_ontos_dq import Databricks, SavedJob
+from airflow_provider_ontos_dq.hooks.databricks import HookTransport
 from tests.doubles.databricks import Output, wait_until
 from tests.world import BAD_DAY, GOOD_DAY, Step, new_dag
 
@@ -53,9 +56,9 @@ def test_a_retry_after_a_killed_worker_rejoins_the_job(world):
     assert (loaded(run.finish()), run.tries("dq.run"), world.jobs()) == (True, 3, ["SUCCESS"])
 
 
-def test_a_worker_killed_on_the_last_try_is_published_as_broken(world):
+def test_a_worker_killed_on_the_last_try_is_published_as_broken_and_its_job_cancelled(world):
     run = waiting(world).kill_worker("dq.run").finish()
-    assert (loaded(run), world.shown()) == (False, ["broken"])
+    assert (loaded(run), world.shown(), world.jobs()) == (False, ["broken"], ["CANCELED"])
 
 
 @pytest.mark.parametrize(("cleared", "retries"), [("dq.run", 2), ("dq", 0)])
@@ -100,17 +103,37 @@ def test_a_lost_reply_to_submit_starts_no_second_job(world):
     assert (loaded(world.run(files=True)), world.jobs()) == (True, ["SUCCESS"])
 
 
-def test_a_task_that_dies_between_submit_and_its_record_starts_no_second_job(world):
+def test_a_job_that_cannot_be_recorded_is_still_followed(world):
     original = world.databricks.jobs.runs_submit
 
     def submit_then_refuse_writes(arguments):
         if not world.databricks.runs:
-            world.databricks.refuse("PUT /api/2.0/fs/files", 400)
+            world.databricks.refuse("PUT /api/2.0/fs/files", 400, times=2)
         return original(arguments)
 
     world.databricks.jobs.runs_submit = submit_then_refuse_writes
-    run = world.run(files=True, retries=1)
-    assert (loaded(run), run.tries("dq.run"), world.jobs()) == (True, 2, ["SUCCESS"])
+    assert (loaded(world.run(files=True)), world.jobs()) == (True, ["SUCCESS"])
+
+
+def test_a_retry_does_not_reuse_a_job_that_ended_just_as_it_was_cancelled(world):
+    """Airflow 2 clears a running task by stopping it and retrying it."""
+    run = waiting(world, files=True, retries=1)
+    world.databricks.release()
+    assert world.jobs() == ["SUCCESS"]
+    world.findings[GOOD_DAY] = "failed"
+    asyncio.run(run.kill_worker("dq.run").triggers["dq.run"].on_kill())
+    assert (loaded(run.finish()), world.jobs()) == (False, ["SUCCESS"] * 2)
+
+
+def test_ten_years_are_one_job_and_only_the_gate_spells_their_days_out(world):
+    days = ("2016-01-01", "2026-02-16")
+    run = world.run(files=True, partition_range=days, per_partition=True, deferrable=True)
+    assert (len(run.xcom("dq.gate")), run.xcom("dq.gate", "summary")["blocked"]) == (3699, [BAD_DAY])
+    assert [name for name, value in run.xcoms().items() if len(json.dumps(value)) > 2000] == [
+        ("dq.gate", "return_value")
+    ]
+    assert len(json.dumps(run.triggers["dq.run"].serialize())) < 2000
+    assert (loaded(run), world.jobs()) == (True, ["SUCCESS"])
 
 
 @both_ways
@@ -186,10 +209,21 @@ def test_a_task_that_times_out_cancels_its_job(world, deferrable):
 
 
 @pytest.mark.parametrize("moment", ["runs_submit", "runs_get"])
-def test_stopping_a_task_on_the_worker_cancels_its_job(world, moment):
+def test_stopping_a_task_on_the_worker_cancels_its_job(world, moment, monkeypatch):
     """Airflow stops a task that is failed or cleared with SIGTERM, whose handler the task runner has installed."""
 
     serve, calls = getattr(world.databricks.jobs, moment), []
+    send, channel = HookTransport.send, threading.Lock()
+
+    def send_under_a_lock(*arguments):
+        """Reading a connection takes the lock of Airflow's channel, which the interrupted code may hold."""
+        assert channel.acquire(timeout=30), "The signal handler waits for the code that it has interrupted"
+        try:
+            return send(*arguments)
+        finally:
+            channel.release()
+
+    monkeypatch.setattr(HookTransport, "send", send_under_a_lock)
 
     def stop_then_serve(arguments):
         calls.append(arguments)

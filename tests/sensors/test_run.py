@@ -76,3 +76,15 @@ def test_clearing_the_run_task_under_a_rescheduled_sensor_replaces_the_job(world
     wait_until(lambda: world.databricks.runs[0].result)
     world.databricks.release()
     assert (run.finish().states["load"], world.jobs()) == ("success", ["CANCELED", "SUCCESS"])
+
+
+def test_a_sensor_that_is_failed_between_two_pokes_has_its_job_cancelled_by_the_publisher(world):
+    world.databricks.hold()
+    run = start(world, mode="reschedule").until("wait", "up_for_reschedule").mark("wait", "failed").finish()
+    assert (run.state, world.jobs(), world.shown()) == ("failed", ["CANCELED"], ["broken"])
+
+
+def test_a_job_that_cannot_be_started_is_published_although_the_sensor_never_runs(world):
+    world.databricks.refuse("runs/submit", 400, times=2)
+    run = start(world).finish()
+    assert (run.states["wait"], run.state, world.jobs(), world.shown()) == ("upstream_failed", "failed", [], ["broken"])
