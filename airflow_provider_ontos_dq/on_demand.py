@@ -10,7 +10,7 @@ from airflow.providers.common.compat.sdk import DAG, BaseOperator, Param, XComAr
 from .errors import InputError
 from .operators.base import no_retry_on_bad_input
 from .operators.partitions import days_of, listed_partitions
-from .plugin.settings import setting
+from .settings import setting
 from .task_group import DataQualityTaskGroup
 
 if TYPE_CHECKING:
@@ -50,7 +50,8 @@ def on_demand_dag(
     with DAG(dag_id, **{**defaults, "schedule": None, "params": form, **(dag_args or {})}) as dag:
         # Airflow renders no template in a value that arrives by XCom, so the form's text stays text.
         request = _ReadForm(task_id="form")
-        request >> DataQualityTaskGroup(**{name: XComArg(request, name) for name in _FROM_FORM}, **group_args)
+        chosen: dict[str, Any] = {name: XComArg(request, name) for name in _FROM_FORM}
+        request >> DataQualityTaskGroup(**chosen, **group_args)
     return dag
 
 

@@ -73,3 +73,9 @@ def test_the_note_in_ontos_links_to_the_report_and_to_this_dag_if_it_exists(worl
 def test_arguments_that_would_defeat_the_form_are_refused(arguments, words):
     with pytest.raises(ValueError, match=words):
         on_demand_dag(engine=Databricks(), store="store", **arguments)
+
+
+def test_whole_tables_and_a_partition_together_are_refused_in_any_group(world):
+    run = world.run(whole_tables=True, publish=False)
+    assert "whole_tables is true, and a partition is asked for too" in run.errors["dq.run"]
+    assert world.jobs() == []

@@ -14,10 +14,10 @@ from ..history.index import History
 from ..history.series import Scope
 from ..hooks.databricks import get_store
 from ..reporting.record import stored_page
+from ..settings import setting
 from . import responses
 from .access import Caller
 from .selection import cut_short, in_force, nearest, standings
-from .settings import setting
 
 _NO_STORE = (
     "No store is configured. Set the option store in the section [ontos_dq] of Airflow's configuration (or the "
@@ -33,10 +33,10 @@ class Filter(BaseModel):
     dag_id: str | None = None
     run_id: str | None = None
     contract: str | None = None
-    schema_name: str | None = Field(None, alias="schema")
-    class_iri: str | None = Field(None, alias="class")
+    schema_name: str | None = Field(default=None, alias="schema")
+    class_iri: str | None = Field(default=None, alias="class")
     environment: str | None = None
-    limit: int = Field(200, ge=1, le=2000)
+    limit: int = Field(default=200, ge=1, le=2000)
 
     @property
     def scope(self) -> Scope:
@@ -44,7 +44,7 @@ class Filter(BaseModel):
 
 
 class SeriesFilter(Filter):
-    property_iri: str | None = Field(None, alias="property")
+    property_iri: str | None = Field(default=None, alias="property")
     check: str | None = None
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 from airflow.providers.common.compat.sdk import AirflowPlugin
 from airflow.providers.common.compat.version_compat import AIRFLOW_V_3_1_PLUS
 
-from .settings import PREFIX, RUN_TAB, page_path
+from ..settings import PREFIX, RUN_TAB, page_path
 
 # Filled, so that it shows on light, dark and selected backgrounds alike.
 _ICON = (

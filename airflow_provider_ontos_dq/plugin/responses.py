@@ -12,8 +12,8 @@ from fastapi.responses import Response
 
 from ..history.entry import Entry
 from ..reporting import html
+from ..settings import page_path
 from .selection import task_of
-from .settings import page_path
 
 FORMAT = 1
 _TITLES = {401: "Log in to Airflow first", 403: "No access", 404: "Not found", 503: "No results can be shown"}

@@ -43,8 +43,8 @@ def turtle(text):
 class TestShapes:
     def test_enabled_models_and_edited_collections_are_read_once(self, ontos, catalog):
         ontos.add_model(SHAPES)
-        ontos.add_model("", "old.ttl", enabled=False)
-        ontos.add_model('<RDF xmlns="http://www.w3.org/1999/02/22-rdf-syntax-ns#"/>', "terms.owl")
+        ontos.add_model("<urn:a> <urn:b> <urn:c> .", "old.ttl", enabled=False)
+        ontos.add_model('<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"/>', "terms.owl")
         ontos.add_collection("Team Shapes", SAMPLES / "extra-shapes.ttl")
         ontos.add_collection("ontos-dq-results-abc", "<urn:a> <urn:b> <urn:c> .")
         documents = catalog.shape_documents()

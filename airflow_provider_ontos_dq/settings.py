@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from airflow.providers.common.compat.sdk import conf
 from airflow.providers.common.compat.version_compat import AIRFLOW_V_3_0_PLUS
 
-from ..get_provider_info import OPTIONS, SECTION
+from .get_provider_info import OPTIONS, SECTION
 
 PREFIX = "/ontos-dq"
 RUN_TAB = "data-quality"
