@@ -9,15 +9,18 @@ export UV_COMPILE_BYTECODE ?= 1
 JVM_ENVS := $(if $(shell java -version >/dev/null 2>&1 && echo yes),.venvs/spark4/.ready .venvs/spark35/.ready)
 COMPILE := $(UV) pip compile --quiet --no-header --no-annotate --python $(PYTHON)
 
-.PHONY: envs demo test lint bench lock clean
+.PHONY: envs demo test test-scheduler lint bench lock clean
 
-envs: .venv/.ready .venvs/datahub/.ready $(JVM_ENVS)
+envs: .venv/.ready .venvs/airflow2/.ready .venvs/datahub/.ready $(JVM_ENVS)
 
 demo: .venv/.ready
 	@$(BIN)/python example_dags/demo.py
 
 test: envs
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m "not scheduler" $(ARGS)
+
+test-scheduler: .venv/.ready
+	$(BIN)/pytest tests/scheduler $(ARGS)
 
 lint: .venv/.ready
 	$(BIN)/ruff check .
@@ -29,7 +32,7 @@ bench: .venv/.ready .venvs/bench/.ready .venvs/spark4/.ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock: $(UV)
-	$(COMPILE) pyproject.toml requirements/dev.in --extra local -o requirements/dev.txt
+	for env in dev airflow2; do $(COMPILE) pyproject.toml requirements/$$env.in --extra local -o requirements/$$env.txt || exit 1; done
 	for env in spark4 spark35 datahub bench; do $(COMPILE) requirements/$$env.in -o requirements/$$env.txt || exit 1; done
 
 clean:
@@ -45,8 +48,11 @@ $(UV):
 	@$(UV) pip install --quiet --python .venv -r requirements/dev.txt --editable .
 	@touch $@
 
+.venvs/airflow2/.ready: EXTRA := --editable .
+.venvs/airflow2/.ready: pyproject.toml
+
 .venvs/%/.ready: requirements/%.txt | $(UV)
 	@echo "Installing $< into $(@D)"
 	@$(UV) venv --quiet --allow-existing --python $(PYTHON) $(@D)
-	@$(UV) pip install --quiet --python $(@D) -r $<
+	@$(UV) pip install --quiet --python $(@D) -r $< $(EXTRA)
 	@touch $@

@@ -1,0 +1,23 @@
+"""Cases beside the examples, in which Airflow 2 works differently from Airflow 3."""
+
+from datetime import datetime, timezone
+
+from airflow.providers.common.compat.sdk import DAG, Asset
+
+from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup
+
+START = datetime(2026, 1, 1, tzinfo=timezone.utc)
+CHECK = {
+    "ontos_conn_id": "ontos",
+    "contracts": ["Customers"],
+    "environment": "prod",
+    "engine": Databricks(),
+    "store": "/Volumes/main/dq/runs",
+    "partitioned": True,
+}
+
+with DAG("lenient", schedule=None):
+    DataQualityTaskGroup(**CHECK, fail_on="never", outlets=[Asset("lenient")])
+
+with DAG("after_a_dataset", schedule=[Asset("landed")], start_date=START):
+    DataQualityTaskGroup(**CHECK)

@@ -1,0 +1,151 @@
+"""Airflow 2.11 runs every example DAG, in a process of its own environment.
+
+The local engine reads real data. Databricks jobs report made-up findings, as they do not depend on Airflow's version.
+"""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.doubles.databricks import DatabricksDouble
+from tests.doubles.datahub import DataHubDouble
+from tests.doubles.ontos import OntosDouble
+from tests.jvm import ENVIRONMENTS
+from tests.world import BAD_DAY, EXAMPLES, GOOD_DAY, World
+
+HERE = Path(__file__).parent
+PYTHON = ENVIRONMENTS / "airflow2/bin/python"
+
+
+class Airflow2:
+    def __init__(self, process, replies, log):
+        self._process, self._replies, self._log = process, replies, log
+        self.environment = {}
+        self.found = self._reply()
+
+    def run(self, dag, day=GOOD_DAY, conf=None, by_dataset=False):
+        request = {"dag": dag, "day": day, "conf": conf, "by_dataset": by_dataset, "environment": self.environment}
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        return self._reply()
+
+    def _reply(self):
+        line = self._replies.readline()
+        assert line, f"Airflow 2 has ended:\n{self._log.read_text()[-4000:]}"
+        return SimpleNamespace(**json.loads(line))
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory):
+    if not PYTHON.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(".venvs/airflow2 is missing: run `make envs`")
+    home = tmp_path_factory.mktemp("airflow2")
+    settings = {"AIRFLOW_HOME": str(home), "ONTOS_DQ_EXAMPLES": str(home), "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "0"}
+    reading, writing = os.pipe()
+    command = [PYTHON, "-I", HERE / "airflow2_driver.py", EXAMPLES, HERE / "airflow2_dags.py", str(writing)]
+    with (home / "log").open("w") as log, os.fdopen(reading) as replies:
+        streams = {"stdin": subprocess.PIPE, "stdout": log, "stderr": log, "pass_fds": [writing], "text": True}
+        with subprocess.Popen(command, env=os.environ | settings, **streams) as process:
+            os.close(writing)
+            try:
+                yield Airflow2(process, replies, home / "log")
+            finally:
+                process.kill()
+
+
+@pytest.fixture
+def world(airflow, tmp_path):
+    with OntosDouble() as ontos, DatabricksDouble(tmp_path) as databricks:
+        airflow.environment = {
+            "AIRFLOW_CONN_ONTOS": ontos.connection(),
+            "AIRFLOW_CONN_DATABRICKS_DEFAULT": databricks.connection,
+        }
+        yield World(airflow, ontos, databricks, tmp_path)
+
+
+def test_every_example_is_parsed_and_has_a_test_here(airflow):
+    assert (airflow.found.version[:5], airflow.found.errors) == ("2.11.", {})
+    assert [name for name in airflow.found.dags if f'"{name}"' not in Path(__file__).read_text()] == []
+
+
+def test_the_local_engine(airflow):
+    sales = airflow.run("sales_gate")
+    assert (sales.state, sales.states["load"]) == ("success", "success"), sales.errors
+    flights = airflow.run("flights_local", "2013-02-08")
+    assert (flights.states["load_year"], flights.states["load_day"]) == ("success", "upstream_failed")
+    assert "472 of 930 rows" in flights.errors["day.gate"]
+
+
+@pytest.mark.parametrize(
+    ("dag", "day", "states", "shown", "jobs"),
+    [
+        ("ontos_databricks", GOOD_DAY, {"load": "success"}, ["passed"], 1),
+        ("ontos_databricks", BAD_DAY, {"dq.gate": "failed", "load": "upstream_failed"}, ["failed"], 1),
+        ("separate_operators", GOOD_DAY, {"publish": "success", "load": "success"}, [], 1),
+        ("flights_databricks", BAD_DAY, {"load_year": "success", "load_day": "upstream_failed"}, [], 2),
+        ("class_sweep", GOOD_DAY, {"dq.gate": "success"}, ["passed"], 1),
+        ("shapes_as_code", GOOD_DAY, {"push": "success", "dq.gate": "success"}, ["passed"], 1),
+    ],
+)
+def test_a_gated_load(world, dag, day, states, shown, jobs):
+    run = world.airflow.run(dag, day)
+    assert {task: run.states[task] for task in states} == states, run.errors
+    assert (world.shown(), world.jobs()) == (shown, ["SUCCESS"] * jobs)
+
+
+def test_a_broken_job_is_published_and_closes_the_gate(world):
+    world.databricks.break_next_run("OutOfMemoryError: Java heap space")
+    run = world.airflow.run("ontos_databricks", "2026-01-03")
+    assert "Java heap space" in run.errors["dq.run"]
+    assert (run.states["load"], world.shown(), world.jobs()) == ("upstream_failed", ["broken"], ["FAILED"])
+
+
+def test_a_range(world):
+    run = world.airflow.run("range_backfill", conf={"first": GOOD_DAY, "last": "2026-01-03"})
+    assert run.results["dq.gate"] == [GOOD_DAY, "2026-01-03"]
+    assert [state for name, state in run.states.items() if name.startswith("load")] == ["success"] * 2
+
+
+def test_only_good_data_updates_a_dataset(world):
+    lenient = world.airflow.run("lenient", BAD_DAY)
+    assert (lenient.state, lenient.events) == ("success", [])
+    assert [event["verdict"] for event in world.airflow.run("check_orders").events] == ["passed"]
+    assert world.airflow.run("report_on_orders", "2026-06-01", by_dataset=True).results["report"] == [GOOD_DAY]
+
+
+def test_the_date_of_a_run_that_a_dataset_starts_is_no_partition(world):
+    run = world.airflow.run("after_a_dataset", "2026-06-01", by_dataset=True)
+    assert "no partition to check" in run.errors["dq.run"]
+    assert (run.state, world.jobs()) == ("failed", [])
+
+
+def test_promotion(world):
+    world.ontos.contract(world.orders)["status"] = "approved"
+    assert world.airflow.run("promotion").state == "success"
+    assert world.ontos.contract(world.orders)["status"] == "active"
+
+
+def test_a_saved_job(world):
+    assert world.airflow.run("save_job").state == "success"
+    world.databricks.break_next_run()
+    world.databricks.fire_schedule(*world.databricks.jobs.saved)
+    assert world.jobs() == ["SUCCESS", "FAILED"]
+    run = world.airflow.run("collect_job")
+    assert ([each["verdict"] for each in run.results["collect"]], run.state) == (["broken"], "success")
+    assert world.ontos.summary(world.orders)["overall_score_percent"] == 0
+
+
+def test_two_catalogs(world):
+    with DataHubDouble() as datahub:
+        world.airflow.environment["AIRFLOW_CONN_DATAHUB"] = datahub.connection()
+        run = world.airflow.run("two_catalogs", BAD_DAY)
+    assert "FAILURE" in datahub.shown().values()
+    assert (run.states["load"], world.shown()) == ("upstream_failed", ["failed"])
+
+
+def test_on_demand(world):
+    run = world.airflow.run("ontos_dq_on_demand", conf={"contract": "Customers", "partition": BAD_DAY})
+    assert (run.states["dq.gate"], world.shown()) == ("failed", ["failed"]), run.errors

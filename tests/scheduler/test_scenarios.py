@@ -1,0 +1,237 @@
+"""Faults under a real scheduler and triggerer. The scenarios run at once, and each test waits for its own.
+
+Each asserts the verdict and, through `jobs`, how many jobs were started and that none is left running.
+"""
+
+import os
+import signal
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+import pytest
+
+from tests.doubles.databricks import DatabricksDouble
+from tests.doubles.ontos import OntosDouble
+from tests.scheduler.scene import Scene
+from tests.scheduler.stack import Stack, postgres_programs
+from tests.world import BAD_DAY, GOOD_DAY
+
+pytestmark = pytest.mark.scheduler
+
+SCENARIOS = {}
+BOTH_WAYS = ("_on_the_worker", "_deferred")
+
+
+def scenario(*endings):
+    """Registers a function under the ids of its DAGs: its name, with each ending."""
+
+    def register(play):
+        SCENARIOS.update({play.__name__ + ending: play for ending in endings or [""]})
+        return play
+
+    return register
+
+
+def signal_gets_through(scene):
+    """Only a triggerer that is up can tell a trigger that its task was stopped."""
+    return scene.stack.steady_triggerer if scene.dag_id.endswith("deferred") else nullcontext()
+
+
+@scenario(*BOTH_WAYS)
+def timed_out(scene):
+    scene.databricks.hold()
+    run = scene.trigger().finish()
+    assert (run.states["dq.run"], run.loaded, scene.jobs()) == ("failed", False, ["CANCELED"])
+
+
+@scenario()
+def backfill(scene):
+    days = [f"2025-01-{day:02}" for day in range(1, 9)]
+    scene.findings = {days[2]: "failed", days[-1]: "warned"}
+    scene.databricks.hold()
+    dates = ["--from-date", days[0], "--to-date", days[-1]]
+    scene.stack.command("backfill", "create", "--dag-id", scene.dag_id, *dates, "--run-backwards")
+    scene.stack.wait(lambda: scene.databricks.jobs_started >= 3, "several jobs at once")
+    scene.databricks.release()
+
+    runs = scene.runs(len(days))
+    assert [scene.report(run).partitions for run in runs] == [(day,) for day in days]
+    assert [run.loaded for run in runs] == [day != days[2] for day in days]
+    assert {run.states["dq.publish"] for run in runs} == {"success"}
+    assert (scene.jobs(), scene.shown()) == (["SUCCESS"] * len(days), ["warned"])
+    (note,) = scene.ontos.notes(scene.customers)
+    assert days[-1] in note["content_markdown"]
+    items = Counter(item["dimension"] for item in scene.ontos.quality_items(scene.customers))
+    assert set(items.values()) == {len(days)}, "The history has each day once"
+    assert len(scene.ontos.web_links(scene.customers)) == 1
+
+
+@scenario()
+def killed_worker(scene):
+    run = scene.in_flight().kill_worker("dq.run").until_try("dq.run", 2)
+    scene.stack.wait(lambda: "Rejoining the job" in run.log("dq.run"), run.describe)
+    scene.databricks.release()
+    assert (run.finish().loaded, run.tries("dq.run"), scene.jobs()) == (True, 2, ["SUCCESS"])
+
+
+@scenario()
+def killed_on_the_last_try(scene):
+    run = scene.in_flight().kill_worker("dq.run").finish()
+    assert (run.state, run.loaded, scene.shown(), scene.jobs()) == ("failed", False, ["broken"], ["CANCELED"])
+
+
+@scenario()
+def cleared_after_the_end(scene):
+    run = scene.trigger().finish()
+    assert run.loaded
+    scene.findings[GOOD_DAY] = "failed"
+    assert not run.clear("dq.run").finish().loaded
+    assert "clear dq.run with its downstream tasks" in run.log("dq.gate")
+    scene.findings.clear()
+    assert (run.clear("dq").finish().loaded, scene.jobs()) == (True, ["SUCCESS"] * 3)
+
+
+def cleared_while_waiting(scene, name):
+    run = scene.in_flight()
+    with signal_gets_through(scene):
+        scene.polling(run).clear(name)
+        scene.stack.wait(lambda: scene.databricks.runs[0].result, run.describe)
+    scene.until_jobs("CANCELED", None)
+    scene.polling(run)
+    scene.findings[GOOD_DAY] = "failed"
+    scene.databricks.release()
+    assert (run.finish().loaded, scene.jobs()) == (False, ["CANCELED", "SUCCESS"])
+    assert run.xcom("dq.gate", "summary")["verdict"] == "failed"
+
+
+@scenario(*BOTH_WAYS)
+def cleared_run_task(scene):
+    cleared_while_waiting(scene, "dq.run")
+
+
+@scenario(*BOTH_WAYS)
+def cleared_group(scene):
+    cleared_while_waiting(scene, "dq")
+
+
+@scenario()
+def stale_report(scene):
+    run = scene.trigger().finish()
+    assert run.loaded
+    scene.databricks.refuse("PUT /api/2.0/fs/files", 400, times=1000)
+    run.clear("dq").finish()
+    assert run.xcom("dq.run")["verdict"] == "passed", "Airflow keeps the XCom of a cleared task that did not run"
+    assert "Nothing was checked" in run.log("dq.gate")
+    assert (run.state, run.loaded, scene.jobs()) == ("failed", False, ["SUCCESS"])
+
+
+@scenario(*BOTH_WAYS)
+def marked_failed(scene):
+    run = scene.in_flight()
+    with signal_gets_through(scene):
+        scene.polling(run).mark("dq.run", "failed")
+        scene.until_jobs("CANCELED")
+    assert (run.finish().state, run.loaded, scene.jobs()) == ("failed", False, ["CANCELED"])
+
+
+@scenario("_deferred")
+def triggerer_restart(scene):
+    run = scene.in_flight()
+    with scene.stack.steady_triggerer:
+        scene.stack.restart_triggerer()
+        scene.polling(run)
+    scene.databricks.release()
+    assert (run.finish().loaded, run.tries("dq.run"), scene.jobs()) == (True, 1, ["SUCCESS"])
+
+
+@scenario("_deferred")
+def triggerer_handover(scene):
+    """Airflow moves the triggers of a slow triggerer to another, and tells the first that their tasks were stopped."""
+    other = "INSERT INTO job (job_type, state, latest_heartbeat) VALUES ('TriggererJob', 'running', now()) RETURNING id"
+    move = (
+        "UPDATE trigger t SET triggerer_id = %s FROM task_instance WHERE trigger_id = t.id AND dag_id = %s RETURNING 1"
+    )
+    run = scene.in_flight()
+    with scene.stack.steady_triggerer:
+        scene.polling(run)
+        scene.stack.query(move, scene.stack.query(other)[0][0], scene.dag_id)
+        scene.stack.wait(lambda: "left running" in run.log("dq.run") or scene.databricks.runs[0].result, run.describe)
+        scene.stack.query(move, None, scene.dag_id)
+    scene.databricks.release()
+    assert (run.finish().loaded, run.tries("dq.run"), scene.jobs()) == (True, 1, ["SUCCESS"])
+
+
+@scenario()
+def rescheduled_sensor(scene):
+    scene.databricks.hold()
+    run = scene.trigger().until("wait", "up_for_reschedule").clear("run")
+    scene.until_jobs("CANCELED", None)
+    scene.databricks.release()
+    assert (run.finish().loaded, scene.jobs()) == (True, ["CANCELED", "SUCCESS"])
+
+
+@scenario()
+def partition_key(scene):
+    run = scene.trigger(None, partition_key="2025-01-03T02:00:00").finish()
+    assert (run.xcom("dq.gate"), run.loaded, scene.jobs()) == (["2025-01-03"], True, ["SUCCESS"])
+
+
+def update_asset(scene, name, **fields):
+    sql = "SELECT id FROM asset JOIN asset_active USING (name, uri) WHERE name = %s"
+    ((asset_id,),) = scene.stack.wait(lambda: scene.stack.query(sql, name), f"the asset {name}")
+    scene.stack.api("POST", "assets/events", asset_id=asset_id, **fields)
+
+
+@scenario()
+def partitioned_asset(scene):
+    update_asset(scene, "regions", partition_key="emea")
+    (run,) = scene.runs(1)
+    assert (run.xcom("dq.gate"), run.loaded, scene.jobs()) == (["emea"], True, ["SUCCESS"])
+
+
+@scenario()
+def plain_asset(scene):
+    update_asset(scene, "landed")
+    (run,) = scene.runs(1)
+    assert "there is no partition to check" in run.log("dq.run")
+    assert (run.loaded, run.tries("dq.run"), scene.jobs()) == (False, 1, [])
+
+
+@scenario()
+def producer(scene):
+    """The gate has ``fail_on="never"``, so it succeeds on both days."""
+    assert scene.trigger(BAD_DAY).finish().loaded
+    assert scene.trigger(GOOD_DAY).finish().loaded
+    (consumer,) = scene.runs(1, "consumer")
+    seen = [(extra["verdict"], extra["score"], extra["partitions"]) for extra in consumer.xcom("consume")]
+    assert (seen, scene.jobs()) == ([("passed", 100, [GOOD_DAY])], ["SUCCESS"] * 2)
+
+
+def play(stack, name):
+    folder = stack.home / "scenes" / name
+    with OntosDouble() as ontos, DatabricksDouble(folder) as databricks:
+        SCENARIOS[name](Scene(stack, name, ontos, databricks, folder))
+
+
+@pytest.fixture(scope="module")
+def outcomes(request, tmp_path_factory):
+    """Starts the stack and all the selected scenarios, and gives their futures."""
+    if not postgres_programs():
+        reason = "The scheduler lane needs PostgreSQL in /usr/lib/postgresql: apt-get install postgresql"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    names = [item.callspec.params["name"] for item in request.session.items if item.module is request.module]
+    stack = Stack(tmp_path_factory.mktemp("airflow"))
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job cleans up too.
+    with ThreadPoolExecutor(len(names)) as pool:
+        try:
+            stack.start()
+            yield {name: pool.submit(play, stack, name) for name in names}
+        finally:
+            stack.stop()
+            signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_scenario(outcomes, name):
+    outcomes[name].result()
