@@ -71,3 +71,13 @@ def test_every_command_and_flag_is_documented():
 
     manual = "".join(page.read_text() for page in PAGES)
     assert {word for word in words(build_parser()) if not re.search(rf"{word}(?![\w-])", manual)} <= {"-h"}
+
+
+def test_the_runbook_quotes_messages_that_exist():
+    """A message is quoted in a table's first column. Texts that the source splits over lines are joined."""
+    source = "".join(path.read_text() for path in (ROOT / "airflow_provider_ontos_dq").rglob("*.py"))
+    source = re.sub(r'"\n\s*f?"', "", source)
+    tables = (ROOT / "docs/runbook.md").read_text().split("## The gate is closed")[1]
+    quotes = [quote for cell in re.findall(r"^\|([^|]*)\|", tables, re.M) for quote in re.findall("`([^`]+)`", cell)]
+    assert len(quotes) > 25
+    assert [part for quote in quotes for part in quote.split("...") if part.strip() not in source] == []
