@@ -87,7 +87,12 @@ def _partitions(options: argparse.Namespace) -> tuple[str, ...]:
 
 def _paths(values: list[str], flag: str) -> dict[str, str]:
     given = pairs(values, flag)
-    return {name: path if "://" in path else str(Path(path).expanduser().absolute()) for name, path in given.items()}
+    try:
+        return {
+            name: text if "://" in text else str(Path(text).expanduser().absolute()) for name, text in given.items()
+        }
+    except RuntimeError as error:
+        raise InputError(f"{flag}: a path starts with ~ and names no known home folder. Write it in full.") from error
 
 
 def _run_name() -> str:

@@ -12,7 +12,7 @@ from ..reporting.text import problems, render_plan
 from ..runner.codec import FormatError
 from ..runner.files import write_atomically
 from ..runner.plan import Plan
-from .sources import Commands, add_command, add_sources, compile_sources
+from .sources import Commands, add_command, add_sources, compile_sources, sources_given
 
 
 def register(commands: Commands) -> None:
@@ -48,8 +48,8 @@ def read_plan(path: Path) -> Plan:
 def stored_or_compiled(options: argparse.Namespace, tables_with_paths: Collection[str] = ()) -> Plan:
     if options.plan is None:
         return compile_sources(options, tables_with_paths)
-    if options.shapes or options.contract or options.ontos or options.schema or options.environment:
-        raise InputError("A compiled plan is not compiled again. Give either --plan or sources.")
+    if given := sources_given(options):
+        raise InputError(f"A compiled plan is not compiled again. Give either --plan or sources, such as {given[0]}.")
     return read_plan(options.plan)
 
 

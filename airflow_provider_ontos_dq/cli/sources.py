@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..errors import InputError
 from ..runner.plan import Plan
@@ -15,6 +15,18 @@ if TYPE_CHECKING:
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
+class _Once(argparse.Action):
+    """argparse keeps the last value, so ``--schema a --schema b`` would leave a unchecked."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, options: argparse.Namespace, value: Any, flag: str | None = None
+    ) -> None:
+        given = vars(options).setdefault("given", {})
+        if given.setdefault(self.dest, value) != value:
+            raise argparse.ArgumentError(self, "is given twice, and takes one value")
+        setattr(options, self.dest, value)
+
+
 def add_command(
     commands: Commands, name: str, summary: str, run: Callable[[argparse.Namespace], int]
 ) -> argparse.ArgumentParser:
@@ -22,6 +34,7 @@ def add_command(
         name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False
     )
     parser.set_defaults(run=run)
+    parser.register("action", None, _Once)
     return parser
 
 
@@ -64,6 +77,14 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--allow-unreached", action="store_true", help="accept a contract that no shape reaches")
     group.add_argument("--allow-partial", action="store_true", help="accept a required property with no column")
     group.add_argument("--no-extra-columns", action="store_true", help="fail on columns that the contract lacks")
+
+
+def sources_given(options: argparse.Namespace) -> list[str]:
+    """The flags of `add_sources` that are not at their defaults."""
+    parser = argparse.ArgumentParser()
+    add_sources(parser)
+    defaults = vars(parser.parse_args([]))
+    return [f"--{name.replace('_', '-')}" for name, default in defaults.items() if getattr(options, name) != default]
 
 
 def compile_sources(options: argparse.Namespace, tables_with_paths: Collection[str] = ()) -> Plan:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import logging
 import sys
@@ -82,6 +83,9 @@ def find_mistake(plan: Plan, spec: RunSpec) -> str:
         if not named and not any(name in aliases for aliases in plan.unselected):
             schemas = ", ".join(sorted({table.schema for table in known}))
             return f"No schema is named {name!r}. The schemas are: {schemas}."
+    for table, settings in itertools.product(known, (spec.tables, spec.versions, spec.quarantine)):
+        if len({settings[alias] for alias in table.aliases if alias in settings}) > 1:
+            return f"{table.key} is given two different paths or versions, under two of its names. Keep one."
     return ""
 
 

@@ -96,6 +96,10 @@ def test_a_stored_plan_runs_again(cli, table, tmp_path):
         (["check", *CUSTOMERS, "--from", "1026-01-02", "--to", "2026-01-01"], "longer than the limit"),
         (["check", *CUSTOMERS, "--partition", ""], "--partition is empty"),
         (["check", *CUSTOMERS, "--plan", "plan.json"], "either --plan or sources"),
+        (["check", "--plan", "plan.json", "--no-extra-columns"], "sources, such as --no-extra-columns"),
+        (["check", "--plan", "plan.json", "--class", "urn:x"], "sources, such as --class"),
+        (["check", *CUSTOMERS, "--table", "customers=~no-such-user/a"], "no known home folder"),
+        (["check", *CUSTOMERS, "--table", "customers=a", "--table", "Customers/customers=b"], "two different paths"),
         (["compile", *CUSTOMERS], "Choose an environment, one of: dev, prod"),
         (["compile", *CUSTOMERS, "--environment", "qa"], "no server for the environment 'qa'"),
         (["compile", *BOTH, "--environment", "dev"], "Choose one with --schema"),
@@ -111,6 +115,13 @@ def test_bad_input_exits_with_2_and_says_what_to_do(cli, arguments, complaint):
     assert code == 2
     assert complaint in out + err
     assert "Traceback" not in err
+
+
+@pytest.mark.parametrize("flag", ["--schema", "--environment", "--from", "--partition-column"])
+def test_a_flag_that_takes_one_value_does_not_drop_the_first_of_two(cli, capsys, flag):
+    with pytest.raises(SystemExit, match="2"):
+        cli("check", *BOTH, flag, "customers", flag, "orders")
+    assert f"{flag}: is given twice" in capsys.readouterr().err
 
 
 def test_compile_prints_one_tables_rules_under_the_users_own_names(cli):
