@@ -228,6 +228,8 @@ class Formatted(Test):
 
     format: str
     test: Test
+    zone: str = "UTC"
+    """Where the text's clock is."""
 
 
 @dataclass(frozen=True)
@@ -277,6 +279,8 @@ class Declared:
     """Spark DDL, to be met exactly."""
     logical: str = ""
     """An ODCS logical type, which several Spark types meet."""
+    depth: int = 0
+    """The type is that of the items, this many arrays down."""
 
 
 @dataclass(frozen=True)

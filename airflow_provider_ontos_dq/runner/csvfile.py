@@ -21,7 +21,10 @@ _LINES_ABOVE_HEADER = 20
 
 
 def to_parquet(path: Path, table: TablePlan, out: Path) -> Path:
-    """An unquoted empty cell is NULL, and ``""`` is the empty string. Blank rows are dropped."""
+    """An unquoted empty cell is NULL, and ``""`` is the empty string. Blank rows are dropped.
+
+    With one column, a blank line before the last value is such a cell.
+    """
     import pyarrow as pa
     import pyarrow.csv
     import pyarrow.parquet
@@ -39,10 +42,14 @@ def to_parquet(path: Path, table: TablePlan, out: Path) -> Path:
         return "skip"
 
     body = b"".join(data.splitlines(keepends=True)[above + 1 :]) or b"\n"
+    lone = len(names) == 1 and bool(body.strip())
+    body = body.rstrip(b"\r\n") + b"\n" if lone else body
     rows = pyarrow.csv.read_csv(
         pa.BufferReader(body),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=not lone, invalid_row_handler=on_ragged
+        ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),
             null_values=[""],
@@ -62,7 +69,7 @@ def to_parquet(path: Path, table: TablePlan, out: Path) -> Path:
         raise CannotRun(f"{path} has a space after each {separator!r}, which would be part of the values. Remove them.")
     _refuse_open_quote(body, separator, path)
     _refuse_decimal_commas(rows, table, separator, path)
-    pyarrow.parquet.write_table(_without_blank_rows(rows), out)
+    pyarrow.parquet.write_table(rows if lone else _without_blank_rows(rows), out)
     return out
 
 
@@ -97,6 +104,7 @@ def _find_header(data: bytes, table: TablePlan, path: Path) -> tuple[int, str, l
         )
         for above, line in enumerate(data[: 1 << 20].splitlines()[: _LINES_ABOVE_HEADER + 1])
         for separator in _SEPARATORS
+        if line.strip()
     ]
 
     def matches(header: list[str]) -> int:
@@ -106,6 +114,9 @@ def _find_header(data: bytes, table: TablePlan, path: Path) -> tuple[int, str, l
     if best is None or (wanted and not matches(best[2])):
         names = ", ".join(sorted(wanted)[:5])
         raise CannotRun(f"{path} has no header that names a column of {table.schema} ({names}). Add a header line.")
+    headers = [above for above, _, cells in candidates if matches(cells) and len(cells) == len(best[2])]
+    if headers and headers[0] < best[0]:  # The rows between the two would not be checked.
+        raise CannotRun(f"{path}: lines {headers[0] + 1} and {best[0] + 1} both look like the header. Keep one.")
     return best
 
 

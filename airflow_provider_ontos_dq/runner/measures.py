@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+import re
 import uuid
 from decimal import Decimal
 
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from .constraints import Declared, HasColumns, Kind, Query
 from .data import Data
+from .failures import describe
 from .lowering.scope import CannotRun
 from .sqltypes import FLOATING, INTEGER_BITS, UNKNOWN, SqlType, parse_type, quote
 
@@ -22,6 +25,7 @@ _LOGICAL = {
     "boolean": ("boolean",),
     "date": ("date", *_TIMESTAMPS),  # ODCS 3.0 has no other word for a timestamp.
     "timestamp": _TIMESTAMPS,
+    "time": ("time", "string", *INTEGER_BITS, *_TIMESTAMPS),  # Delta has no such type.
     "array": ("array",),
     "vector": ("array",),
     "object": ("struct", "map", "variant"),
@@ -35,12 +39,11 @@ def run_query(query: Query, data: Data, own_table: str, key: str) -> float:
     try:
         for table in set(query.tables.values()):
             views[table] = f"dq_{uuid.uuid4().hex}"
-            rows = data.rows_of(key) if table == own_table else data.tables.open(table).frame
-            rows.createOrReplaceTempView(views[table])
+            _rows(data, table, key if table == own_table else None).createOrReplaceTempView(views[table])
         names = ", ".join(f"{quote(name)} AS (SELECT * FROM {views[table]})" for name, table in query.tables.items())
-        found = spark.sql(
-            f"{f'WITH {names} ' if names else ''}SELECT * FROM (\n{query.sql}\n) AS dq_query LIMIT 2"
-        ).collect()
+        found = _collect(
+            spark.sql(f"{f'WITH {names} ' if names else ''}SELECT * FROM (\n{query.sql}\n) AS dq_query LIMIT 2")
+        )
     finally:
         for view in views.values():
             spark.catalog.dropTempView(view)
@@ -53,19 +56,50 @@ def run_query(query: Query, data: Data, own_table: str, key: str) -> float:
     return int(value) if isinstance(value, int) else float(value)
 
 
+def _rows(data: Data, table: str, key: str | None) -> DataFrame:
+    """CSV has no types, and as text 9.5 is above 100. In the checked table, `drift` reports what does not fit."""
+    opened, cast = data.tables.open(table), "CAST" if key is None else "try_cast"
+    rows = opened.frame if key is None else data.rows_of(key)
+    typed = {
+        found[0]: F.expr(f"{cast}({quote(found[0])} AS {column.type})")
+        for column in data.tables.plans[table].columns
+        if opened.text_only and parse_type(column.type or "").kind in (Kind.NUMBER, Kind.BOOLEAN)
+        if (found := opened.row.field(".".join(column.path)))
+    }
+    return rows.withColumns(typed) if typed else rows
+
+
+def _collect(frame: DataFrame) -> list[Row]:
+    """An error of analysis is about the query. A later one may quote any value in any way, so only its kind is kept."""
+    _ = frame.schema
+    try:
+        return frame.collect()
+    except Exception as error:
+        kind = re.match(r"\[[A-Z_.]+]|[A-Z][a-z ]+ error(?=:)", describe(error))
+        raise CannotRun(
+            f"The query failed while reading the rows ({kind[0] if kind else type(error).__name__}). The engine's "
+            "message may hold data, so run the query by hand to see it. If a value does not convert, use try_cast."
+        ) from None
+
+
 def drift(test: HasColumns, data: Data, key: str) -> list[str]:
     """How the table differs from its declaration, column by column."""
     row, text_only = data.opened.row, data.opened.text_only
     differences, typed_text = [], {}
     for column in test.columns:
         real, label, declared = _find(row, column.path), ".".join(column.path), column.type or column.logical
-        if real is None:
+        if column.depth:  # That it is missing, or no array, is said of the column itself.
+            for _ in range(column.depth):
+                real = real and real.element
+            if real and not _meets(real, column):
+                differences.append(f"{label} has items of {real.ddl}, not {declared}")
+        elif real is None:
             differences.append(f"{label} is missing")
         elif text_only:
             wanted = parse_type(_AS_TEXT.get(declared, declared))
             if wanted.kind not in (None, Kind.STRING):
                 typed_text[f"{label} holds text that is no {declared}"] = (quote(label), wanted.ddl)
-        elif real.name != "void" and not _meets(real, column):
+        elif not _meets(real, column):
             differences.append(f"{label} is {real.ddl}, not {declared}")
     if typed_text:  # CSV has no types, so its values are judged.
         counts = (
@@ -91,10 +125,10 @@ def _find(sqltype: SqlType, path: tuple[str, ...]) -> SqlType | None:
 
 
 def _meets(real: SqlType, column: Declared) -> bool:
-    if column.type:
+    if column.type or real.name == "void":
         return _same(real, parse_type(column.type))
     whole_decimal = column.logical == "integer" and real.name == "decimal" and real.scale == 0
-    return whole_decimal or real.name in _LOGICAL.get(column.logical, (real.name,))
+    return whole_decimal or column.logical not in _LOGICAL or real.name.split("(")[0] in _LOGICAL[column.logical]
 
 
 def _same(real: SqlType, declared: SqlType) -> bool:
@@ -103,4 +137,5 @@ def _same(real: SqlType, declared: SqlType) -> bool:
         return _same(real.element, declared.element)
     if real.name == declared.name == "struct":
         return all((found := real.field(name)) and _same(found[1], sqltype) for name, sqltype in declared.fields)
-    return declared in (real, UNKNOWN) or (real.name in _TIMESTAMPS and declared.name == "timestamp")
+    either_timestamp = real.name in _TIMESTAMPS and declared.name == "timestamp"
+    return declared in (real, UNKNOWN) or real.name == "void" or either_timestamp

@@ -55,8 +55,8 @@ def _sliced(
 ) -> Slices:
     names = tuple(name for name, _ in fields)
     columns = [(quote(name), sqltype) for name, sqltype in fields]
-    if len(columns) == 3:
-        return _by_year_month_day(_in_calendar_order(columns), _days(values, ", ".join(names)))
+    if calendar := _in_calendar_order(columns):
+        return _by_year_month_day(calendar, _days(values, ", ".join(names)))
     if len(columns) != 1:
         raise CannotRun(
             f"{table.table} is partitioned by {', '.join(names)}. Name one of them as the partition column, "
@@ -68,6 +68,10 @@ def _sliced(
     )
     if sqltype.name == "string" and declared.name.startswith("timestamp") and not partitioning.format:
         column, sqltype = f"try_cast({column} AS {declared.name})", declared
+    if sqltype.name == "string" and declared.name in INTEGER_BITS:  # As in CSV.
+        column, sqltype = f"try_cast({column} AS BIGINT)", declared
+    if sqltype.name == "string" and declared.name == "date" and not partitioning.format and all(map(as_day, values)):
+        column = f"substr({column}, 1, 10)"  # ODCS 3.0 calls timestamps dates too.
     if sqltype.name in ("date", "timestamp", "timestamp_ntz"):
         return _by_day(column, sqltype.name, _days(values, names[0]), partitioning.timezone)
     if sqltype.name == "string" or sqltype.name in INTEGER_BITS:
@@ -133,9 +137,14 @@ def _by_value(column: str, integer: bool, values: Sequence[str], date_format: st
 
 
 def _in_calendar_order(columns: list[tuple[str, SqlType]]) -> list[tuple[str, SqlType]]:
-    """Ontos may list a contract's columns in any order. Their names settle it, when they can."""
+    """Empty unless they can be a year, a month and a day. Ontos may list them in any order, so names settle it."""
+    if len(columns) != 3:
+        return []
     named = [[column for column in columns if word in column[0].lower()] for word in ("year", "month", "day")]
-    return [found[0] for found in named] if all(len(found) == 1 for found in named) else columns
+    if all(len(found) == 1 for found in named):
+        return [found[0] for found in named]
+    # Such as yr, mon, dom. With country, year, month, no row would be found in any partition.
+    return columns if all(initial in name.lower() for initial, (name, _) in zip("ymd", columns, strict=True)) else []
 
 
 def _by_year_month_day(columns: list[tuple[str, SqlType]], days: Mapping[str, date]) -> Slices:

@@ -27,8 +27,13 @@ _ATTEMPTS = 8
 def write(data: Data, targets: Quarantine, failing: Mapping[Rule, Failing], rows: int) -> None:
     """``failing`` holds the rules that some row breaks."""
     places = [_place(name) for name in (targets.failing, targets.passing) if name]
-    if len(set(places)) < len(places) or data.tables.locations(_place) & set(places):
-        raise CannotRun("Quarantine would overwrite a checked table, or its own other half. Give it tables of its own.")
+    halves_of_all = (name for each in data.tables.spec.quarantine.values() for name in (each.failing, each.passing))
+    taken = [*data.tables.locations(_place), *map(_place, filter(None, halves_of_all))]
+    if any(sum(_overlap(place, other) for other in taken) > 1 for place in places):  # Each meets itself.
+        raise CannotRun(
+            "Quarantine would overwrite, or lie inside, a checked table or another quarantine table. "
+            "Give each half a table of its own."
+        )
     if data.tables.spec.route is Route.LOCAL and not all("/" in name for name in places):
         raise CannotRun("The local engine has no catalog. Give the quarantine tables as paths.")
     frame = with_supplied(data.with_helpers(helper for rule in failing for helper in rule.helpers), failing.values())
@@ -37,7 +42,10 @@ def write(data: Data, targets: Quarantine, failing: Mapping[Rule, Failing], rows
     names = [f"CASE WHEN {fails.sql} THEN {sql.string(rule.check.name)} END" for rule, fails in failing.items()]
     broken = f"array_compact(array({', '.join(names) or 'CAST(NULL AS STRING)'})) AS {FAILED_CHECKS}"
     halves = (
-        (targets.failing, frame.where(bad).selectExpr(*columns, broken)),
+        (
+            targets.failing,
+            frame.where(bad).selectExpr(*(c for c in columns if c.lower() != quote(FAILED_CHECKS)), broken),
+        ),
         (targets.passing, frame.where(sql.negate(bad)).selectExpr(*columns)),
     )
     written = sum(_replace(data, half, target) if target else half.count() for target, half in halves)
@@ -53,8 +61,15 @@ def _place(name: str) -> str:
     return name.rstrip("/") if ":" in name else str(Path(name).resolve())
 
 
+def _overlap(one: str, other: str) -> bool:
+    return f"{one}/".startswith(f"{other}/") or f"{other}/".startswith(f"{one}/")
+
+
 def _replace(data: Data, half: DataFrame, target: str) -> int:
     """Returns the rows that the target now holds for the checked partitions."""
+    if data.tables.spec.route is Route.LOCAL and "://" not in target:
+        Path(target).mkdir(parents=True, exist_ok=True)
+        target = data.tables.for_engine(target)
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             _overwrite(data, half, target)
@@ -70,6 +85,7 @@ def _replace(data: Data, half: DataFrame, target: str) -> int:
 
 def _overwrite(data: Data, half: DataFrame, target: str) -> None:
     def save(writer: DataFrameWriter) -> None:
+        writer = writer.option("mergeSchema", "true")  # The checked table may have gained a column.
         if "/" in target:
             writer.format("delta").save(target)
         else:

@@ -32,6 +32,8 @@ def _databricks() -> Iterator[SparkSession]:
 @contextlib.contextmanager
 def _sail() -> Iterator[SparkSession]:
     os.environ.setdefault("RUST_LOG", "off")  # Its errors reach the report, and its log could show values.
+    # A file's minimum and maximum leave out NaN. Where they are equal, Sail would read NaN as that number.
+    os.environ["SAIL_EXECUTION__COLLECT_STATISTICS"] = "false"
     warnings.filterwarnings("ignore", message="PySpark does not yet fully support pandas")
     try:
         from pysail.spark import SparkConnectServer

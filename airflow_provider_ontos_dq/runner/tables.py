@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,16 +72,30 @@ class Tables:
         if path is None:
             frame = reader.table(quote_table(table.table))
         elif version is not None:
-            frame = reader.format("delta").load(path)
+            frame = reader.format("delta").load(self.for_engine(path))
+            if self.spec.route is Route.LOCAL and re.search("float|double", frame.schema.simpleString()):
+                # Otherwise Sail takes a column whose logged minimum is its maximum for a constant, and loses its NaNs.
+                frame = reader.option("metadataAsDataRead", "true").load(self.for_engine(path))
         elif text_only:
             frame = reader.parquet(str(to_parquet(Path(path), table, self.scratch / f"{len(self._opened)}.parquet")))
+        elif self.spec.route is Route.LOCAL:
+            if log := next(Path(path).rglob("_delta_log"), None):  # Sail reads all the folders below.
+                raise CannotRun(f"Cannot read {path} as Parquet: {log.parent} is a Delta table. Give that folder.")
+            frame = with_typed_folders(with_spark_types(reader.parquet(self.for_engine(path)), path), path, table)
         else:
             frame = reader.parquet(path)
-            if self.spec.route is Route.LOCAL:
-                frame = with_typed_folders(with_spark_types(frame, path), path, table)
         if not frame.columns:
             raise CannotRun(f"Cannot read table {table.schema}: {path or table.table} holds no data. Check the path.")
         return Opened(_byte_compared(frame), from_spark(frame.schema.jsonValue()), version, text_only)
+
+    def for_engine(self, path: str) -> str:
+        """Sail takes a path for a URL with wildcards: ``a[1]`` reads ``a1``, and ``a b`` is written to ``a%20b``."""
+        target = Path(path).absolute()
+        if self.spec.route is not Route.LOCAL or re.fullmatch(r"[\w/.=-]+", str(target), re.ASCII):
+            return path
+        link = self.scratch / uuid.uuid4().hex
+        link.symlink_to(target)
+        return str(link)
 
     def _newest_at(self, table: TablePlan, path: str) -> int | None:
         """A Delta table must never be read as Parquet, which would bring back its deleted rows."""

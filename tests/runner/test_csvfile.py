@@ -54,8 +54,9 @@ def test_every_way_of_saving_gives_the_same_result(checker, data):
         ("", "has no header"),
         ("zip, city, price\n01234, Bonn, 1\n", "has a space after each ','"),
         ("zip,city,ZIP\n1,2,3\n", "two columns are named 'zip'"),
+        ("zip,town,price\n1,,99\n" + CLEAN, "lines 1 and 3 both look like the header"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_ambiguous_is_refused_by_its_cause(checker, data, cause):
     result = check(checker, data)
@@ -71,3 +72,28 @@ def test_a_header_alone_is_an_empty_table(checker):
 def test_declared_types_are_judged_on_the_text(checker):
     result = check(checker, "zip,city,price\n01234,a,free\n")
     assert "Column price holds text that is no number." in [c.detail for c in result.checks]
+
+
+def run(checker, contract, text, **options):
+    return checker.run(checker.plan(contract), {"t": checker.file("t.csv", text)}, **options).results[0]
+
+
+def test_with_one_column_a_blank_line_is_null(checker):
+    contract = "- {name: t, properties: [{name: v, required: true, logicalTypeOptions: {minLength: 1}}]}"
+    result = run(checker, contract, 'v\na\n\n""\nb\n\n\n')
+    assert (result.rows, [check.violations for check in result.checks]) == (4, [None, 1, 1])
+
+
+def test_a_query_sees_declared_numbers_as_numbers(checker):
+    rule = "{type: sql, query: 'SELECT max(v) FROM t', mustBe: 100}"
+    contract = f"- {{name: t, quality: [{rule}], properties: [{{name: v, logicalType: number}}]}}"
+    assert run(checker, contract, "v\n100\n9.5\n").verdict == "passed"
+
+
+@pytest.mark.parametrize(
+    ("logical", "values"),
+    [("integer", ["20260102", "20260102", "20260103"]), ("date", ["2026-01-02", "2026-01-02T10:00:00", "2026-01-03"])],
+)
+def test_a_partition_is_found_by_its_declared_type(checker, logical, values):
+    contract = f"- {{name: t, properties: [{{name: p, logicalType: {logical}, partitioned: true}}]}}"
+    assert run(checker, contract, "\n".join(["p", *values]), partitions=("2026-01-02",)).rows == 2

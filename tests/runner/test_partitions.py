@@ -137,3 +137,11 @@ def test_a_partition_that_cannot_be_found_is_broken(checker, contract, column, v
     report = checker.run(checker.plan(contract), tables, partitions=(value,), partitioning=Partitioning(**settings))
     assert report.verdict == "broken"
     assert complaint in report.results[0].reason
+
+
+def test_three_columns_that_are_no_date_are_not_taken_for_one(checker):
+    columns = {"country": ["DE"], "year": [2026], "month": [3]}
+    settings = {"partitioning": Partitioning(tuple(columns)), "policy": Policy(allow_empty=True)}
+    report = checker.run(checker.plan(CONTRACT), {"t": {**columns, "v": [None]}}, partitions=DAYS[:1], **settings)
+    assert report.verdict == "broken"
+    assert "is partitioned by country, year, month" in report.results[0].reason

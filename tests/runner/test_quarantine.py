@@ -53,9 +53,10 @@ def test_no_row_passes_while_a_check_is_broken(split, tmp_path):
     assert not (tmp_path / "passing").exists()
 
 
-def test_the_checked_table_is_never_overwritten(split, tmp_path):
+@pytest.mark.parametrize("place", ["x/../input", "input/bad", ".", "passing/bad"])
+def test_the_checked_table_is_never_overwritten(split, tmp_path, place):
     write_deltalake(tmp_path / "input", pa.table(ROWS))
-    report = split(tmp_path / "input", failing="x/../input")
+    report = split(tmp_path / "input", failing=place)
     assert report.verdict == "broken"
     assert "would overwrite" in report.results[0].reason
     assert len(read(tmp_path / "input")) == 6
@@ -72,3 +73,23 @@ def test_runs_of_a_backfill_write_side_by_side(checker, tmp_path):
     with ThreadPoolExecutor(len(days)) as pool:
         assert list(pool.map(run, days)) == [""] * 6
     assert [[row[0] for row in read(tmp_path / half)] for half in ("passing", "failing")] == [days, days]
+
+
+def test_two_tables_do_not_share_a_quarantine(checker, tmp_path):
+    plan = checker.plan("\n".join(f"- {{name: {name}, properties: [{{name: v, required: true}}]}}" for name in "tu"))
+    targets = dict.fromkeys("tu", Quarantine(str(tmp_path / "failing")))
+    report = checker.run(plan, {"t": {"v": [None, 1]}, "u": {"v": [1]}}, quarantine=targets)
+    assert ["would overwrite" in result.reason for result in report.results] == [True, True]
+
+
+def test_the_table_may_gain_a_column_and_its_failing_rows_may_be_checked_again(split, tmp_path):
+    split(ROWS, "a", "b")
+    again = {"day": ["a"], "id": [7], "v": pa.array([None], pa.int64()), "dq_failed_checks": [["old"]], "new": [5]}
+    assert split(again, "a").results[0].reason == ""
+    assert read(tmp_path / "failing") == [("a", 7, None, ["t.v.required"], 5), ("b", 4, None, ["t.v.required"], None)]
+
+
+def test_the_rows_are_written_at_the_path_as_it_is_spelt(split, tmp_path):
+    split(ROWS, "b", failing="bad rows #1")
+    (tmp_path / "bad rows #1").rename(tmp_path / "moved")
+    assert read(tmp_path / "moved") == [("b", 4, None, ["t.v.required"])]

@@ -1,8 +1,10 @@
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
 
 from airflow_provider_ontos_dq.runner import counting
+from airflow_provider_ontos_dq.runner.failures import describe
 from tests.checking import by_name
 
 CONTRACT = "- {name: t, properties: [{name: v, required: true, unique: true}]}"
@@ -82,3 +84,47 @@ def test_a_delta_table_is_never_read_as_parquet(checker, tmp_path):
     assert (part.verdict, url.verdict) == ("broken", "broken")
     assert "only a part of the Delta table" in part.reason
     assert "reads no URL" in url.reason
+    assert "is a Delta table" in checker.run(checker.plan(CONTRACT), {"t": tmp_path}).results[0].reason
+
+
+def write(kind, path, **columns):
+    if kind == "delta":
+        write_deltalake(path, pa.table(columns))
+    else:
+        pq.write_table(pa.table(columns), path)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
+@pytest.mark.parametrize("name", ["a[1]", "a*", "a%31", "a1#x", "Köln data"])
+def test_a_path_is_no_url_and_no_pattern(checker, tmp_path, kind, name):
+    write(kind, tmp_path / "a1", v=[1])
+    write(kind, tmp_path / "new", v=[1, None])
+    result = checker.run(checker.plan(CONTRACT), {"t": (tmp_path / "new").rename(tmp_path / name)}).results[0]
+    assert (result.rows, result.verdict) == (2, "failed")
+
+
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
+def test_nan_is_seen_beside_a_single_number(checker, tmp_path, kind):
+    write(kind, tmp_path / "t", v=[1.0, float("nan")])
+    if kind == "delta":
+        write_deltalake(tmp_path / "t", pa.table({"v": [9.0] * 3}), mode="append")
+    plan = checker.plan("- {name: t, properties: [{name: v, logicalTypeOptions: {maximum: 5}}]}")
+    report = checker.run(plan, {"t": tmp_path / "t"}, versions={"t": 0} if kind == "delta" else {})
+    assert by_name(report.results[0])["t.v.maximum"].violations == 1
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Cast error: Can't cast value 4711 to type Int8",
+        "Cast error: Cannot cast string 'O' 4711, x' to value of Int32 type",
+        "Invalid argument error: 4711.5 is too large to store in a Decimal128 of precision 3",
+        "invalid timestamp: 4711",
+        '[CAST_OVERFLOW] The value 4711L of the type "BIGINT" cannot be cast to "TINYINT"',
+        "[NUMERIC_VALUE_OUT_OF_RANGE] 4711.5 cannot be represented as Decimal(3, 1)",
+    ],
+)
+def test_an_engines_error_loses_the_value_it_quotes(message):
+    text = describe(ValueError(message))
+    assert "4711" not in text
+    assert text[:12] == message[:12]

@@ -65,7 +65,10 @@ def _multiple_of(test: c.MultipleOf, node: Node, scope: Scope) -> str:
 def _formatted(test: c.Formatted, node: Node, scope: Scope) -> str:
     if node.type.kind in (c.Kind.DATE, c.Kind.DATETIME):
         return holds(test.test, node, scope)
-    moment = Values(f"try_to_timestamp({key_text(node)}, {sql.string(test.format)})", SqlType("timestamp"), node.path)
+    parsed = f"try_to_timestamp({key_text(node)}, {sql.string(test.format)})"
+    if test.zone != "UTC":
+        parsed = f"to_utc_timestamp({parsed}, {sql.string(test.zone)})"
+    moment = Values(parsed, SqlType("timestamp"), node.path)
     return scope.some(moment, predicate(test.test, scope))
 
 
