@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
@@ -11,8 +12,7 @@ from typing import Any
 from ..errors import InputError
 from ..odcs import values
 from ..odcs.model import Contract, Schema
-from ..odcs.quality import closest, unknown
-from ..odcs.types import physical_type
+from ..odcs.types import logical_name, physical_type
 from ..odcs.values import Fault, NotRunnable
 from ..runner import constraints as c
 from ..runner.plan import Check, Dimension, Source
@@ -25,10 +25,9 @@ from .queries import Tables, read_query
 from .references import References
 from .request import CompileRequest
 from .site import Site
+from .strays import report_strays
 
-_RULE_KEYS = ("quality", "required", "unique", "primaryKey", "logicalTypeOptions", "relationships", "properties")
-_LOOK_ALIKES = ("primaryKeyPosition", "customProperties", "logicalType")
-_BY_ID = re.compile(r"/?schema/([^/]+)/properties/([^/]+)")
+_BY_ID = re.compile(r"/?schema/([^/]+)/properties/(.+)")
 
 
 class ContractChecks:
@@ -42,7 +41,7 @@ class ContractChecks:
         root = self.root
         sites = list(root.walk())
         for site in sites:
-            self._misspelt_keys(site)
+            report_strays(site)
             add_quality_checks(site, self._query)
             self._relationships(site)
             if site is not root:
@@ -53,18 +52,11 @@ class ContractChecks:
             source = root.source("primaryKey", {"primaryKey": list(root.schema.primary_key)})
             root.add("primaryKey", key, "The primary key is not unique.", source, Dimension.UNIQUENESS)
         if root.schema.properties and not root.contract.id.startswith("uc:"):
-            self._compliance([site for site in sites[1:] if site.steps[-1] is not None])
+            self._compliance(sites[1:])
         if root.contract.raw.get("quality"):
             root.findings.unchecked(
                 "odcs:quality", root.contract.name, "ODCS has no rules on the contract itself. Move them to a schema."
             )
-
-    def _misspelt_keys(self, site: Site) -> None:
-        """Other unknown keys are left alone, but a rule under ``qualty`` would never run."""
-        for key in site.raw:
-            if key not in (*_RULE_KEYS, *_LOOK_ALIKES) and _resembles_a_rule(key):
-                with site.reading("key", site.source(key, key), site.raw):
-                    raise unknown("key of ODCS", key, _RULE_KEYS, key)
 
     def _flags(self, site: Site) -> None:
         for keyword in ("required", "unique", "primaryKey"):
@@ -84,20 +76,10 @@ class ContractChecks:
                     )
 
     def _compliance(self, sites: list[Site]) -> None:
-        columns = []
-        for site in sites:
-            exact = physical_type(str(site.raw.get("physicalType") or ""))
-            loose = site.logical_type or ("array" if "items" in site.raw else "")
-            options = site.raw.get("logicalTypeOptions")
-            if loose in ("date", "timestamp") and isinstance(options, Mapping) and options.get("format"):
-                loose = ""  # It may be kept as text, which the format's own check judges.
-            columns.append(c.Declared(site.path, *(("", loose) if exact == UNKNOWN else (exact.ddl, ""))))
+        columns = [column for column in map(_declared, sites) if column.type or column.logical or not column.depth]
         root = self.root
-        hint = (
-            ""
-            if root.contract.from_file
-            else " Ontos keeps no physical column names: give them, or the contract's file."
-        )
+        lost = " Ontos keeps no physical column names, and calls untyped columns strings: give the contract's file too."
+        hint = "" if root.contract.from_file else lost
         check = Check(
             name="",
             constraint="odcs:schema",
@@ -117,8 +99,8 @@ class ContractChecks:
                 parts = tuple(name_parts(table_name(contract, schema, self.request).lower()))
             except InputError:  # It has no server here, and so only the contract's own name for it.
                 parts = tuple(name_parts(schema.table.lower()))
-            for name in ((schema.name.lower(),), *(parts[index:] for index in range(len(parts)))):
-                tables[name] = functools.partial(self._key_of, schema)
+            names = ((schema.name.lower(),), *(parts[index:] for index in range(len(parts))))
+            tables.update(dict.fromkeys(names, functools.partial(self._key_of, schema)))
         return tables
 
     def _key_of(self, schema: Schema) -> str:
@@ -137,11 +119,14 @@ class ContractChecks:
                 if str(entry.get("type") or "foreignKey").lower() != "foreignkey":
                     raise NotRunnable(f"A relationship of the type {entry['type']} cannot be checked.")
                 targets = [self._end(text) for text in _texts(entry, "to")]
-                if site.path:
+                own = [self._own_end(text) for text in _texts(entry, "from")] if entry.get("from") else [site]
+                if not site.path:
+                    self._foreign_key(site, own, targets, source)
+                elif [(end.schema.name, end.path) for end in own] != [(site.schema.name, site.path)]:
+                    raise Fault("on a property, 'from' is that property. Move the relationship to the table.", "from")
+                else:
                     for target in targets:
                         self._foreign_key(site, [site], [target], source)
-                else:
-                    self._foreign_key(site, [self._end(text) for text in _texts(entry, "from")], targets, source)
 
     def _foreign_key(self, site: Site, own: list[Site], targets: list[Site], source: Source) -> None:
         other = targets[0]
@@ -161,26 +146,60 @@ class ContractChecks:
             test = c.ForeignKey(tuple(end.path for end in own), reference)
             site.add("relationships", test, message, source, Dimension.CONSISTENCY)
 
+    def _own_end(self, text: str) -> Site:
+        """The table's own name may be left out."""
+        return self._end(text) if re.search("[./#]", text) else self.root.named(text)
+
     def _end(self, text: str) -> Site:
         """From ``table.column`` or ``schema/ID/properties/ID``, after an optional ``FILE#``."""
         file, _, place = text.rpartition("#")
         own, given = self.root.contract, self.references.contracts
-        wanted = PurePosixPath(file).name
-        contracts = [k for k in given if wanted in (PurePosixPath(k.location).name, k.id)] if file else [own, *given]
-        by_id = _BY_ID.fullmatch(place)
-        for contract, schema in [(each, schema) for each in contracts for schema in each.schemas]:
-            table = Site(contract, schema, self.root.findings, schema.raw)
-            if by_id and by_id[1] in (schema.raw.get("id"), schema.name):
-                found = (child for child in table.children() if child.raw.get("id") == by_id[2])
-                return next(found, None) or table.named(by_id[2])
-            if place.startswith(f"{schema.name}."):
-                return table.named(place[len(schema.name) + 1 :])
+        beside = os.path.realpath(PurePosixPath(own.location).parent / file.removeprefix("file://"))
+        at_path = [each for each in given if each.from_file and os.path.realpath(each.location) == beside]
+        by_name = [each for each in given if PurePosixPath(file).name in (PurePosixPath(each.location).name, each.id)]
+        for contracts in (at_path, by_name) if file else ([own], given):
+            tables = (
+                Site(each, schema, self.root.findings, schema.raw) for each in contracts for schema in each.schemas
+            )
+            named = [(table, rest) for table in tables if (rest := _below(table.schema, place))]
+            if len({table.contract.id for table, _ in named}) > 1:
+                locations = " or ".join(sorted({table.contract.location for table, _ in named}))
+                raise Fault(f"{text} could be in {locations}. Put the file's path and a # before it.", "to")
+            if named:
+                site, steps = named[0]
+                for step in steps:
+                    with_id = (inner for inner in site.walk() if inner.raw.get("id") == step and "/" in place)
+                    site = next(
+                        (inner for inner in with_id if len(inner.path) == len(site.path) + 1), None
+                    ) or site.named(step)
+                return site
         raise NotRunnable(f"{text} is in none of the given contracts. Add its contract to the run.")
 
 
-@functools.cache
-def _resembles_a_rule(key: str) -> bool:
-    return closest(key, (*_RULE_KEYS, *_LOOK_ALIKES)) in _RULE_KEYS
+def _below(schema: Schema, place: str) -> list[str]:
+    """What is left of a reference after the schema: ids, or one dotted name. Empty if it is to another schema."""
+    by_id = _BY_ID.fullmatch(place)
+    if by_id and by_id[1] in (schema.raw.get("id"), schema.name):
+        return by_id[2].split("/properties/")
+    return [place[len(schema.name) + 1 :]] if place.startswith(f"{schema.name}.") else []
+
+
+def _declared(site: Site) -> c.Declared:
+    said = {key: str(site.raw[key]) for key in ("logicalType", "physicalType") if site.raw.get(key)}
+    depth = next(count for count, step in enumerate(reversed(site.steps)) if step is not None)
+    if (exact := physical_type(said.get("physicalType", ""))) != UNKNOWN:
+        return c.Declared(site.path, exact.ddl, depth=depth)
+    names = [name for name in map(logical_name, said.values()) if name] or ["array" if site.has_items else ""]
+    # Ontos makes a string of every property that had no logical type.
+    loose = names[-1] if names[0] == "string" and not site.contract.from_file else names[0]
+    if said and not loose:
+        key = next(iter(said))
+        with site.reading(key, site.source(key, said), site.raw):
+            raise NotRunnable(f"{said[key]!r} is no type of ODCS or Spark. Give a logicalType such as string.")
+    options = site.raw.get("logicalTypeOptions")
+    if site.logical_type in ("date", "timestamp") and isinstance(options, Mapping) and options.get("format"):
+        loose = ""  # It may be kept as text, which the format's own check judges.
+    return c.Declared(site.path, logical=loose, depth=depth)
 
 
 def _texts(entry: Mapping[str, Any], key: str) -> list[str]:

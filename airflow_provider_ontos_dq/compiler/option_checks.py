@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
 from ..odcs import values
-from ..odcs.formats import format_test
+from ..odcs.formats import format_test, formatted
 from ..odcs.loader import Plain
 from ..odcs.quality import unknown
 from ..odcs.values import Fault, NotRunnable
@@ -24,11 +25,10 @@ _DESCRIPTIVE = (
     "defaultTimezone",
     "elementType",
     "distanceMetric",
-    "normalized",
     "embeddingModel",
     "embeddingModelVersion",
 )
-_KNOWN = (
+OPTIONS = (
     *_LENGTHS,
     *_SIZES,
     *_BOUNDS,
@@ -40,6 +40,7 @@ _KNOWN = (
     "required",
     "enum",
     "dimensions",
+    "normalized",
 )
 _TEMPORAL = (c.Kind.DATE, c.Kind.DATETIME, c.Kind.TIME)
 
@@ -71,7 +72,7 @@ def add_option_checks(site: Site) -> None:
         return
     stated = [(options, "logicalTypeOptions/", key) for key in options]
     # Written beside logicalType, as in JSON Schema, they can mean nothing else.
-    stated += [(site.raw, "", key) for key in site.raw if key in _KNOWN and key != "required"]
+    stated += [(site.raw, "", key) for key in site.raw if key in OPTIONS and key != "required"]
     for owner, prefix, key in stated:
         source = site.source(prefix + key, {key: owner[key]})
         with site.reading(key, source, owner):
@@ -123,10 +124,12 @@ def _value_test(site: Site, options: Mapping[str, Any], key: str) -> c.Test | No
         return c.MultipleOf(step)
     if key == "format":
         name = values.spelling(value, key)
-        return c.Formatted(name, c.Constant(True)) if site.kind in _TEMPORAL else format_test(name.lower())
-    if key in _DESCRIPTIVE:
+        return formatted(name, c.Constant(True)) if site.kind in _TEMPORAL else format_test(name.lower())
+    if key == "normalized" and values.flag(value, key):
+        raise NotRunnable("That a vector has length 1 cannot be checked. State it as a SQL rule, with a tolerance.")
+    if key in (*_DESCRIPTIVE, "normalized"):
         return None
-    raise unknown("option", key, _KNOWN, key)
+    raise unknown("option", key, OPTIONS, key)
 
 
 def _bound(site: Site, options: Mapping[str, Any], key: str) -> c.Test | None:
@@ -147,14 +150,28 @@ def _bound(site: Site, options: Mapping[str, Any], key: str) -> c.Test | None:
 def _moment_bound(site: Site, options: Mapping[str, Any], key: str, op: c.Op, text: str) -> c.Test:
     """A contract's date may be stored as a timestamp or as text, so the bound is given in each form."""
     zone, java_format = str(options.get("defaultTimezone") or "UTC"), options.get("format")
+    stored_as = str(site.raw.get("physicalType")).lower()
+    if stored_as == "timestamp_ntz" or site.kind is c.Kind.TIME:  # The values are read by the same clock as the bound.
+        zone = "UTC"
     limits = [term for kind in _TEMPORAL if (term := values.typed(text, kind, zone))]
     if not limits:
         if java_format:
             raise NotRunnable(f"The bound {text} is not in ISO 8601, such as 2026-01-02. Write it so.")
         raise Fault(f"{key} is {text!r}, which is no number, date or time. Write it as in 2026-01-02.", key)
-    if str(site.raw.get("physicalType")).lower() == "date" and limits[0].kind is c.Kind.DATE:
-        return c.Bound(op, limits[0])
+    bounds = [c.Bound(op, limit) for limit in limits]
+    if limits[0].kind is c.Kind.DATETIME and (site.kind is c.Kind.DATE or stored_as == "date"):
+        bounds.insert(0, _on_days(op, text))
+    if stored_as == "date":
+        return bounds[0]
     if java_format and site.kind in _TEMPORAL:
-        moments = (c.Term(c.Kind.DATETIME, limit.text) if limit.kind is c.Kind.TIME else limit for limit in limits)
-        return c.Formatted(str(java_format), c.AnyOf(tuple(c.Bound(op, limit) for limit in moments)))
-    return c.Bound(op, limits[0]) if len(limits) == 1 else c.AnyOf(tuple(c.Bound(op, limit) for limit in limits))
+        if limits[0].kind is c.Kind.TIME:
+            bounds = [c.Bound(op, c.Term(c.Kind.DATETIME, limits[0].text))]
+        return formatted(str(java_format), c.AnyOf(tuple(bounds)), zone)
+    return bounds[0] if len(bounds) == 1 else c.AnyOf(tuple(bounds))
+
+
+def _on_days(op: c.Op, moment: str) -> c.Bound:
+    """A bound that is written with a time, for dates. A date stands for its midnight."""
+    if datetime.fromisoformat(moment).time() != time():
+        op = c.Op.GT if op.is_minimum else c.Op.LE
+    return c.Bound(op, c.Term(c.Kind.DATE, moment[:10]))

@@ -36,7 +36,7 @@ def choose_server(contract: Contract, environment: str | None) -> Mapping[str, A
                 f"{contract.location} has no server for the environment {environment!r}. Choose one of: {choices}."
             )
         choices = ", ".join(sorted(str(server.get("server")) for server in servers))
-    if len({(server.get("host"), server.get("catalog"), server.get("schema")) for server in servers}) > 1:
+    if len({tuple(str(server.get(key)) for key in ("host", "catalog", "schema")) for server in servers}) > 1:
         raise InputError(f"{contract.location} has several servers. Choose an environment, one of: {choices}.")
     if not servers:
         return None

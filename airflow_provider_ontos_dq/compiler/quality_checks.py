@@ -74,6 +74,8 @@ def _check(site: Site, rule: Rule, read_query: ReadQuery) -> Check:
         raise NotRunnable(f"A text rule cannot be run. {rule.get('description') or ''}".strip()[:500])
     if kind == "custom" and rule.get("engine") and str(rule["engine"]).lower() != "dqx":
         raise NotRunnable(f"The rule is for the engine {rule['engine']}. Only rules for dqx are run.")
+    if kind == "library" and rule.get("rule"):
+        quality.metric(rule)  # A free-text rule of ODCS 3.0 is not run, whatever parameters it has.
     quality.refuse_unknown_keys(rule)
     if kind == "custom":
         return _dqx(site, rule)
@@ -83,6 +85,8 @@ def _check(site: Site, rule: Rule, read_query: ReadQuery) -> Check:
         query = read_query(spelling(rule["query"], "query"), site)
         return Check("", "odcs:sql", query, dimension=Dimension.ACCURACY, thresholds=quality.required_thresholds(rule))
     metric = quality.metric(rule)
+    if stray := next((key for key in ("query", "implementation") if rule.get(key)), None):
+        raise Fault(f"a library rule does not run its {stray}. Correct the type, or make it a rule of its own.", stray)
     test = _metric(site, metric, quality.arguments(rule, metric))
     percent = quality.in_percent(rule)
     if percent and metric == "rowCount":
@@ -146,6 +150,9 @@ def _dqx(site: Site, rule: Rule) -> Check:
     columns = {prop.name: quote(prop.column) for prop in site.schema.properties if prop.name != prop.column}
     if isinstance(arguments.get("column"), str):
         arguments["column"] = columns.get(arguments["column"], arguments["column"])
+    for names in (arguments.get("columns"), call.get("for_each_column")):
+        if isinstance(names, list):
+            names[:] = [columns.get(name, name) if isinstance(name, str) else name for name in names]
     implied = _COLUMN_ARGUMENT.get(call["function"], "column")
     if site.path and implied and not (arguments.keys() & {"column", "columns"} or call.get("for_each_column")):
         column = ".".join(map(quote, site.path))

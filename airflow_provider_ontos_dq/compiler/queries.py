@@ -5,12 +5,14 @@ The text is only split into tokens, never rewritten by a parser: it is Spark tha
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Mapping
 
 from ..odcs.values import Fault
 from ..odcs.variables import substitute
 from ..runner.constraints import Query
+from ..runner.lowering import sql
 from ..runner.sqltypes import name_parts, quote
 from .site import Site
 
@@ -21,7 +23,7 @@ _LITERAL = r"""[rR]'[^']*'|[rR]"[^"]*"|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _TOKEN = re.compile(rf"(?P<skip>\s+|{_COMMENT})|(?P<text>{_LITERAL})|(?P<name>{_NAME}(?:\.{_NAME})*)|.", re.S)
 _PLACEHOLDER = re.compile(
-    rf"{_COMMENT}|(?P<mark>[`\"]?)\$?\{{\s*(?P<word>object|table|model|property|column|field|schema|catalog)\s*\}}(?P=mark)"
+    rf"{_COMMENT}|(?P<mark>[`\"']?)\$?\{{\s*(?P<word>object|table|model|property|column|field|schema|catalog)\s*\}}(?P=mark)"
     rf"(?P<dot>\.?)|{_LITERAL}",
     re.S,
 )
@@ -39,10 +41,11 @@ _ENDS_FROM = {
     "qualify",
     "lateral",
 }
+_NO_ALIAS = {*_ENDS_FROM, "join", "inner", "left", "right", "full", "cross", "natural", "semi", "anti", "on", "using"}
 _CALLS_CODE = {"reflect", "try_reflect", "java_method", "secret", "try_secret"}
 
 Tables = Mapping[tuple[str, ...], Callable[[], str]]
-"""From each spelling of a table's name, in lower case, to its `TablePlan.key`."""
+"""From each spelling of a table's name, in lower case, to its `TablePlan.key`. One table has one function."""
 
 
 def read_query(text: str, site: Site, own_name: str, tables: Tables) -> Query:
@@ -55,14 +58,19 @@ def read_query(text: str, site: Site, own_name: str, tables: Tables) -> Query:
     while tokens and tokens[-1][0] == ";":
         tokens.pop()
     _refuse_all_but_one_query([token[0] for token in tokens if not token["text"]])
+    _refuse_quoted_names([token[0] for token in tokens if token[0].startswith('"')], site)
     pieces, used, at = [], {}, 0
     in_from, previous = [False], ""
-    for token in tokens:
+    for token, following in zip(tokens, [*tokens[1:], None], strict=True):
         word = token[0].lower()
         parts = tuple(name_parts(word)) if token["name"] else ()
         if in_from[-1] and previous in ("from", "join", ",", "(") and parts in tables:
-            used[parts[-1]] = tables[parts]()
-            pieces += [filled[at : token.start()], quote(parts[-1])]
+            # raw.orders and clean.orders must not both become orders.
+            name = parts[-1] if tables[parts] is tables[parts[-1:]] else "_".join(("dq", *parts))
+            has_alias = following and following["name"] and following[0].lower() not in _NO_ALIAS
+            alias = "" if name == parts[-1] or has_alias else f" AS {quote(parts[-1])}"
+            used[name] = tables[parts]()
+            pieces += [filled[at : token.start()], quote(name), alias]
             at = token.end()
         if word in "()":
             in_from = [*in_from, in_from[-1] and previous in ("from", "join", "(")] if word == "(" else in_from[:-1]
@@ -80,17 +88,27 @@ def _with_placeholders_filled(text: str, site: Site, table: list[str]) -> str:
         if word in ("property", "column", "field"):
             if not site.path:
                 raise Fault(f"the query uses {{{word}}}, and the rule is on no property. Move it to one.", "query")
-            return ".".join(map(quote, site.path)) + found["dot"]
-        part = {"catalog": table[-3:-2], "schema": table[-2:-1]}.get(word, table[-1:])
-        return quote(part[0]) + found["dot"] if part else ""  # A table read from a path has no catalog or schema.
+            parts = list(site.path)
+        else:  # A table read from a path has no catalog or schema.
+            parts = {"catalog": table[-3:-2], "schema": table[-2:-1]}.get(word, table[-1:])
+        if found["mark"] == "'":
+            return sql.string(".".join(parts))
+        return ".".join(map(quote, parts)) + found["dot"] if parts else ""
 
     return _PLACEHOLDER.sub(fill, text)
+
+
+def _refuse_quoted_names(literals: list[str], site: Site) -> None:
+    """``WHERE "amount" IS NULL``, written for another database, would never find a row."""
+    columns = {prop.column.lower() for prop in site.schema.properties}
+    if quoted := next((text for text in literals if text[1:-1].lower() in columns), None):
+        raise Fault(f"Spark reads {quoted} as text. Put a column in backticks, and text in single quotes.", "query")
 
 
 def _refuse_all_but_one_query(words: list[str]) -> None:
     first = next((word.lower() for word in words if word != "("), "")
     depth = 0
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    for word, following in itertools.pairwise([*words, ""]):
         depth += (word == "(") - (word == ")")
         if word == "{":
             raise Fault(

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..odcs.loader import Located, as_json
 from ..odcs.model import Contract, Property, Schema
+from ..odcs.types import logical_name
 from ..odcs.values import Fault, NotRunnable
 from ..odcs.variables import substitute
 from ..runner import constraints as c
@@ -49,7 +50,7 @@ class Site:
 
     @property
     def logical_type(self) -> str:
-        return str(self.raw.get("logicalType") or "").lower()
+        return logical_name(str(self.raw.get("logicalType") or ""))
 
     @property
     def kind(self) -> c.Kind | None:
@@ -60,17 +61,20 @@ class Site:
         return _LOGICAL_KINDS.get(self.logical_type, sqltype.kind)
 
     @property
+    def has_items(self) -> bool:
+        return self.prop is not None and isinstance(self.raw.get("items"), Mapping)
+
+    @property
     def properties(self) -> tuple[Property, ...]:
-        return () if isinstance(self.raw.get("items"), Mapping) else (self.prop or self.schema).properties
+        return () if self.has_items else (self.prop or self.schema).properties
 
     def children(self) -> Iterator[Site]:
-        if self.prop and isinstance(items := self.raw.get("items"), Mapping):
-            yield replace(self, raw=items, steps=(*self.steps, None), pointer=f"{self.pointer}items/")
+        if self.has_items:
+            yield replace(self, raw=self.raw["items"], steps=(*self.steps, None), pointer=f"{self.pointer}items/")
+            return
         positions = {id(raw): index for index, raw in enumerate(self.raw.get("properties") or ())}
         for prop in self.properties:
-            if (
-                id(prop.raw) in positions
-            ):  # Otherwise only Ontos has it, and the file that replaces it states the rules.
+            if id(prop.raw) in positions:  # Otherwise only Ontos has it, and the file over it states the rules.
                 pointer = f"{self.pointer}properties/{positions[id(prop.raw)]}/"
                 yield replace(self, raw=prop.raw, prop=prop, steps=(*self.steps, prop.column), pointer=pointer)
 

@@ -1,6 +1,8 @@
-"""The values of ``logicalTypeOptions.format`` for strings and numbers."""
+"""The values of ``logicalTypeOptions.format`` for strings, numbers and dates."""
 
 from __future__ import annotations
+
+import re
 
 from ..runner import constraints as c
 from ..runner.lexical import ABSOLUTE_IRI
@@ -48,3 +50,19 @@ def format_test(name: str) -> c.Test | None:
     if name in ("password", "binary"):
         return None
     raise NotRunnable(f"The format {name!r} is not known. State it as a pattern.")
+
+
+def formatted(pattern: str, test: c.Test, zone: str = "UTC") -> c.Test:
+    """Text in a Java pattern that passes a test. ``zone`` serves a pattern that has none.
+
+    The specification's own examples write ``YYYY-MM-DD``, a bare ``T``, and ``Z`` for any offset, which Java does not.
+    """
+    pieces = re.findall(r"('[^']*'|(.)\2*)", pattern)
+    words = [word for word, _ in pieces]
+    meant = {"T": "'T'", "YYYY": "yyyy", "YY": "yy"} | ({"DD": "dd"} if "MM" in words else {})
+    if "'Z'" in words or any(letter and letter in "VzOXxZ" for _, letter in pieces):
+        zone = "UTC"
+    offsets = ("XXX", "XX") if "Z" in words else ("",)
+    patterns = ("".join((meant | {"Z": offset}).get(word, word) for word in words) for offset in offsets)
+    tests = tuple(c.Formatted(each, test, zone) for each in patterns)
+    return tests[0] if len(tests) == 1 else c.AnyOf(tests)

@@ -41,9 +41,9 @@ _DIMENSIONS = {
 }
 
 
-def closest(word: str, known: Collection[str]) -> str | None:
+def closest(word: str, known: Collection[str], cutoff: float = 0.75) -> str | None:
     by_lower = {name.lower(): name for name in known}
-    return next((by_lower[name] for name in difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.75)), None)
+    return next((by_lower[name] for name in difflib.get_close_matches(word.lower(), by_lower, 1, cutoff)), None)
 
 
 def unknown(what: str, word: str, known: Collection[str], key: str) -> Fault:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..documents import Document
@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..runner.sqltypes import UNKNOWN, SqlType, array_of, struct_of
 from .loader import Located, Plain, load_yaml
 from .model import SEMANTIC_ASSIGNMENT, Contract, Property, Schema
-from .types import logical_type, physical_type
+from .types import logical_name, logical_type, physical_type
 
 _ASSIGNMENTS = {SEMANTIC_ASSIGNMENT.lower(), "semanticassignment", "ontology", "semantics", "semantic"}
 # These may as well point at a web page.
@@ -25,6 +25,16 @@ def parse_contract(document: Document) -> Contract:
 
 def read_contract(data: Any, location: str, ontos_id: str | None = None) -> Contract:
     return _Reader(location).contract(data, ontos_id)
+
+
+def elements_within(element: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """A property, and all that is declared below it: fields, items, and a map's keys and values."""
+    yield element
+    fields, entries = element.get("properties"), element.get("map")
+    sides = entries.values() if isinstance(entries, Mapping) else ()
+    for inner in (element.get("items"), *(fields if isinstance(fields, list) else ()), *sides):
+        if isinstance(inner, Mapping):
+            yield from elements_within(inner)
 
 
 class _Reader:
@@ -119,7 +129,8 @@ class _Reader:
         levels = [data]
         while isinstance(levels[-1].get("items"), Mapping):
             levels.append(levels[-1]["items"])
-        sensitive |= any(self.text(level, "classification").lower() not in _NOT_SENSITIVE for level in levels)
+        in_maps = [inner for level in levels for inner in elements_within({"map": level.get("map")})]
+        sensitive |= any(self.text(each, "classification").lower() not in _NOT_SENSITIVE for each in levels + in_maps)
         fields = self.properties(levels[-1], sensitive)
         declared = self.declared_type(levels, fields)
         return Property(
@@ -135,7 +146,7 @@ class _Reader:
 
     def declared_type(self, levels: list[Mapping[str, Any]], fields: tuple[Property, ...]) -> SqlType:
         data, *items = levels
-        physical, logical = physical_type(self.text(data, "physicalType")), self.text(data, "logicalType")
+        physical, logical = physical_type(self.text(data, "physicalType")), logical_name(self.text(data, "logicalType"))
         if physical != UNKNOWN:
             return physical
         if items or logical == "array":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..runner.sqltypes import UNKNOWN, SqlType, parse_type
+from ..runner.sqltypes import INTEGER_BITS, UNKNOWN, SqlType, parse_type
 
 _LOGICAL = {
     "string": "string",
@@ -27,11 +27,34 @@ _FOREIGN = {
 }
 
 
-def physical_type(text: str) -> SqlType:
-    """`UNKNOWN` if Spark has no such type."""
+_FAMILIES = {
+    **{name: name for name in (*_LOGICAL, "array", "object", "map", "vector")},
+    **dict.fromkeys(INTEGER_BITS, "integer"),
+    **dict.fromkeys(("float", "double", "decimal"), "number"),
+    "timestamp_ntz": "timestamp",
+    "struct": "object",
+}
+
+
+def _bare(text: str) -> str:
+    return text.split("(")[0].strip().lower()
+
+
+def _parsed(text: str) -> SqlType:
     parsed = parse_type(text)
-    return parsed if parsed != UNKNOWN else parse_type(_FOREIGN.get(text.split("(")[0].strip().lower(), ""))
+    return parsed if parsed != UNKNOWN else parse_type(_FOREIGN.get(_bare(text), ""))
 
 
-def logical_type(text: str) -> SqlType:
-    return parse_type(_LOGICAL.get(text.lower(), ""))
+def physical_type(text: str) -> SqlType:
+    """`UNKNOWN` if Spark has no such type. Whoever writes a bare ``decimal`` does not mean Spark's decimal(10,0)."""
+    parsed = _parsed(text)
+    return UNKNOWN if parsed.name == "decimal" and "(" not in text else parsed
+
+
+def logical_name(text: str) -> str:
+    """The ODCS logical type that a name stands for, so ``long`` is an integer. Empty if there is none."""
+    return _FAMILIES.get(_bare(text)) or _FAMILIES.get(_parsed(text).name, "")
+
+
+def logical_type(name: str) -> SqlType:
+    return parse_type(_LOGICAL.get(name, ""))

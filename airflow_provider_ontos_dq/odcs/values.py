@@ -12,6 +12,7 @@ from ..shacl.terms import NotOnTables, parse_term
 from .loader import Plain
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_NOT_FINITE = {"nan": "NaN", "inf": "INF", "infinity": "INF", "-inf": "-INF", "-infinity": "-INF"}
 
 
 class Fault(Exception):
@@ -68,9 +69,9 @@ def typed(text: str, kind: Kind | None, zone: str = "UTC") -> Term | None:
             moment = datetime.fromisoformat(text)
             local = timezone.utc if zone == "UTC" else ZoneInfo(zone)
             return parse_term(kind, moment.replace(tzinfo=moment.tzinfo or local).isoformat())
-    except ZoneInfoNotFoundError as error:
+    except (ZoneInfoNotFoundError, OSError) as error:
         raise Fault(f"{zone!r} is no time zone. Use a name such as Europe/Berlin.", "defaultTimezone") from error
-    except (NotOnTables, ValueError):
+    except (NotOnTables, ValueError, OverflowError):
         return None
     return None
 
@@ -80,6 +81,16 @@ def listed(values: Any, key: str, kind: Kind | None) -> tuple[Term, ...]:
     if not isinstance(values, list):
         raise Fault(f"{key} must be a list. Write it as [a, b].", key)
     texts = [spelling(value, key) for value in values if value is not None]
-    as_written = kind is Kind.DATE  # ODCS 3.0 calls timestamps dates too.
-    terms = ((not as_written and typed(text, kind)) or Term(Kind.CODE, text) for text in texts)
-    return tuple(dict.fromkeys(terms))
+    return tuple(dict.fromkeys(term for text in texts for term in _readings(text, kind)))
+
+
+def _readings(text: str, kind: Kind | None) -> list[Term]:
+    """A listed value that could never equal a stored one would make ``missingValues`` a check that cannot fail."""
+    as_written = Term(Kind.CODE, text)
+    if kind is Kind.DATE:  # ODCS 3.0 calls timestamps dates too.
+        return list(filter(None, (as_written, typed(text, Kind.DATETIME))))
+    if (kind is Kind.NUMBER or (kind, text) == (None, "NaN")) and (
+        special := _NOT_FINITE.get(text.lower().replace(".", ""))
+    ):
+        return [as_written, Term(Kind.NUMBER, special)]
+    return [typed(text, kind) or as_written]

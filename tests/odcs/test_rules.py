@@ -1,12 +1,18 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
+from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.errors import InputError
+from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.reporting.text import problems
 from tests.checking import by_name
+from tests.doubles.ontos import OntosDouble
+from tests.doubles.ontos.fixtures import client_of
 from tests.proof.project import EX, PREFIXES
 
 
@@ -16,6 +22,10 @@ def options(logical, text):
 
 def invalid(arguments, declaration=""):
     return f"{declaration}quality: [{{metric: invalidValues, mustBe: 0, arguments: {{{arguments}}}}}]"
+
+
+def missing(values, declaration=""):
+    return f"{declaration}quality: [{{metric: missingValues, mustBe: 0, arguments: {{missingValues: [{values}]}}}}]"
 
 
 NOON = datetime(2020, 1, 1, 12, tzinfo=UTC)
@@ -71,6 +81,27 @@ COLUMNS = [
     (options("timestamp", "maximum: '2020-01-01 21:00', defaultTimezone: Asia/Tokyo"), [NOON], [NOON.replace(hour=13)]),
     (options("time", "minimum: '09:00:00'"), ["09:00:00"], ["08:59:59", "x"]),
     (options("date", "format: dd.MM.yyyy"), ["31.01.2020"], ["2020-01-31", "31.02.2020"]),
+    (options("date", "format: YYYY-MM-DD"), ["2020-12-31"], ["2020-13-01"]),
+    (
+        options("timestamp", "format: 'yyyy-MM-ddTHH:mm:ssZ'"),
+        ["2024-03-10T14:22:35Z", "2024-03-10T14:22:35+10:00", "2024-03-10T14:22:35+1000"],
+        ["2024-03-10T14:22:35"],
+    ),
+    (options("date", "minimum: '2020-01-02T00:00:00Z'"), [date(2020, 1, 2)], [date(2020, 1, 1)]),
+    (options("date", "minimum: '2020-01-02 10:00:00'"), [date(2020, 1, 3)], [date(2020, 1, 2)]),
+    (options("date", "exclusiveMaximum: '2020-01-02 10:00:00'"), [date(2020, 1, 2)], [date(2020, 1, 3)]),
+    (
+        "physicalType: timestamp_ntz, "
+        + options("timestamp", "maximum: '2020-01-01 12:00', defaultTimezone: Asia/Tokyo"),
+        [NOON.replace(tzinfo=None)],
+        [NOON.replace(second=1, tzinfo=None)],
+    ),
+    (missing("NaN", "logicalType: number, "), [1.0], [float("nan")]),
+    (missing(".nan, -.inf", "logicalType: number, "), [float("inf")], [float("nan"), float("-inf")]),
+    (missing("NaN"), [1.0], [float("nan")]),
+    (missing("2020-01-01", "logicalType: date, "), [NOON], [NOON.replace(hour=0)]),
+    (missing("2020-01-01 12:00:00", "logicalType: date, "), [NOON.replace(hour=0)], [NOON]),
+    (options("vector", "dimensions: 2, normalized: false"), [[1.0, 2.0]], [[1.0]]),
     (options("array", "minItems: 2"), [["a", "a"], None], [[], ["a"]]),
     (options("array", "uniqueItems: true"), [["a", "b"]], [["a", "a"]]),
     (options("object", "required: [a]"), [{"a": 1}, None], [{"a": None}]),
@@ -136,6 +167,9 @@ def test_operators(checker, criterion, status):
         ("type: sql\n      mustBe: 0\n      query: SELECT reflect('a', 'b')", "may only read data"),
         ("type: sql\n      mustBe: 0\n      query: SELECT '${env:HOME}'", "no placeholder or variable"),
         ("type: sql\n      mustBe: 0\n      query: SELECT 0 FROM {objekt}", "unknown placeholder {objekt}"),
+        ("type: sql\n      mustBe: 0\n      query: -- to do", "must be one SELECT"),
+        ('type: sql\n      mustBe: 0\n      query: SELECT count(*) FROM t WHERE "V" IS NULL', 'reads "V" as text'),
+        ("type: library\n      metric: rowCount\n      mustBe: 1\n      query: SELECT 0", "does not run its query"),
         ("type: custom\n      engine: dqx\n      implementation: is_not_null", "one check with a function"),
     ],
 )
@@ -152,6 +186,13 @@ def test_a_faulty_rule_is_broken_and_named_with_its_line(checker, rule, complain
     [
         ("requierd: true", "Did you mean required?"),
         ("qualty: [{metric: nullValues, mustBe: 0}]", "Did you mean quality?"),
+        ("maxLenght: 3", "Did you mean maxLength?"),
+        ("itmes: {required: true}", "Did you mean items?"),
+        ("physical_name: w", "Did you mean physicalName?"),
+        ("logicaltype: integer", "Did you mean logicalType?"),
+        ("clasification: secret", "Did you mean classification?"),
+        ("items: [{required: true}]", "items must be one mapping"),
+        ("items: {}, properties: [{name: a, required: true}]", "belong under its items"),
         ("required: maybe", "Write true or false"),
         ("quality: {metric: nullValues, mustBe: 0}", "must be a list of rules"),
         ("logicalTypeOptions: {maxLenght: 3}", "Did you mean maxLength?"),
@@ -251,6 +292,14 @@ def test_composite_keys_and_relationships(checker):
         ("physicalType: 'array<struct<a:bigint>>'", [[{"a": 1, "b": 2}]], ""),
         ("properties: [{name: gone}]", [{"a": 1}], "v.gone is missing"),
         (options("date", "format: yyyyMMdd"), ["20260102"], ""),
+        ("physicalType: decimal", [Decimal("1.25")], ""),
+        ("physicalType: 'NUMBER(38,0)'", ["1"], "v is string, not number"),
+        ("logicalType: long", ["1"], "v is string, not integer"),
+        ("logicalType: time", [True], "v is boolean, not time"),
+        ("items: {logicalType: integer}", [["1"]], "v has items of string, not integer"),
+        ("items: {items: {physicalType: bigint}}", [[[1]]], ""),
+        ("items: {items: {physicalType: int}}", [[[1]]], "v has items of bigint, not int"),
+        ("items: {logicalType: integer}", [1], "v is bigint, not array"),
         ("physicalName: user", [1], "user is missing"),
     ],
 )
@@ -284,6 +333,7 @@ def test_a_contract_that_only_names_columns_checks_nothing(checker):
         ("WITH x AS (SELECT * FROM (SELECT day, amt FROM orders_v1)) SELECT count(*) FROM x", 2),
         ("SELECT count(*) FROM {object} JOIN rates ON amt = rate", 1),
         ("SELECT length('from orders; {object}')", 21),
+        ("SELECT length('{object}' || '${property}')", 12),
         ("SELECT min({column}) > 0 FROM {model}", 1),
     ],
 )
@@ -311,7 +361,8 @@ def test_a_query_sees_only_the_partition_whatever_it_calls_the_table(checker, qu
         ("SELECT NULL", "returned NULL"),
         ("SELECT 'a'", "no finite number"),
         ("SELECT nope FROM t", "nope"),
-        ("SELECT sum(CAST(v AS INT)) FROM t", "'***'"),
+        ("SELECT sum(CAST(v AS INT)) FROM t", "failed while reading the rows (Cast error)"),
+        ("SELECT count(CAST(v AS TIMESTAMP)) FROM t", "failed while reading the rows"),
     ],
 )
 def test_a_bad_query_breaks_only_itself_and_shows_no_data(checker, query, complaint):
@@ -322,6 +373,126 @@ def test_a_bad_query_breaks_only_itself_and_shows_no_data(checker, query, compla
     assert (checks["t.q"].status, checks["t.n"].status) == ("broken", "passed")
     assert complaint in checks["t.q"].detail
     assert "s3cret" not in checks["t.q"].detail
+
+
+@pytest.mark.parametrize(
+    ("query", "measured"),
+    [
+        ("SELECT (SELECT count(*) FROM c.raw.orders) - (SELECT count(*) FROM c.clean.orders)", 2),
+        ("SELECT count(*) FROM raw.orders r LEFT ANTI JOIN {object} USING (id)", 2),
+        ("SELECT max(orders.id) FROM raw.orders WHERE id > 0", 3),
+    ],
+)
+def test_two_tables_of_one_name_stay_apart_in_a_query(checker, query, measured):
+    rule = f'{{id: q, type: sql, mustBe: 0, query: "{query}"}}'
+    text = f"- {{name: a, physicalName: c.clean.orders, quality: [{rule}]}}\n- {{name: b, physicalName: c.raw.orders}}"
+    report = checker.run(checker.plan(text, schema="a"), {"a": {"id": [1]}, "b": {"id": [1, 2, 3]}})
+    assert by_name(report.results[0])["a.q"].measured == measured
+
+
+@pytest.mark.parametrize(
+    ("declaration", "reason"),
+    [
+        ("logicalType: map, map: {value: {properties: [{name: a, required: true}]}}", "a map's keys and values"),
+        ("semanticType: measure, quality: [{metric: nullValues, mustBe: 0}]", "A measure is no column"),
+        ("logicalType: interger", "'interger' is no type"),
+        ("physicalType: geometry", "'geometry' is no type"),
+        ("quality: [{rule: freshness, maxAge: 2}]", "not one of the library's metrics"),
+        ("nullable: false", "Use required"),
+        ("validValues: [a]", "Use enum"),
+        (options("vector", "normalized: true"), "length 1"),
+    ],
+)
+def test_what_is_stated_and_not_run_is_listed(checker, declaration, reason):
+    (entry,) = checker.plan(f"- {{name: t, properties: [{{name: v, {declaration}}}]}}").unchecked
+    assert reason in entry.reason
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "x-quality: [a], x-unique: true, pii: true, logicalName: V, synonyms: [a], deprecated: false",
+        "logicalType: map, map: {key: {logicalType: string, required: false}, value: {logicalType: integer}}",
+    ],
+)
+def test_what_states_no_rule_is_left_alone(checker, declaration):
+    plan = checker.plan(f"- {{name: t, properties: [{{name: v, required: true, {declaration}}}]}}")
+    assert (problems(plan), plan.unchecked) == ([], ())
+
+
+@pytest.mark.parametrize(
+    "entry", ["required: [v]", "primaryKey: [v]", "logicalTypeOptions: {required: [v]}", "items: {a: b}"]
+)
+def test_a_columns_rule_on_a_table_is_broken_and_hides_no_other(checker, entry):
+    plan = checker.plan(f"- {{name: t, {entry}, properties: [{{name: v, unique: true}}]}}")
+    assert ["does not belong on a table" in reason for reason in problems(plan)] == [True]
+    assert "t.v.unique" in by_name(plan.tables[0])
+
+
+def test_a_map_with_a_classified_value_is_masked(checker):
+    declaration = "map: {value: {classification: secret}}, logicalTypeOptions: {maxProperties: 0}"
+    check = checker.column(declaration, pa.array([[("k", "s3cret")]], pa.map_(pa.string(), pa.string())))
+    assert [sample["values"] for sample in check.samples] == [{"v": "***"}]
+
+
+def test_formatted_text_is_read_in_its_default_zone(checker):
+    stated = options("timestamp", "format: dd.MM.yyyy HH:mm, maximum: '2020-01-01 12:00', defaultTimezone: Asia/Tokyo")
+    plan = checker.plan(f"- {{name: t, properties: [{{name: v, {stated}}}]}}")
+    report = checker.run(plan, {"t": {"v": ["01.01.2020 12:00", "01.01.2020 12:01"]}})
+    assert by_name(report.results[0])["t.v.maximum"].violations == 1
+
+
+def test_a_dqx_rule_may_use_the_contracts_names(checker):
+    rule = "{engine: dqx, implementation: {function: is_unique, arguments: {columns: [v]}}}"
+    plan = checker.plan(f"- {{name: t, quality: [{rule}], properties: [{{name: v, physicalName: w}}]}}")
+    assert by_name(plan.tables[0])["t.custom"].test.rule["check"]["arguments"] == {"columns": ["`w`"]}
+
+
+def test_the_ends_of_a_relationship(checker):
+    plan = checker.plan(
+        """
+        - name: t
+          relationships: [{from: a, to: t.b}, {from: schema/t/properties/s/properties/inner, to: t.b}]
+          properties:
+          - {name: a, relationships: [{from: t.b, to: t.a}]}
+          - {name: b}
+          - {name: s, properties: [{id: inner, name: c}]}
+        """
+    )
+    result = checker.run(plan, {"t": {"a": [1, 9], "b": [1, 2], "s": [{"c": 8}, {"c": 9}]}}).results[0]
+    assert {check.column: check.violations for check in result.checks if check.violations} == {"a": 1, "s.c": 2}
+    assert ["'from' is that property" in reason for reason in problems(plan)] == [True]
+
+
+def test_a_relationship_finds_its_file_by_path_and_never_guesses(checker):
+    files = []
+    for team, to in (("a", "../c/odcs.yaml#people.id"), ("b", ""), ("c", ""), ("d", "people.id")):
+        (checker.folder / team).mkdir()
+        column = f"{{name: id, required: true, relationships: [{to and f'{{to: {to!r}}}'}]}}"
+        text = f"id: {team}\nschema: [{{name: {'orders' if to else 'people'}, properties: [{column}]}}]"
+        files.append(checker.file(f"{team}/odcs.yaml", text))
+    plan = compile_plan(CompileRequest(contract_files=files))
+    assert by_name(plan.tables[0])["orders.id.relationships"].test.test.target.table == "c/people"
+    assert ["people.id could be in" in reason for reason in problems(plan)] == [True]
+
+
+def test_from_ontos_a_physical_type_outweighs_the_string_that_ontos_made_up(checker):
+    contract = checker.file(
+        "c.yaml", "id: c\nname: C\nversion: 1.0.0\nschema: [{name: t, properties: [{name: v, physicalType: decimal}]}]"
+    )
+    with OntosDouble() as ontos, client_of(ontos) as client:
+        stored = ontos.add_contract(Path(contract))
+        plan = compile_plan(CompileRequest(contracts=[stored], allow_unreached=True), OntosCatalog(client))
+    assert [checker.run(plan, {"t": {"v": [v]}}).verdict for v in (Decimal("1.5"), "1.5")] == ["passed", "failed"]
+
+
+def test_the_rules_of_a_column_that_only_ontos_has_are_listed(checker):
+    text = "id: c\nname: C\nversion: 1.0.0\nschema: [{name: t, properties: [{name: v, required: true}%s]}]"
+    with OntosDouble() as ontos, client_of(ontos) as client:
+        stored = ontos.add_contract(Path(checker.file("new.yaml", text % ", {name: w, required: true}")))
+        files = [checker.file("old.yaml", text % "")]
+        plan = compile_plan(CompileRequest([stored], contract_files=files, allow_unreached=True), OntosCatalog(client))
+    assert [(entry.source, "Only Ontos has" in entry.reason) for entry in plan.unchecked] == [("t.w", True)]
 
 
 def test_variables(checker, monkeypatch):
