@@ -24,6 +24,8 @@ class Slices:
     """Each partition's value of ``key``, cast to a string."""
     folders: tuple[str, ...] = ()
     """The columns by which to partition a copy: none for a timestamp, which has too many values."""
+    spelled_alike: str = sql.TRUE
+    """True for a row whose partition is written the way these dates are."""
 
 
 WHOLE = Slices(sql.TRUE, "''", {None: ""})
@@ -133,7 +135,18 @@ def _by_value(column: str, integer: bool, values: Sequence[str], date_format: st
                 f"The partition {text!r} is no integer, which {column} needs. Check the value and the format."
             )
         keys[value] = str(int(text)) if integer else text
-    return Slices(_is_in(column, [key if integer else sql.string(key) for key in keys.values()]), column, keys)
+    where = _is_in(column, [key if integer else sql.string(key) for key in keys.values()])
+    dates = {_outline(keys[value]) for value in values if as_day(value)}
+    alike = sql.matches(f"CAST({column} AS STRING)", f"({'|'.join(sorted(dates))})") if dates else sql.TRUE
+    return Slices(where, column, keys, spelled_alike=alike)
+
+
+def _outline(text: str) -> str:
+    """A pattern for any date that is written like this one."""
+    runs = re.finditer(r"([0-9]+)|([^\W\d_]+)|.", text, re.S)
+    return "".join(
+        f"[0-9]{{{len(run[0])}}}" if run[1] else r"\p{L}+" if run[2] else f"\\x{{{ord(run[0]):X}}}" for run in runs
+    )
 
 
 def _in_calendar_order(columns: list[tuple[str, SqlType]]) -> list[tuple[str, SqlType]]:

@@ -45,6 +45,9 @@ class Sampler:
         self.size = min(settings.rows, MAX_SAMPLES, max(1, MAX_SAMPLES_PER_TABLE // max(pairs, 1)))
         self.key: list[Path] = [(found[0],) for name in table.primary_key if (found := data.opened.row.field(name))]
         self.sensitive = [tuple(map(str.lower, column.path)) for column in table.columns if column.sensitive]
+        row, declared = data.opened.row, {column.path[0].lower() for column in table.columns}
+        if any(not row.field(path[0]) for path in self.sensitive):  # It may be there under another name.
+            self.sensitive += [(name.lower(),) for name, _ in row.fields if name.lower() not in declared]
         self.samples: Samples = {}
 
     def collect(self) -> None:

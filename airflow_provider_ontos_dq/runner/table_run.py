@@ -52,6 +52,8 @@ class TableRun:
             except Exception as error:
                 self.tally.errors[rule] = describe(error)
         counting.count(self.data, self.failing, self.tally)
+        if self.spec.policy.allow_empty and not any(self.tally.rows.values()):
+            self._require_matching_format()
         keys = self.data.slices.keys
         judged = {key: [self._judge(rule, key) for rule in self.rules] for key in dict.fromkeys(keys.values())}
         samples = self._samples(judged)
@@ -73,6 +75,13 @@ class TableRun:
                 )
             )
         return results
+
+    def _require_matching_format(self) -> None:
+        """With a wrong date format every partition is empty, and would pass for ever."""
+        frame, alike = self.data.opened.frame, self.data.slices.spelled_alike
+        if not frame.where(alike).selectExpr("1").take(1) and frame.selectExpr("1").take(1):
+            example = next(iter(self.data.slices.keys.values()))
+            raise CannotRun(f"No partition of {self.table.table} is written like {example}. Give the partition format.")
 
     def _prepare(self, rule: Rule) -> None:
         """Finds the condition under which a row fails, for a rule that has one."""

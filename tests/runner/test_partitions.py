@@ -145,3 +145,18 @@ def test_three_columns_that_are_no_date_are_not_taken_for_one(checker):
     report = checker.run(checker.plan(CONTRACT), {"t": {**columns, "v": [None]}}, partitions=DAYS[:1], **settings)
     assert report.verdict == "broken"
     assert "is partitioned by country, year, month" in report.results[0].reason
+
+
+@pytest.mark.parametrize(
+    ("stored", "date_format", "verdict"),
+    [
+        ("2026-01-05", None, "passed"),
+        ("05 Jan 2026", "%d %b %Y", "passed"),
+        (20260105, None, "passed"),
+        ("20260105", None, "broken"),
+        (260105, None, "broken"),
+    ],
+)
+def test_allowing_empty_partitions_does_not_hide_a_wrong_format(checker, stored, date_format, verdict):
+    options = {"partitions": DAYS, "partitioning": Partitioning(format=date_format), "policy": Policy(allow_empty=True)}
+    assert checker.run(checker.plan(BY_DAY), {"t": {"p": [stored], "v": [1]}}, **options).verdict == verdict

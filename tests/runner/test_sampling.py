@@ -48,3 +48,9 @@ def test_a_rare_failure_gets_its_sample_beside_common_ones(checker, partitions):
             assert len(set(values)) == 5
             assert all(value > n * 6000 and result.partition in (None, "ab"[value % 2]) for value in values)
     assert by_name(report.results[-1])["t.last.required"].violations == 1
+
+
+def test_a_sensitive_column_under_another_name_is_masked(checker):
+    rows = {"mail_txt" if name == "mail" else name: values for name, values in ROWS.items()}
+    report = checker.run(checker.plan(CONTRACT), {"t": rows}, sampling=Sampling(whole_rows=True))
+    assert by_name(report.results[0])["t.v.maxLength"].samples[0]["values"]["mail_txt"] == "***"
