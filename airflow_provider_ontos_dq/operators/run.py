@@ -91,9 +91,10 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
         self._follow(context, job)
         if not self.wait:
             return job.receipt.to_xcom()
-        if self.deferrable:
-            self._defer(job, self.poll_interval)
         with self._cancelling_on_giving_up(context, job):
+            # A retry can rejoin a job that has ended. Airflow may fail a task whose trigger fires at once.
+            if self.deferrable and (context["ti"].try_number == 1 or not job.poll().done):
+                self._defer(job, self.poll_interval)
             state = job.backend.wait(job.handle, self.poll_interval)
         return job.finish(context, state)
 

@@ -58,10 +58,10 @@ class DqxRunSensor(WaitingOperator, BaseSensorOperator):
         with no_retry_on_bad_input():
             job = Job(replace(Receipt.read(self.run, "run"), origin=Origin.of(context)))
         self._follow(context, job)
-        if self.deferrable:
-            self._defer(job, self.poke_interval, self.timeout)
         try:
             with self._cancelling_on_giving_up(context, job):
+                if self.deferrable and not job.poll().done:
+                    self._defer(job, self.poke_interval, self.timeout)
                 return super().execute(context)
         except (AirflowSensorTimeout, AirflowSkipException):  # soft_fail turns a timeout into a skip.
             job.abandon("The sensor gave up waiting.")

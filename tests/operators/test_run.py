@@ -56,6 +56,14 @@ def test_a_retry_after_a_killed_worker_rejoins_the_job(world):
     assert (loaded(run.finish()), run.tries("dq.run"), world.jobs()) == (True, 3, ["SUCCESS"])
 
 
+def test_a_retry_takes_the_result_of_a_job_that_has_ended_without_deferring(world):
+    run = waiting(world, files=True, retries=1).kill_worker("dq.run")
+    world.databricks.release()
+    assert world.jobs() == ["SUCCESS"]
+    run.triggers.clear()
+    assert (loaded(run.finish()), run.triggers, world.jobs()) == (True, {}, ["SUCCESS"])
+
+
 def test_a_worker_killed_on_the_last_try_is_published_as_broken_and_its_job_cancelled(world):
     run = waiting(world).kill_worker("dq.run").finish()
     assert (loaded(run), world.shown(), world.jobs()) == (False, ["broken"], ["CANCELED"])

@@ -48,7 +48,10 @@ def test_the_run_task_returns_at_once_and_the_sensor_brings_the_verdict(world, m
 @every_mode
 def test_a_broken_job_fails_the_sensor_with_its_own_error_and_no_retry(world, mode):
     world.databricks.break_next_run("PermissionError: no SELECT on main.sales.customers")
-    run = start(world, **mode).finish()
+    world.databricks.hold()
+    run = start(world, **mode).until(*(("wait", "deferred") if "deferrable" in mode else ("run", "success")))
+    world.databricks.release()
+    run.finish()
     assert "no SELECT on main.sales.customers" in run.errors["wait"]
     assert "clear run" in run.errors["wait"]
     assert (run.state, run.tries("wait"), world.shown()) == ("failed", 1, ["broken"])
@@ -67,6 +70,12 @@ def test_soft_fail_skips_the_load_and_cancels_the_job(world, mode):
     world.databricks.hold()
     run = start(world, timeout=0.3, soft_fail=True, **mode).finish()
     assert (run.states["load"], world.jobs(), world.shown()) == ("skipped", ["CANCELED"], ["broken"])
+
+
+def test_a_job_that_has_ended_is_not_waited_for_in_the_triggerer(world):
+    run = start(world, deferrable=True).until("run", "success")
+    assert world.jobs() == ["SUCCESS"]
+    assert (run.finish().states["load"], run.triggers) == ("success", {})
 
 
 def test_clearing_the_run_task_under_a_rescheduled_sensor_replaces_the_job(world):
