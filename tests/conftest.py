@@ -16,6 +16,8 @@ os.environ.update(
     AIRFLOW_HOME=HOME,
     AIRFLOW__CORE__LOAD_EXAMPLES="False",
     ONTOS_DQ_EXAMPLES=f"{HOME}/examples",
+    # The doubles are reached directly. This also spares each request two searches of the environment for a proxy.
+    no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])),
 )
 
 

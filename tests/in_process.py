@@ -18,9 +18,10 @@ from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
 from airflow.models import Connection, DagRun
 from airflow.models.asset import AssetEvent, AssetModel
 from airflow.models.serialized_dag import SerializedDagModel
-from airflow.models.taskinstance import clear_task_instances
+from airflow.models.taskinstance import TaskInstance, clear_task_instances
 from airflow.models.xcom import XComModel
 from airflow.providers.common.compat.module_loading import import_string
+from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk.definitions.dag import _run_task
 from airflow.sdk.serde import deserialize, serialize
 from airflow.serialization.definitions.dag import SerializedDAG
@@ -44,6 +45,7 @@ class Airflow:
         sqlalchemy.event.listen(settings.engine, "checkout", lambda db, *_: db.execute("PRAGMA synchronous = OFF"))
         DagBundlesManager().sync_bundles_to_db()
         self._numbers = itertools.count()
+        gc.freeze()
 
     def add_connection(self, conn_id, json):
         with create_session() as session:
@@ -76,7 +78,7 @@ class Airflow:
                 **defaults | fields,
             )
             run.consumed_asset_events.extend(session.get(AssetEvent, event.id) for event in events)
-            return Run(dag, stored, run.id)
+            return Run(dag, stored, run)
 
     def run(self, dag, day="2026-01-01", **fields):
         return self.start(dag, day, **fields).finish()
@@ -85,8 +87,8 @@ class Airflow:
 class Run:
     """A mapped task's instances are named ``task[index]``."""
 
-    def __init__(self, dag, stored, row_id):
-        self.dag, self._stored, self._id = dag, stored, row_id
+    def __init__(self, dag, stored, row):
+        self.dag, self._stored, self._id, self._run_id = dag, stored, row.id, row.run_id
         self.errors = {}
         """The message of each task's last try, if that failed."""
         self.triggers = {}
@@ -116,11 +118,14 @@ class Run:
             run = self._row(session)
             run.state = "running"
             ready, _ = run.update_state(session=session)
-            ready = [ti for ti in run.get_task_instances(session=session) if ti.state == "scheduled"] or ready
+            ready = session.scalars(self._of_run(TaskInstance).filter_by(state="scheduled")).all() or ready
             if not ready:
                 return False
             ti = min(ready, key=_name)
             ti.try_number += ti.state not in ("up_for_reschedule", "scheduled")
+            if isinstance(self.dag.get_task(ti.task_id), EmptyOperator):  # The scheduler does not run these either.
+                ti.state = "success"
+                return True
             ti.state = "scheduled"
         handler = signal.getsignal(signal.SIGTERM)  # The task runner installs its own, and leaves it.
         result = _run_task(ti=ti, task=self.dag.get_task(ti.task_id))
@@ -165,12 +170,13 @@ class Run:
     @property
     def state(self):
         with create_session() as session:
-            return self._row(session).state
+            return session.scalar(select(DagRun.state).filter_by(id=self._id))
 
     @property
     def states(self):
         with create_session() as session:
-            return {name: ti.state for name, ti in self._instances(session).items()}
+            rows = session.execute(self._of_run(TaskInstance.task_id, TaskInstance.map_index, TaskInstance.state))
+            return {_name(row): row.state for row in rows}
 
     def tries(self, name):
         with create_session() as session:
@@ -194,6 +200,9 @@ class Run:
         with create_session() as session:
             source = {"source_dag_id": self.dag.dag_id, "source_run_id": self._row(session).run_id}
             return session.scalars(select(AssetEvent).filter_by(**source)).all()
+
+    def _of_run(self, *columns):
+        return select(*columns).filter_by(dag_id=self.dag.dag_id, run_id=self._run_id)
 
     def _row(self, session):
         run = session.get(DagRun, self._id)

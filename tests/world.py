@@ -1,5 +1,6 @@
 """The Customer and Order example in the two doubles, and small DAGs over it."""
 
+import copy
 import functools
 import itertools
 import runpy
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import yaml
 from airflow.providers.common.compat.sdk import DAG, BaseOperator
+from airflow.providers.standard.operators.empty import EmptyOperator
 
 from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup
 from airflow_provider_ontos_dq.runner.plan import Plan, Severity
@@ -53,6 +56,11 @@ def example(name):
     return runpy.run_path(str(EXAMPLES / f"{name}.py"))
 
 
+@functools.cache
+def _contract(name):
+    return yaml.safe_load((SALES / f"{name}.odcs.yaml").read_text())
+
+
 class World:
     """Jobs read no data until `use_real_data`: they report what ``findings`` says, which keeps fault tests quick."""
 
@@ -65,8 +73,8 @@ class World:
         self.volume = databricks.volume
         self.store = FolderStore(databricks.local_path(self.volume))
         self.shapes = ontos.add_model(SALES / "shapes.ttl")
-        self.customers = ontos.add_contract(SALES / "customers.odcs.yaml")
-        self.orders = ontos.add_contract(SALES / "orders.odcs.yaml")
+        self.customers = ontos.add_contract(copy.deepcopy(_contract("customers")))
+        self.orders = ontos.add_contract(copy.deepcopy(_contract("orders")))
         databricks.compute = self._report_findings
 
     def use_real_data(self, days=(GOOD_DAY, BAD_DAY), catalog="main"):
@@ -92,7 +100,8 @@ class World:
     def gated(self, *, retries=0, dag=None, ingest=None, **arguments):
         """The DAG ``ingest >> dq >> load``. ``ingest`` is an error for that task to raise."""
         with dag or new_dag(retries) as dag:
-            Step(task_id="ingest", error=ingest) >> self.group(**arguments) >> Step(task_id="load")
+            first = Step(task_id="ingest", error=ingest) if ingest else EmptyOperator(task_id="ingest")
+            first >> self.group(**arguments) >> EmptyOperator(task_id="load")
         return dag
 
     def start(self, day=GOOD_DAY, **arguments):
