@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -34,6 +35,8 @@ def _sail() -> Iterator[SparkSession]:
     os.environ.setdefault("RUST_LOG", "off")  # Its errors reach the report, and its log could show values.
     # A file's minimum and maximum leave out NaN. Where they are equal, Sail would read NaN as that number.
     os.environ["SAIL_EXECUTION__COLLECT_STATISTICS"] = "false"
+    # Under `python -c`, PySpark's client believes that it is running its doctests, and exits.
+    vars(sys.modules["__main__"]).setdefault("__file__", "<string>")
     warnings.filterwarnings("ignore", message="PySpark does not yet fully support pandas")
     try:
         from pysail.spark import SparkConnectServer

@@ -64,6 +64,12 @@ def test_the_installed_command_prints_only_the_report_and_imports_no_airflow(tab
     assert "airflow.sdk" not in done.stderr
 
 
+def test_it_runs_from_a_one_line_program(table):
+    program = "import sys; from airflow_provider_ontos_dq.cli import main; sys.exit(main())"
+    done = subprocess.run([sys.executable, "-c", program, "check", *CUSTOMERS, *table], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()[:1]) == (1, ["Verdict: failed"])
+
+
 def test_output_is_utf8_in_any_locale(tmp_path):
     (tmp_path / "c.yaml").write_text("id: c\nschema: [{name: Köln, properties: [{name: a, required: true}]}]", "utf-8")
     command = [Path(sys.executable).with_name("ontos-dq"), "compile", "--contract", tmp_path / "c.yaml"]
