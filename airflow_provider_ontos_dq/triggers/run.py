@@ -52,9 +52,9 @@ class DqxRunTrigger(BaseTrigger):
 
     def _is_still_deferred(self) -> bool:
         """If it was cleared and has deferred again, its new try has dealt with this job."""
-        from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
-
         try:
+            from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
+
             return Receipt.read(self.receipt, "run").origin.state_from(RuntimeTaskInstance) == "deferred"
         except Exception as error:
             self.log.warning("The task's state cannot be read, so it counts as stopped: %s", error)

@@ -30,6 +30,15 @@ def test_another_process_follows_the_job_from_its_json_handle(double, new_backen
     assert new_backend().store.load_report(report.run) == report
 
 
+@pytest.mark.parametrize(
+    "partitions",
+    [(), ("2024-02-28", "2024-02-29"), ("2026-01-01", "2026-01-03"), ("20260101", "20260102"), ("9999-12-31", "emea")],
+)
+def test_a_handle_keeps_its_partitions_whether_or_not_they_are_a_range(partitions):
+    handle = JobHandle("run", "1", "plan", partitions, 0.0)
+    assert JobHandle.from_json(json.loads(json.dumps(handle.to_json()))) == handle
+
+
 @pytest.mark.parametrize("compute", [{}, {"new_cluster": {"num_workers": 1}}, {"existing_cluster_id": "0101-abc"}])
 def test_any_compute_gets_the_wheel_the_pinned_dqx_and_a_timeout(double, new_backend, compute):
     tasks = []

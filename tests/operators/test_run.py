@@ -1,4 +1,7 @@
-"""The life of a job under faults: the verdict, how many jobs were started, and that none is left running."""
+"""The life of a job under faults: the verdict, how many jobs were started, and that none is left running.
+
+Backfills and triggerer restarts are in the scheduler lane.
+"""
 
 import asyncio
 import json
@@ -69,15 +72,14 @@ def test_a_worker_killed_on_the_last_try_is_published_as_broken_and_its_job_canc
     assert (loaded(run), world.shown(), world.jobs()) == (False, ["broken"], ["CANCELED"])
 
 
-@pytest.mark.parametrize(("cleared", "retries"), [("dq.run", 2), ("dq", 0)])
-def test_clearing_checks_the_data_afresh(world, cleared, retries):
-    run = world.run(files=True, retries=retries)
+def test_clearing_the_run_task_or_the_group_checks_the_data_afresh(world):
+    run = world.run(files=True, retries=2)
     assert loaded(run)
     world.findings[GOOD_DAY] = "failed"
-    assert not loaded(run.clear(cleared).finish())
+    assert not loaded(run.clear("dq.run").finish())
     world.findings.clear()
     assert not loaded(run.clear("dq.gate").finish())
-    assert loaded(run.clear(cleared).finish())
+    assert loaded(run.clear("dq").finish())
     assert world.jobs() == ["SUCCESS"] * 3
 
 
@@ -95,15 +97,6 @@ def test_a_dag_run_that_is_deleted_and_made_again_checks_afresh(world):
     assert loaded(world.airflow.run(dag))
     world.findings[GOOD_DAY] = "failed"
     assert not loaded(world.airflow.run(dag))
-
-
-def test_runs_of_several_days_at_once_do_not_collide(world):
-    world.databricks.hold()
-    dag = world.gated(deferrable=True)
-    runs = [world.airflow.start(dag, day).until("dq.run", "deferred") for day in (BAD_DAY, GOOD_DAY)]
-    world.databricks.release()
-    assert [loaded(run.finish()) for run in runs] == [False, True]
-    assert (world.jobs(), world.shown()) == (["SUCCESS"] * 2, ["failed"])
 
 
 def test_a_lost_reply_to_submit_starts_no_second_job(world):
@@ -246,6 +239,7 @@ def test_stopping_a_task_on_the_worker_cancels_its_job(world, moment, monkeypatc
 
 def test_failing_a_deferred_task_cancels_its_job(world):
     run = waiting(world)
+    assert run.link("dq.run", "Databricks run").endswith(f"/runs/{world.databricks.runs[0].id}")
     asyncio.run(run.mark("dq.run", "failed").triggers["dq.run"].on_kill())
     assert (loaded(run.finish()), world.jobs(), world.shown()) == (False, ["CANCELED"], ["broken"])
 
@@ -262,23 +256,6 @@ def test_a_clear_that_sends_no_signal_still_cancels_the_old_job(world):
 def test_a_trigger_that_airflow_gives_up_on_has_its_job_cancelled(world, error):
     run = waiting(world, files=True).resume("dq.run", error=error).finish()
     assert (loaded(run), world.jobs()) == (False, ["CANCELED"])
-
-
-def test_a_triggerer_restart_cancels_nothing(world):
-    run = waiting(world, files=True)
-    assert run.link("dq.run", "Databricks run").endswith(f"/runs/{world.databricks.runs[0].id}")
-    trigger, before = run.triggers["dq.run"], len(world.databricks.requests)
-
-    async def run_then_stop():
-        task = asyncio.ensure_future(anext(trigger.run()))
-        await asyncio.to_thread(wait_until, lambda: len(world.databricks.requests) > before)
-        task.cancel()
-        await trigger.cleanup()
-
-    asyncio.run(run_then_stop())
-    run.triggers["dq.run"] = type(trigger)(**trigger.serialize()[1])
-    world.databricks.release()
-    assert (loaded(run.finish()), world.jobs()) == (True, ["SUCCESS"])
 
 
 def test_a_job_that_cannot_be_started_is_published_as_broken(world):
