@@ -17,7 +17,7 @@ demo: .venv/.ready
 	@$(BIN)/python example_dags/demo.py
 
 test: envs
-	$(BIN)/pytest -m "not scheduler" $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not scheduler" $(ARGS)
 
 test-scheduler: .venv/.ready
 	$(BIN)/pytest tests/scheduler $(ARGS)
