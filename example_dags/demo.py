@@ -41,9 +41,9 @@ def send_output_to(log: Path):
 def run_days(state: Path, terminal) -> bool:
     print("Starting Airflow ...", file=terminal)
     from airflow.utils.db import initdb
-    from airflow_provider_ontos_dq.reporting.text import render_report
     from sales_gate import dag
 
+    from airflow_provider_ontos_dq.reporting.text import render_report
     from airflow_provider_ontos_dq.store.folder import FolderStore
 
     initdb()
