@@ -1,4 +1,4 @@
-"""Counting the rows that fail each rule, in one aggregate, for every partition at once."""
+"""Counting the rows that fail each rule, in one query, for every partition at once."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from .data import PART, Data
@@ -13,10 +14,7 @@ from .failing import Failing, with_supplied
 from .failures import describe
 from .lowering.rules import Rule
 from .lowering.scope import CannotRun, Duplicates, Helper
-from .spec import Route
-
-_JVM_WIDTH = 96
-"""Past 100 aggregates, Spark stops fusing the scan and the counting into one generated loop."""
+from .shares import shares
 
 
 @dataclass
@@ -39,17 +37,9 @@ def count(data: Data, failing: Mapping[Rule, Failing], tally: Tally) -> None:
             _count_duplicates(data, helpers[0], rules, tally)
             if not helpers[0].many:
                 continue
-        for share in _shares(rules) if data.tables.spec.route is Route.DATABRICKS else [rules]:
-            _count_or_isolate(data, helpers, share, failing, tally)
+        _count_or_isolate(data, helpers, rules, failing, tally)
     if any(rule in tally.errors for rule in passes[()]):
         _aggregate(data, (), [], failing, tally)  # If even this fails, it is the table that cannot be read.
-
-
-def _shares(rules: list[Rule]) -> list[list[Rule]]:
-    """Very many rules are split by column, so that the table is still read about once."""
-    ordered = sorted(rules, key=lambda rule: rule.reads)
-    count = max(1, -(-len(rules) // _JVM_WIDTH))
-    return [ordered[len(rules) * n // count : len(rules) * (n + 1) // count] for n in range(count)]
 
 
 def _count_or_isolate(
@@ -71,20 +61,32 @@ def _count_or_isolate(
 def _aggregate(
     data: Data, helpers: tuple[Helper, ...], rules: Sequence[Rule], failing: Mapping[Rule, Failing], tally: Tally
 ) -> None:
-    counts = [f"count(CASE WHEN {failing[rule].sql} THEN 1 END) AS dq_{index}" for index, rule in enumerate(rules)]
-    frame = with_supplied(data.with_helpers(helpers), (failing[rule] for rule in rules))
-    if data.several:
-        grouped = frame.groupBy(F.expr(f"{data.part} AS {PART}")).agg(*map(F.expr, ["count(*) AS dq_rows", *counts]))
-        found = [tuple(row) for row in grouped.withColumn(PART, F.expr(f"CAST({PART} AS STRING)")).collect()]
-    else:
-        (only,) = set(data.slices.keys.values())
-        found = [(only, *row) for row in frame.selectExpr("count(*) AS dq_rows", *counts).collect()]
+    divided, rows = shares(data, rules), data.with_helpers(helpers)
+    frames = [_counts(data, rows, number, [failing[rule] for rule in share]) for number, share in enumerate(divided)]
+    found = _union(frames).collect()
     if {row[0] for row in found} - set(data.slices.keys.values()):  # They would count toward no verdict.
         raise CannotRun("Some rows match the partition filter and no partition. Check the partition column and zone.")
-    for key, rows, *violations in found:
-        tally.rows[key] = rows
-        for rule, number in zip(rules, violations, strict=True):
-            tally.violations[rule][key] = number
+    for key, number, (size, *violations) in found:
+        tally.rows[key] = size
+        for rule, failed in zip(divided[number], violations, strict=True):
+            tally.violations[rule][key] = failed
+
+
+def _counts(data: Data, rows: DataFrame, number: int, conditions: Sequence[Failing]) -> DataFrame:
+    """For each partition: its key, ``number``, and an array of its rows and of those that meet each condition."""
+    counts = ", ".join(["count(*)", *(f"count(CASE WHEN {condition.sql} THEN 1 END)" for condition in conditions)])
+    frame, array = with_supplied(rows, conditions), f"array({counts}) AS dq_counts"
+    if data.several:
+        frame, key = frame.groupBy(F.expr(f"{data.part} AS {PART}")).agg(F.expr(array)), f"CAST({PART} AS STRING)"
+    else:
+        frame, key = frame.selectExpr(array), data.part
+    return frame.selectExpr(f"{key} AS {PART}", f"{number} AS dq_share", "dq_counts")
+
+
+def _union(frames: Sequence[DataFrame]) -> DataFrame:
+    """Balanced, as Spark Connect limits the depth of a plan."""
+    half = len(frames) // 2
+    return _union(frames[:half]).union(_union(frames[half:])) if half else frames[0]
 
 
 def _count_duplicates(data: Data, helper: Duplicates, rules: Sequence[Rule], tally: Tally) -> None:

@@ -14,6 +14,7 @@ from .failing import Failing, with_supplied
 from .lowering.rules import Rule
 from .lowering.scope import Helper, Scope, Target
 from .plan import TablePlan
+from .shares import shares
 from .spec import MAX_SAMPLES, Sampling
 
 MASK = "***"
@@ -22,7 +23,6 @@ MAX_COLUMNS = 100
 MAX_SAMPLES_PER_TABLE = 20_000
 
 _ROWS_PER_LOOK = 2000
-_RULES_PER_LOOK = 64
 _LOOKS = 3
 _SPARE = 15
 """Beyond the samples wanted, how many more of the rarest failure a look expects to meet."""
@@ -52,11 +52,10 @@ class Sampler:
 
     def collect(self) -> None:
         groups: dict[tuple[Helper, ...], list[Rule]] = defaultdict(list)
-        for rule in sorted(self.violations, key=lambda rule: rule.reads) if self.size > 0 else ():
+        for rule in self.violations if self.size > 0 else ():
             groups[rule.helpers].append(rule)
         for helpers, rules in groups.items():
-            for start in range(0, len(rules), _RULES_PER_LOOK):
-                share = rules[start : start + _RULES_PER_LOOK]
+            for share in shares(self.data, rules):
                 self._collect(
                     with_supplied(self.data.with_helpers(helpers), map(self.failing.__getitem__, share)), share
                 )
@@ -74,9 +73,9 @@ class Sampler:
             if not (rules := self._keep(first.limit(min(enough, _ROWS_PER_LOOK)), rules)):
                 return
         # Thinning keeps the ranking small when most rows fail.
-        shares = {rule: 30 * self.size / min(self.violations[rule].values()) for rule in rules}
+        kept = {rule: 30 * self.size / min(self.violations[rule].values()) for rule in rules}
         thinned = [
-            f"({self.failing[rule].sql})" + f" AND rand() < {share!r}D" * (share < 1) for rule, share in shares.items()
+            f"({self.failing[rule].sql})" + f" AND rand() < {share!r}D" * (share < 1) for rule, share in kept.items()
         ]
         rank = f"row_number() OVER (PARTITION BY {PART}, dq_rule ORDER BY dq_rule) AS dq_rank"
         self._keep(self._tagged(frame, rules, thinned).selectExpr("*", rank).where(f"dq_rank <= {self.size}"), rules)

@@ -34,6 +34,8 @@ class Opened:
     row: SqlType
     version: int | None
     text_only: bool
+    columnar: bool
+    """Known to be Delta or Parquet, where reading some columns costs only their share."""
 
 
 class Tables:
@@ -86,12 +88,14 @@ class Tables:
             frame = reader.parquet(path)
         if not frame.columns:
             raise CannotRun(f"Cannot read table {table.schema}: {path or table.table} holds no data. Check the path.")
-        return Opened(_byte_compared(frame), from_spark(frame.schema.jsonValue()), version, text_only)
+        columnar = path is not None or version is not None
+        return Opened(_byte_compared(frame), from_spark(frame.schema.jsonValue()), version, text_only, columnar)
 
     def for_engine(self, path: str) -> str:
         """Sail takes a path for a URL with wildcards: ``a[1]`` reads ``a1``, and ``a b`` is written to ``a%20b``."""
         target = Path(path).absolute()
-        if self.spec.route is not Route.LOCAL or re.fullmatch(r"[\w/.=-]+", str(target), re.ASCII):
+        hidden = target.name.startswith(("_", "."))  # Sail skips such a file, even when asked for it by name.
+        if self.spec.route is not Route.LOCAL or (re.fullmatch(r"[\w/.=-]+", str(target), re.ASCII) and not hidden):
             return path
         link = self.scratch / uuid.uuid4().hex
         link.symlink_to(target)

@@ -33,8 +33,11 @@ OFFLINE = SimpleNamespace(
 
 
 def by_the_runner(spark, folder):
+    """Files and views have their rules divided differently, so one lane reads each."""
     plan = Plan.from_json((folder / "plan.json").read_bytes())
-    report, _ = run(plan, RunSpec("test", plan.id, Route.DATABRICKS, sampling=Sampling(rows=0)), spark)
+    file = {plan.tables[0].key: str(folder / f"{folder.name}.parquet")}
+    tables = file if spark.conf.get("spark.sql.ansi.enabled") == "true" else {}
+    report, _ = run(plan, RunSpec("test", plan.id, Route.DATABRICKS, tables=tables, sampling=Sampling(rows=0)), spark)
     (result,) = report.results
     return {c.name: (c.detail or result.reason) if c.violations is None else c.violations for c in result.checks}
 

@@ -95,7 +95,7 @@ def write(kind, path, **columns):
 
 
 @pytest.mark.parametrize("kind", ["parquet", "delta"])
-@pytest.mark.parametrize("name", ["a[1]", "a*", "a%31", "a1#x", "Köln data"])
+@pytest.mark.parametrize("name", ["a[1]", "a*", "a%31", "a1#x", "Köln data", "_a", ".a"])
 def test_a_path_is_no_url_and_no_pattern(checker, tmp_path, kind, name):
     write(kind, tmp_path / "a1", v=[1])
     write(kind, tmp_path / "new", v=[1, None])
