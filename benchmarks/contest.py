@@ -10,7 +10,6 @@ import contextlib
 import json
 import logging
 import os
-import resource
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -112,6 +111,11 @@ def shuffled_bytes(spark: Any, engine: str) -> int:
     return int(context.statusStore().executorList(True).head().totalShuffleWrite())
 
 
+def peak_megabytes() -> float:
+    """Not from ``getrusage``, whose peak starts at that of the parent process."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("engine", choices=("sail", "jvm"))
@@ -135,7 +139,7 @@ def main() -> None:
                     "way": way,
                     "seconds": time.perf_counter() - started,
                     "shuffled_bytes": shuffled_bytes(spark, options.engine) - shuffled,
-                    "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+                    "peak_mb": peak_megabytes(),
                     "report_bytes": contenders.report_bytes,
                     "counts": counts and {name: count for name, count in counts.items() if count},
                 }
