@@ -16,6 +16,7 @@ from ..shacl.reader import read_ontology
 from .contract_checks import ContractChecks
 from .findings import Findings
 from .focus import Focus
+from .near_misses import NearMisses
 from .placement import aliases, bare_table, server_for
 from .references import References
 from .request import Catalog, CompileRequest
@@ -77,6 +78,7 @@ class _Compiler:
         self.contracts, self.selected = selection.resolve(ontology)
         self.index = TargetIndex(ontology)
         self.references = References(ontology, self.index, self.request, self.contracts, selection.assigned_to)
+        self.near_misses = NearMisses(ontology, self.contracts)
         self.unchecked: list[Unchecked] = []
 
     def plan(self, failure: str = "") -> Plan:
@@ -90,6 +92,7 @@ class _Compiler:
             tables = self._with_gaps_marked([self._table(contract, schema) for contract, schema in self.selected])
         checked = {table.key for table in tables}
         reached = {name for table in tables for name in table.shapes}
+        standalone = {s.name for s in self.ontology.shapes if (s.targets or not s.is_part) and not s.deactivated}
         return Plan(
             contracts=_infos(self.selected, self.request),
             tables=tuple(tables),
@@ -105,9 +108,7 @@ class _Compiler:
                 )
             ),
             file_names={each.id: Path(each.location).name for each, _ in self.selected if each.from_file},
-            unreached=tuple(
-                sorted({s.name for s in self.ontology.shapes if s.targets and not s.deactivated} - reached)
-            ),
+            unreached=tuple(sorted(standalone - reached)),
         )
 
     def _table(self, contract: Contract, schema: Schema) -> TablePlan:
@@ -115,6 +116,7 @@ class _Compiler:
         table = bare_table(contract, row, self.references.key(row), self.request)
         shapes = ShapeChecks(self.ontology, self.request, self.references.keys_of, findings)
         shapes.compile(row, self.index)
+        self.near_misses.report(row, findings)
         ContractChecks(contract, schema, findings, self.references, self.request).compile()
         self.unchecked += findings.not_checked
         return replace(table, shapes=tuple(sorted(shapes.shapes)), checks=findings.checks())

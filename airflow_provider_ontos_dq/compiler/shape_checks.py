@@ -97,7 +97,7 @@ class ShapeChecks:
         for shape in index.custom:
             names = {local_name(iri) for focus in row.walk() for iri in focus.classes}
             if named := names & shape.targets.mentions:
-                reason = f"Its custom target names {min(named)}, and cannot select rows of a table. Target a class."
+                reason = f"Its target names {min(named)}, and cannot select rows of a table. Use sh:targetClass."
                 self.findings.unchecked("sh:target", shape.name, reason)
 
     def _shape(self, shape: Shape, focus: Focus, context: Context) -> None:

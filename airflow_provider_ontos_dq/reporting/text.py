@@ -127,10 +127,9 @@ def render_plan(plan: Plan) -> str:
     lines += _more(len(plan.tables), MAX_ROWS, "tables")
     lines += [f"Broken: {printable(reason, 2000)}" for reason in problems(plan)[:MAX_ROWS]]
     lines += _unchecked(plan.unchecked)
-    if plan.unreached:
-        lines.append(
-            printable(
-                f"Shapes that reach none of these tables ({len(plan.unreached):,}): {', '.join(plan.unreached)}", 400
-            )
-        )
-    return "\n".join(lines)
+    return "\n".join([*lines, *unreached(plan)])
+
+
+def unreached(plan: Plan) -> list[str]:
+    line = f"Shapes that reach none of these tables ({len(plan.unreached):,}): {', '.join(plan.unreached)}"
+    return [printable(line, 400)] if plan.unreached else []

@@ -57,7 +57,7 @@ class Targets:
     other: bool = False
     """It has a target that selects no table: ``sh:targetNode`` or ``sh:target``."""
     mentions: frozenset[str] = frozenset()
-    """The words of its custom targets, among which are the local names of what they select by."""
+    """The words of its other targets, among which are the local names of what they select by."""
 
     def __bool__(self) -> bool:
         return bool(self.classes or self.subjects_of or self.objects_of or self.other)
@@ -75,6 +75,8 @@ class Shape:
     problem: str = ""
     """Why none of its constraints can run."""
     targets: Targets = Targets()
+    is_part: bool = False
+    """Another shape refers to it."""
     deactivated: bool = False
     severity: Severity = Severity.ERROR
     message: str = ""
@@ -93,6 +95,8 @@ class Ontology:
     subclasses: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     classes: frozenset[str] = frozenset()
     properties: frozenset[str] = frozenset()
+    declared: frozenset[str] = frozenset()
+    """The classes and properties that occur as more than a target."""
     references: frozenset[str] = frozenset()
     """Properties whose values some shape requires to be of a class."""
     enumerated: frozenset[str] = frozenset()

@@ -8,6 +8,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -18,7 +19,7 @@ from ..runner import constraints as c
 from ..runner.lexical import DATATYPES
 from ..runner.plan import Dimension, Severity
 from .components import COMPANIONS, COMPONENTS, DASH_CONSTRAINTS, NOT_RUN, boolean, iri
-from .graph import Facts, Graph, IllFormed, local_name, short
+from .graph import PREFIXES, Facts, Graph, IllFormed, local_name, short
 from .model import Iri, Ontology, Parameter, PropertyPath, Shape, ShapeRef, Targets
 from .terms import NotOnTables
 
@@ -52,6 +53,11 @@ _PROPERTY_TYPES = {"rdf:Property", "owl:ObjectProperty", "owl:DatatypeProperty"}
 # Vocabularies that hold no shapes for a user's classes, so nothing is lost when they are not given.
 _STANDARD = re.compile(r"https?://(www\.w3\.org|purl\.org/dc|xmlns\.com|datashapes\.org/dash)\b")
 _MISTYPED_NAMESPACE = re.compile(r"https?://(www\.)?w3\.org/ns/shacl[#/]*")
+_MISTYPED_OWN_NAMESPACE = re.compile(r"(urn:)?ontos[-_:]?dq[#/:]*", re.I)
+# In a shape, another vocabulary's term of such a name has the wrong prefix. The rest are everyday words.
+_DISTINCTIVE = {
+    name.split(":")[1]: name for name in sorted(COMPONENTS) if not re.fullmatch("sh:(class|node|property)", name)
+}
 
 
 def read_ontology(documents: Sequence[Document], language: str = "en") -> Ontology:
@@ -68,6 +74,7 @@ class _Reader:
         self.graph, self.language = graph, language
         self.nodes: list[Identifier] = []
         self.refs: dict[Identifier, ShapeRef] = {}
+        self.parts: set[Identifier] = set()
         self.types = {
             node: set(map(short, facts["rdf:type"])) for node, facts in graph.facts.items() if "rdf:type" in facts
         }
@@ -80,6 +87,10 @@ class _Reader:
             self._parents[child].append(parent)
 
     def ref(self, node: Identifier) -> ShapeRef:
+        self.parts.add(node)
+        return self._enlist(node)
+
+    def _enlist(self, node: Identifier) -> ShapeRef:
         if node not in self.refs:
             self.refs[node] = ShapeRef(len(self.nodes))
             self.nodes.append(node)
@@ -131,8 +142,9 @@ class _Reader:
     def ontology(self) -> Ontology:
         for node, facts in self.graph.facts.items():
             if self._targets(node, facts) or "sh:NodeShape" in self.types.get(node, ()):
-                self.ref(node)
+                self._enlist(node)
         shapes = tuple(self._shape(node) for node in self.nodes)  # Reading a shape appends those it refers to.
+        shapes = tuple(replace(s, is_part=node in self.parts) for s, node in zip(shapes, self.nodes, strict=True))
         simple = [(shape.path[0][-1], shape) for shape in shapes if shape.path and len(shape.path) == 1]
         said = [(name, parameter) for name, shape in simple for parameter in _with_alternatives(shape, shapes)]
         kinds = defaultdict(set)
@@ -140,21 +152,23 @@ class _Reader:
             if isinstance(parameter.value, c.Datatype):
                 kinds[name].add(DATATYPES[parameter.value.name].kind)
         typed = [(str(node), types) for node, types in self.types.items()]
+        classes = frozenset(
+            [name for name, types in typed if types & self.class_types]
+            + [str(name) for _, name in self._pairs("sh:class")]
+            + [*self.hierarchy.superclasses, *self.hierarchy.subclasses]
+        )
+        properties = frozenset(
+            [name for name, types in typed if types & _PROPERTY_TYPES]
+            + [name for shape in shapes for steps in shape.path or () for name in steps]
+        )
+        targets = [shape.targets for shape in shapes]
         return Ontology(
             shapes=shapes,
             superclasses=self.hierarchy.superclasses,
             subclasses=self.hierarchy.subclasses,
-            classes=frozenset(
-                [name for name, types in typed if types & self.class_types]
-                + [name for shape in shapes for name in shape.targets.classes]
-                + [str(name) for _, name in self._pairs("sh:class")]
-                + [*self.hierarchy.superclasses, *self.hierarchy.subclasses]
-            ),
-            properties=frozenset(
-                [name for name, types in typed if types & _PROPERTY_TYPES]
-                + [name for shape in shapes for steps in shape.path or () for name in steps]
-                + [name for shape in shapes for name in (*shape.targets.subjects_of, *shape.targets.objects_of)]
-            ),
+            classes=classes.union(*(each.classes for each in targets)),
+            properties=properties.union(*(each.subjects_of + each.objects_of for each in targets)),
+            declared=classes | properties,
             references=frozenset(name for name, parameter in said if parameter.name == "sh:class"),
             enumerated=frozenset(name for name, parameter in said if _lists_iris(parameter)),
             kinds={name: kind for name, found in kinds.items() if len(found) == 1 and (kind := found.pop())},
@@ -175,6 +189,7 @@ class _Reader:
         said = (part for target in custom for parts in self.graph.facts.get(target, {}).values() for part in parts)
         texts = (self.graph.text(part) if isinstance(part, BNode) else part for part in said)
         words = frozenset(word for text in texts for word in re.findall(r"[:#/]([\w-]+)", text))
+        words |= {local_name(named) for named in facts.get("sh:targetNode", ()) if isinstance(named, URIRef)}
         return Targets(classes, subjects, objects, any(name in facts for name in _TARGETS[3:]), words)
 
     def _meant(self, target: Identifier) -> list[str]:
@@ -193,6 +208,8 @@ class _Reader:
         """None for a term of another vocabulary. Empty when nothing is close."""
         if namespace := _MISTYPED_NAMESPACE.match(term):
             return f"sh:{term[namespace.end() :]}"
+        if not term.startswith("dq:") and (namespace := _MISTYPED_OWN_NAMESPACE.match(term)):
+            return f"dq:{term[namespace.end() :]}"
         if not term.startswith(("sh:", "dq:")):
             return None
         by_local = {name.split(":")[1].lower(): name for name in sorted(_KNOWN)}
@@ -291,10 +308,16 @@ class _Reader:
             raise IllFormed(f"{name} does nothing without {' or '.join(COMPANIONS[name])}")
         if name in self.custom:
             raise NotOnTables("custom constraint components cannot run on a table")
-        if name not in _KNOWN and (suggestion := self._suggestion(name)) is not None:
-            raise NotOnTables(
-                f"unknown term {name}" + f"; did you mean {suggestion}? If so, correct it" * bool(suggestion)
+        if name in _KNOWN:
+            return
+        if (suggestion := self._suggestion(name)) is None and not name.startswith("owl:"):
+            suggestion = _DISTINCTIVE.get(local_name(name))
+        if suggestion is not None:
+            prefix = f" (dq: is <{PREFIXES['dq']}>)" * (
+                suggestion.startswith("dq:") and not name.startswith(("dq:", "sh:"))
             )
+            advice = f"; did you mean {suggestion}{prefix}? If so, correct it" * bool(suggestion)
+            raise NotOnTables(f"unknown term {name}{advice}")
 
     def _annotations(self, facts: Facts) -> tuple[dict[str, Any], list[Parameter]]:
         """A faulty annotation is reported and left out, which never makes a check more lenient."""
