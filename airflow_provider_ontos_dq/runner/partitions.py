@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta, timezone
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -13,6 +14,16 @@ from .lowering.scope import CannotRun
 from .plan import TablePlan
 from .spec import Partitioning
 from .sqltypes import INTEGER_BITS, SqlType, parse_type, quote
+
+_LIKE_A_DATE = "(19|20)[0-9]{2}[-/.]?[01][0-9][-/.]?[0-3][0-9].*"
+
+
+@dataclass(frozen=True)
+class Spelling:
+    alike: str
+    """True for a row whose partition is written this way."""
+    expected: str
+    """True for a row that shows that some should be: any row for a date, and a row with a date for anything else."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +35,8 @@ class Slices:
     """Each partition's value of ``key``, cast to a string."""
     folders: tuple[str, ...] = ()
     """The columns by which to partition a copy: none for a timestamp, which has too many values."""
-    spelled_alike: str = sql.TRUE
-    """True for a row whose partition is written the way these dates are."""
+    spellings: Mapping[Spelling, Sequence[str]] = field(default_factory=dict)
+    """The keys of a string or integer column, by how they are written."""
 
 
 WHOLE = Slices(sql.TRUE, "''", {None: ""})
@@ -136,9 +147,13 @@ def _by_value(column: str, integer: bool, values: Sequence[str], date_format: st
             )
         keys[value] = str(int(text)) if integer else text
     where = _is_in(column, [key if integer else sql.string(key) for key in keys.values()])
-    dates = {_outline(keys[value]) for value in values if as_day(value)}
-    alike = sql.matches(f"CAST({column} AS STRING)", f"({'|'.join(sorted(dates))})") if dates else sql.TRUE
-    return Slices(where, column, keys, spelled_alike=alike)
+    text, spellings = f"CAST({column} AS STRING)", defaultdict(list)
+    dates = "|".join(sorted({_outline(keys[value]) for value in values if as_day(value)}))
+    for value in values:
+        outline = dates if as_day(value) else _outline(keys[value])
+        expected = sql.TRUE if as_day(value) or date_format else sql.matches(text, _LIKE_A_DATE)
+        spellings[Spelling(sql.matches(text, f"({outline})"), expected)].append(keys[value])
+    return Slices(where, column, keys, spellings=dict(spellings))
 
 
 def _outline(text: str) -> str:

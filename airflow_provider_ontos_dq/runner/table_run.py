@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import re
 from collections.abc import Sequence
@@ -52,7 +53,7 @@ class TableRun:
             except Exception as error:
                 self.tally.errors[rule] = describe(error)
         counting.count(self.data, self.failing, self.tally)
-        if self.spec.policy.allow_empty and not any(self.tally.rows.values()):
+        if self.spec.policy.allow_empty:
             self._require_matching_format()
         keys = self.data.slices.keys
         judged = {key: [self._judge(rule, key) for rule in self.rules] for key in dict.fromkeys(keys.values())}
@@ -78,10 +79,17 @@ class TableRun:
 
     def _require_matching_format(self) -> None:
         """With a wrong date format every partition is empty, and would pass for ever."""
-        frame, alike = self.data.opened.frame, self.data.slices.spelled_alike
-        if not frame.where(alike).selectExpr("1").take(1) and frame.selectExpr("1").take(1):
-            example = next(iter(self.data.slices.keys.values()))
-            raise CannotRun(f"No partition of {self.table.table} is written like {example}. Give the partition format.")
+
+        @functools.cache
+        def some_row(condition: str) -> bool:
+            return bool(self.data.opened.frame.where(condition).selectExpr("1").take(1))
+
+        for spelling, keys in self.data.slices.spellings.items():
+            if not any(map(self.tally.rows.get, keys)) and some_row(spelling.expected) and not some_row(spelling.alike):
+                raise CannotRun(
+                    f"No partition of {self.table.table} is written like {keys[0]}. Give the day as YYYY-MM-DD, "
+                    "and the column's spelling as the partition format, in strftime codes such as %Y%m%d."
+                )
 
     def _prepare(self, rule: Rule) -> None:
         """Finds the condition under which a row fails, for a rule that has one."""

@@ -160,3 +160,22 @@ def test_three_columns_that_are_no_date_are_not_taken_for_one(checker):
 def test_allowing_empty_partitions_does_not_hide_a_wrong_format(checker, stored, date_format, verdict):
     options = {"partitions": DAYS, "partitioning": Partitioning(format=date_format), "policy": Policy(allow_empty=True)}
     assert checker.run(checker.plan(BY_DAY), {"t": {"p": [stored], "v": [1]}}, **options).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked", "verdict"),
+    [
+        *(
+            ("2026-01-02", asked, "broken")
+            for asked in ("20260102", "2026-1-2", "2026-01", "{ ds }", "2026-01-02T00:00")
+        ),
+        ("20260102", "yesterday", "broken"),
+        ("20260102", "20260103", "passed"),
+        ("2026-01-02-05", "2026-01-02-06", "passed"),
+        ("store-9", "store-10", "passed"),
+    ],
+)
+def test_allowing_empty_partitions_does_not_hide_a_misspelt_day(checker, stored, asked, verdict):
+    plan, table = checker.plan(BY_DAY), {"t": {"p": [stored], "v": [1]}}
+    for partitions in ((asked,), (stored, asked)):
+        assert checker.run(plan, table, partitions=partitions, policy=Policy(allow_empty=True)).verdict == verdict
