@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError, ShapesUnreadable
-from ..reporting.text import render_report
+from ..reporting.text import render_report, unreached
 from ..runner.lowering.scope import CannotRun
 from ..runner.partitions import as_day
 from ..runner.plan import Plan
 from ..runner.report import Report, Verdict
 from ..runner.spec import MAX_PARTITIONS, MAX_SAMPLES, Partitioning, Policy, Quarantine, Route, RunSpec, Sampling
-from .outputs import write_error, write_outputs
+from .outputs import spare_inputs, write_error, write_outputs
 from .plans import stored_or_compiled
 from .sources import Commands, add_command, add_repeated, add_sources, pairs
 
@@ -133,6 +133,7 @@ def _run(plan: Plan, spec: RunSpec) -> tuple[Report, Executed]:
 
 
 def _check(options: argparse.Namespace) -> int:
+    spare_inputs(options)
     try:
         partitions, tables = _partitions(options), _paths(options.table, "--table")
         plan = stored_or_compiled(options, tables)
@@ -146,5 +147,7 @@ def _check(options: argparse.Namespace) -> int:
     print(report.to_json(indent=1) if options.format == "json" else render_report(report, options.show_samples))
     if options.format == "json" and not report.verdict.good:
         print(render_report(report), file=sys.stderr)
+    for line in unreached(plan):
+        print(line, file=sys.stderr)
     write_outputs(options, plan, report, executed)
     return EXIT_CODES[report.verdict]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +23,15 @@ def write_file(path: Path, data: bytes) -> None:
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
     print(f"Written to {path}", file=sys.stderr)
+
+
+def spare_inputs(options: argparse.Namespace) -> None:
+    # Unlike pathlib, os.path does not raise for an unknown user's home.
+    tables = (os.path.expanduser(value.partition("=")[2]) for value in options.table)  # noqa: PTH111
+    inputs = {os.path.realpath(path) for path in (*options.shapes, *options.contract, *tables, options.plan) if path}
+    for flag, path in (("--html", options.html), ("--junit", options.junit)):
+        if path and os.path.realpath(path) in inputs:
+            raise InputError(f"{flag} would overwrite {path}, which is an input. Choose another path.")
 
 
 def write_error(options: argparse.Namespace, message: str) -> None:

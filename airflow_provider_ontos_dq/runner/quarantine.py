@@ -22,6 +22,8 @@ from .sqltypes import quote, quote_table
 FAILED_CHECKS = "dq_failed_checks"
 
 _ATTEMPTS = 8
+_CLAIM = "_ontos_dq"
+"""Marks a folder whose first commit another run may be making."""
 
 
 def write(data: Data, targets: Quarantine, failing: Mapping[Rule, Failing], rows: int) -> None:
@@ -36,6 +38,8 @@ def write(data: Data, targets: Quarantine, failing: Mapping[Rule, Failing], rows
         )
     if data.tables.spec.route is Route.LOCAL and not all("/" in name for name in places):
         raise CannotRun("The local engine has no catalog. Give the quarantine tables as paths.")
+    for target in filter(None, (targets.failing, targets.passing)):
+        _require_no_other_data(data, target)
     frame = with_supplied(data.with_helpers(helper for rule in failing for helper in rule.helpers), failing.values())
     columns = [quote(name) for name, _ in data.opened.row.fields]
     bad = sql.any_of(f"({fails.sql})" for rule, fails in failing.items() if rule.check.severity is Severity.ERROR)
@@ -65,10 +69,33 @@ def _overlap(one: str, other: str) -> bool:
     return f"{one}/".startswith(f"{other}/") or f"{other}/".startswith(f"{one}/")
 
 
+def _require_no_other_data(data: Data, target: str) -> None:
+    """A Delta log would hide a folder's own files, and an overwrite would replace another table's rows."""
+    folder, names = Path(target), set()
+    if "/" in target and ":" not in target:
+        names = {entry.name for entry in folder.iterdir()} if folder.is_dir() else set()
+        if folder.is_file() or (any(name[0] not in "._" for name in names) and not names & {"_delta_log", _CLAIM}):
+            raise CannotRun(f"{target} holds files and is no Delta table. Give an empty folder, or a new one.")
+        if "_delta_log" not in names:
+            return
+    try:
+        theirs = {name.lower() for name in _stored(data, data.tables.for_engine(target)).columns} - {FAILED_CHECKS}
+    except Exception:  # It is new. If it cannot be written either, writing says why.
+        return
+    if 2 * sum(bool(data.opened.row.field(name)) for name in theirs) < len(theirs):
+        raise CannotRun(f"{target} holds another table: most of its columns are not in this one. Give a new table.")
+
+
+def _stored(data: Data, target: str) -> DataFrame:
+    reader = data.tables.spark.read
+    return reader.format("delta").load(target) if "/" in target else reader.table(quote_table(target))
+
+
 def _replace(data: Data, half: DataFrame, target: str) -> int:
     """Returns the rows that the target now holds for the checked partitions."""
     if data.tables.spec.route is Route.LOCAL and "://" not in target:
         Path(target).mkdir(parents=True, exist_ok=True)
+        Path(target, _CLAIM).touch()
         target = data.tables.for_engine(target)
     for attempt in range(1, _ATTEMPTS + 1):
         try:
@@ -78,9 +105,7 @@ def _replace(data: Data, half: DataFrame, target: str) -> int:
             if attempt == _ATTEMPTS or not re.search("concurrent|conflict|already exists", str(error), re.I):
                 raise
             time.sleep(random.uniform(0, attempt))
-    reader = data.tables.spark.read
-    stored = reader.format("delta").load(target) if "/" in target else reader.table(quote_table(target))
-    return stored.where(data.slices.where).count()
+    return _stored(data, target).where(data.slices.where).count()
 
 
 def _overwrite(data: Data, half: DataFrame, target: str) -> None:

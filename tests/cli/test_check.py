@@ -171,3 +171,18 @@ def test_a_class_selects_its_table_from_ontos(cli, table, monkeypatch):
     assert "FAILED  main.sales.customers" in out
     assert refused[0] == 2
     assert "s3cret" not in refused[2]
+
+
+@pytest.mark.parametrize("flag", ["--html", "--junit"])
+def test_a_report_never_overwrites_an_input(cli, table, tmp_path, flag):
+    shapes = tmp_path / "more.ttl"
+    shapes.write_text("<urn:a> <urn:b> <urn:c> .")
+    for path in (tmp_path / "customers.parquet", shapes):
+        before = path.read_bytes()
+        code, _, err = cli("check", *CUSTOMERS, "--shapes", shapes, *table, flag, tmp_path / "x" / ".." / path.name)
+        assert (code, path.read_bytes()) == (2, before)
+        assert "which is an input" in err
+
+
+def test_shapes_that_reach_no_table_are_named(cli, table):
+    assert "reach none of these tables (1): https://example.com/sales#OrderShape" in cli("check", *CUSTOMERS, *table)[2]

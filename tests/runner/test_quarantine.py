@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
@@ -93,3 +94,19 @@ def test_the_rows_are_written_at_the_path_as_it_is_spelt(split, tmp_path):
     split(ROWS, "b", failing="bad rows #1")
     (tmp_path / "bad rows #1").rename(tmp_path / "moved")
     assert read(tmp_path / "moved") == [("b", 4, None, ["t.v.required"])]
+
+
+@pytest.mark.parametrize("partitions", [(), ("a",)])
+@pytest.mark.parametrize("holding", ["another table", "files"])
+def test_other_data_is_neither_replaced_nor_hidden(split, tmp_path, holding, partitions):
+    if holding == "files":
+        (tmp_path / "passing").mkdir()
+        pq.write_table(pa.table(ROWS), tmp_path / "passing/part-0.parquet")
+    else:
+        write_deltalake(tmp_path / "passing", pa.table({"day": ["a"], "order": [1], "amount": [2]}))
+    before = sorted((tmp_path / "passing").rglob("*"))
+    (result,) = split(ROWS, *partitions).results
+    assert result.verdict == "broken"
+    assert f"passing holds {holding}" in result.reason
+    assert sorted((tmp_path / "passing").rglob("*")) == before
+    assert not (tmp_path / "failing").exists()
