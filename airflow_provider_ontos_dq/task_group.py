@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import inspect
 import os
 from collections.abc import Sequence
@@ -66,6 +67,7 @@ class DataQualityTaskGroup(TaskGroup):
         shared: dict[str, Any] = {"engine": engine, "store": store, "store_conn_id": store_conn_id}
         shared |= _take(kwargs, PartitionedOperator)
         sources, run, gate = (_take(kwargs, step) for step in (ShaclCompileOperator, DqxRunOperator, DqGateOperator))
+        _refuse_unknown(kwargs)
         if plan is not None and sources:
             raise ValueError(f"A stored plan is not compiled again. Give either plan or {', '.join(sources)}.")
         if not run.setdefault("wait", True):
@@ -121,6 +123,21 @@ class DataQualityTaskGroup(TaskGroup):
     def versions(self) -> XComArg:
         """Schema to the Delta version that was checked."""
         return XComArg(self.gate, "versions")
+
+
+def _refuse_unknown(kwargs: dict[str, Any]) -> None:
+    owners = (
+        DataQualityTaskGroup,
+        TaskGroup,
+        PartitionedOperator,
+        ShaclCompileOperator,
+        DqxRunOperator,
+        DqGateOperator,
+    )
+    known = {name for owner in owners for name in inspect.signature(vars(owner)["__init__"]).parameters}
+    for name in sorted(kwargs.keys() - known):
+        close = "".join(f" Did you mean {meant}?" for meant in difflib.get_close_matches(name, known, n=1))
+        raise TypeError(f"DataQualityTaskGroup has no argument {name!r}.{close} Tasks' arguments go in default_args.")
 
 
 def _take(kwargs: dict[str, Any], operator: type) -> dict[str, Any]:

@@ -81,3 +81,14 @@ def test_the_runbook_quotes_messages_that_exist():
     quotes = [quote for cell in re.findall(r"^\|([^|]*)\|", tables, re.M) for quote in re.findall("`([^`]+)`", cell)]
     assert len(quotes) > 25
     assert [part for quote in quotes for part in quote.split("...") if part.strip() not in source] == []
+
+
+def test_the_manuals_first_shape_and_contract_work_together(tmp_path):
+    for page, language in (("shacl", "turtle"), ("contracts", "yaml")):
+        snippet = re.search(f"```{language}\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
+        (tmp_path / f"{page}.{'ttl' if page == 'shacl' else language}").write_text(snippet[1])
+    request = CompileRequest(contract_files=[f"{tmp_path}/contracts.yaml"], shape_files=[f"{tmp_path}/shacl.ttl"])
+    plan = compile_plan(request)
+    constraints = {check.constraint for check in plan.tables[0].checks}
+    assert (plan.tables[0].table, plan.unchecked) == ("main.sales.customers", ())
+    assert constraints == {"sh:minCount", "sh:pattern", "dq:unique", "odcs:required", "odcs:schema"}

@@ -176,10 +176,12 @@ def test_the_policy_for_unchecked_rules_closes_the_gate_and_names_them(world):
     ("arguments", "error", "message"),
     [
         ({"partitoned": True}, TypeError, "partitoned"),
+        ({"shapes": ["shapes.ttl"]}, TypeError, "Did you mean shape_files"),
+        ({"engine": Local}, TypeError, "Local is the class itself"),
         ({"wait": False}, ValueError, "always waits"),
         ({"plan": "abc", **FILES}, ValueError, "either plan or shape_files"),
     ],
 )
 def test_wrong_arguments_are_refused_when_the_dag_is_parsed(arguments, error, message):
     with new_dag(), pytest.raises(error, match=message):
-        DataQualityTaskGroup(engine=Local(), store="store", **arguments)
+        DataQualityTaskGroup(**{"engine": Local(), "store": "store", **arguments})

@@ -40,10 +40,12 @@ def is_last_try(context: Context) -> bool:
 def unshared(settings: T) -> T:
     """A copy of a settings object, and of those inside it. Airflow renders their templates in place, so one that
     served two tasks or two tries would be rendered twice."""
-    if not hasattr(settings, "template_fields"):
+    if isinstance(settings, type):
+        raise TypeError(f"{settings.__name__} is the class itself. Write {settings.__name__}(...).")
+    if not (fields := getattr(settings, "template_fields", ())):
         return settings
     own = copy.copy(settings)
-    for name in settings.template_fields:
+    for name in fields:
         setattr(own, name, unshared(getattr(settings, name)))
     return own
 

@@ -50,6 +50,8 @@ def run_query(query: Query, data: Data, own_table: str, key: str) -> float:
     if len(found) != 1 or len(found[0]) != 1:
         raise CannotRun("The query must return one row with one column. Aggregate its result.")
     value = found[0][0]
+    if isinstance(value, str):
+        raise CannotRun("The query returned text. Cast it to a number, or declare the type of its column.")
     if not isinstance(value, int | float | Decimal) or not math.isfinite(value):
         kind = "NULL" if value is None else "no finite number or boolean"
         raise CannotRun(f"The query returned {kind}. Make it return a number, with coalesce if there may be no rows.")

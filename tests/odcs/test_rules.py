@@ -359,7 +359,8 @@ def test_a_query_sees_only_the_partition_whatever_it_calls_the_table(checker, qu
     [
         ("SELECT v FROM t", "one row with one column"),
         ("SELECT NULL", "returned NULL"),
-        ("SELECT 'a'", "no finite number"),
+        ("SELECT 'a'", "returned text"),
+        ("SELECT DATE '2026-01-01'", "no finite number"),
         ("SELECT nope FROM t", "nope"),
         ("SELECT sum(CAST(v AS INT)) FROM t", "failed while reading the rows (Cast error)"),
         ("SELECT count(CAST(v AS TIMESTAMP)) FROM t", "failed while reading the rows"),
