@@ -125,22 +125,22 @@ class DataQualityTaskGroup(TaskGroup):
         return XComArg(self.gate, "versions")
 
 
-def _refuse_unknown(kwargs: dict[str, Any]) -> None:
-    owners = (
-        DataQualityTaskGroup,
-        TaskGroup,
-        PartitionedOperator,
-        ShaclCompileOperator,
-        DqxRunOperator,
-        DqGateOperator,
-    )
-    known = {name for owner in owners for name in inspect.signature(vars(owner)["__init__"]).parameters}
-    for name in sorted(kwargs.keys() - known):
-        close = "".join(f" Did you mean {meant}?" for meant in difflib.get_close_matches(name, known, n=1))
-        raise TypeError(f"DataQualityTaskGroup has no argument {name!r}.{close} Tasks' arguments go in default_args.")
+def _arguments(*owners: type) -> set[str]:
+    """Those that the classes' own constructors name."""
+    return {name for owner in owners for name in inspect.signature(vars(owner)["__init__"]).parameters}
+
+
+def _refuse_unknown(left: dict[str, Any]) -> None:
+    """``left`` is what no operator has taken."""
+    if unknown := left.keys() - _arguments(TaskGroup):
+        name = min(unknown)
+        operators = (PartitionedOperator, ShaclCompileOperator, DqxRunOperator, DqGateOperator)
+        close = difflib.get_close_matches(name, _arguments(DataQualityTaskGroup, TaskGroup, *operators), n=1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise TypeError(f"DataQualityTaskGroup has no argument {name!r}.{hint} Tasks' arguments go in default_args.")
 
 
 def _take(kwargs: dict[str, Any], operator: type) -> dict[str, Any]:
     """Remove and return the arguments that an operator's own constructor names."""
-    names = inspect.signature(vars(operator)["__init__"]).parameters
+    names = _arguments(operator)
     return {name: kwargs.pop(name) for name in list(kwargs) if name in names}

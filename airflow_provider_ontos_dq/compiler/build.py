@@ -78,7 +78,7 @@ class _Compiler:
         self.contracts, self.selected = selection.resolve(ontology)
         self.index = TargetIndex(ontology)
         self.references = References(ontology, self.index, self.request, self.contracts, selection.assigned_to)
-        self.near_misses = NearMisses(ontology, self.contracts)
+        self.near_misses = NearMisses(ontology, self.index, self.contracts)
         self.unchecked: list[Unchecked] = []
 
     def plan(self, failure: str = "") -> Plan:
@@ -92,7 +92,6 @@ class _Compiler:
             tables = self._with_gaps_marked([self._table(contract, schema) for contract, schema in self.selected])
         checked = {table.key for table in tables}
         reached = {name for table in tables for name in table.shapes}
-        standalone = {s.name for s in self.ontology.shapes if (s.targets or not s.is_part) and not s.deactivated}
         return Plan(
             contracts=_infos(self.selected, self.request),
             tables=tuple(tables),
@@ -108,7 +107,7 @@ class _Compiler:
                 )
             ),
             file_names={each.id: Path(each.location).name for each, _ in self.selected if each.from_file},
-            unreached=tuple(sorted(standalone - reached)),
+            unreached=tuple(sorted(self.ontology.standalone - reached)),
         )
 
     def _table(self, contract: Contract, schema: Schema) -> TablePlan:

@@ -71,8 +71,8 @@ def _overlap(one: str, other: str) -> bool:
 
 def _require_no_other_data(data: Data, target: str) -> None:
     """A Delta log would hide a folder's own files, and an overwrite would replace another table's rows."""
-    folder, names = Path(target), set()
     if "/" in target and ":" not in target:
+        folder = Path(target)
         names = {entry.name for entry in folder.iterdir()} if folder.is_dir() else set()
         if folder.is_file() or (any(name[0] not in "._" for name in names) and not names & {"_delta_log", _CLAIM}):
             raise CannotRun(f"{target} holds files and is no Delta table. Give an empty folder, or a new one.")

@@ -85,7 +85,7 @@ class TableRun:
             return bool(self.data.opened.frame.where(condition).selectExpr("1").take(1))
 
         for spelling, keys in self.data.slices.spellings.items():
-            if not any(map(self.tally.rows.get, keys)) and some_row(spelling.expected) and not some_row(spelling.alike):
+            if not any(map(self.tally.rows.get, keys)) and not some_row(spelling.alike) and some_row(spelling.expected):
                 raise CannotRun(
                     f"No partition of {self.table.table} is written like {keys[0]}. Give the day as YYYY-MM-DD, "
                     "and the column's spelling as the partition format, in strftime codes such as %Y%m%d."

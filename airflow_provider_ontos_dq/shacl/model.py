@@ -75,8 +75,6 @@ class Shape:
     problem: str = ""
     """Why none of its constraints can run."""
     targets: Targets = Targets()
-    is_part: bool = False
-    """Another shape refers to it."""
     deactivated: bool = False
     severity: Severity = Severity.ERROR
     message: str = ""
@@ -97,6 +95,8 @@ class Ontology:
     properties: frozenset[str] = frozenset()
     declared: frozenset[str] = frozenset()
     """The classes and properties that occur as more than a target."""
+    standalone: frozenset[str] = frozenset()
+    """The names of the active shapes that have a target, or that no other shape refers to."""
     references: frozenset[str] = frozenset()
     """Properties whose values some shape requires to be of a class."""
     enumerated: frozenset[str] = frozenset()

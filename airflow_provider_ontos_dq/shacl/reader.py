@@ -8,7 +8,6 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -144,7 +143,6 @@ class _Reader:
             if self._targets(node, facts) or "sh:NodeShape" in self.types.get(node, ()):
                 self._enlist(node)
         shapes = tuple(self._shape(node) for node in self.nodes)  # Reading a shape appends those it refers to.
-        shapes = tuple(replace(s, is_part=node in self.parts) for s, node in zip(shapes, self.nodes, strict=True))
         simple = [(shape.path[0][-1], shape) for shape in shapes if shape.path and len(shape.path) == 1]
         said = [(name, parameter) for name, shape in simple for parameter in _with_alternatives(shape, shapes)]
         kinds = defaultdict(set)
@@ -169,6 +167,11 @@ class _Reader:
             classes=classes.union(*(each.classes for each in targets)),
             properties=properties.union(*(each.subjects_of + each.objects_of for each in targets)),
             declared=classes | properties,
+            standalone=frozenset(
+                shape.name
+                for shape, node in zip(shapes, self.nodes, strict=True)
+                if (shape.targets or node not in self.parts) and not shape.deactivated
+            ),
             references=frozenset(name for name, parameter in said if parameter.name == "sh:class"),
             enumerated=frozenset(name for name, parameter in said if _lists_iris(parameter)),
             kinds={name: kind for name, found in kinds.items() if len(found) == 1 and (kind := found.pop())},
@@ -312,12 +315,12 @@ class _Reader:
             return
         if (suggestion := self._suggestion(name)) is None and not name.startswith("owl:"):
             suggestion = _DISTINCTIVE.get(local_name(name))
-        if suggestion is not None:
-            prefix = f" (dq: is <{PREFIXES['dq']}>)" * (
-                suggestion.startswith("dq:") and not name.startswith(("dq:", "sh:"))
-            )
-            advice = f"; did you mean {suggestion}{prefix}? If so, correct it" * bool(suggestion)
-            raise NotOnTables(f"unknown term {name}{advice}")
+        if suggestion is None:
+            return
+        if suggestion.startswith("dq:") and not name.startswith(("dq:", "sh:")):
+            suggestion += f" (dq: is <{PREFIXES['dq']}>)"
+        advice = f"; did you mean {suggestion}? If so, correct it" if suggestion else ""
+        raise NotOnTables(f"unknown term {name}{advice}")
 
     def _annotations(self, facts: Facts) -> tuple[dict[str, Any], list[Parameter]]:
         """A faulty annotation is reported and left out, which never makes a check more lenient."""
