@@ -100,7 +100,9 @@ def _row_fields(partitioning: Partitioning, has_filter: bool) -> dict[str, Any]:
     section: dict[str, Any] = {"section": "Hours, windows, segments and filter"}
     sizes = "A partition is written 2026-01-02T14, 2026-01-02 or 2026-01. A range of days gives its hours or months."
     fields = {
-        "grain": Param(partitioning.grain, sizes, type="string", enum=list(map(str, Grain)), title="Grain", **section),
+        "grain": Param(
+            str(partitioning.size), sizes, type="string", enum=list(map(str, Grain)), title="Grain", **section
+        ),
         "window_start": _text("Window start", "Such as 2026-01-02T14:00Z, in place of a partition.", **section),
         "window_end": _text("Window end", "It is not included.", **section),
         "split_by": _text("Split by", "A verdict for each value: region, or region=emea,apac.", **section),

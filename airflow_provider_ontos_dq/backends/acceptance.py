@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from ..errors import InputError, NotStored
-from ..model.plan import Plan, TablePlan
+from ..model.plan import Plan, TablePlan, Unchecked
 from ..model.report import Report, TableResult
 from ..model.verdicts import Status, worst
 from ..model.wording import listed
@@ -52,15 +52,23 @@ def _faults(report: Report, plan: Plan, partitions: Sequence[str], started: floa
         yield f"covers other partitions ({_listed(report.partitions)}) than were asked for ({_listed(partitions)})"
     if started is not None and _epoch(report.finished_at) < started - CLOCK_SKEW:
         yield f"is stale: it is dated {report.finished_at}, before the job started"
-    if set(report.unchecked) != set(plan.unchecked):
+    if not set(map(_as_planned, report.unchecked)) >= set(map(_as_planned, plan.unchecked)):
         yield "does not list the constraints that the plan leaves unchecked"
     results: dict[tuple[str, str], list[TableResult]] = defaultdict(list)
     for result in report.results:
         results[result.contract, result.schema].append(result)
     for table in plan.tables:
-        yield from _table_faults(table, results.pop((table.contract, table.schema), []), partitions)
+        own = results.pop((table.contract, table.schema), [])
+        yield from _table_faults(table, own, partitions)
+        if any(each.verdict.good for each in own) and any(e.blocks and e.applies_to(table) for e in report.unchecked):
+            yield f"lets {table.table} through, although a blocking rule did not run"
     for contract, schema in results:
         yield f"has a result for {contract}/{schema}, which is not in the plan"
+
+
+def _as_planned(entry: Unchecked) -> Unchecked:
+    """Return an unchecked constraint without what a run's overrides and policy may change."""
+    return replace(entry, severity=None, blocks=False, waiver="")
 
 
 def _table_faults(table: TablePlan, results: Sequence[TableResult], partitions: Sequence[str]) -> Iterator[str]:

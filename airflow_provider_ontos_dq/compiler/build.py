@@ -13,7 +13,7 @@ from ..odcs.loader import as_json
 from ..odcs.model import Contract, Schema
 from ..shacl.model import Ontology
 from ..shacl.reader import read_ontology
-from .check_set import CheckSet
+from .check_set import CheckSet, with_check_names
 from .focus import Focus
 from .odcs.checks import ContractChecks
 from .odcs.service_levels import service_level_notes
@@ -101,7 +101,7 @@ class _Compiler:
         return Plan(
             contracts=_infos(self.selected, self.request),
             tables=tuple(tables),
-            unchecked=tuple(self.unchecked),
+            unchecked=with_check_names(self.unchecked),
             environment=self.request.environment,
             references=tuple(table for key, table in sorted(self.references.tables.items()) if key not in checked),
             unselected=tuple(

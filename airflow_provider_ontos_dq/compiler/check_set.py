@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from ..model import constraints as c
 from ..model.codec import digest, encode
-from ..model.plan import Check, Note, NoteKind, Severity, Source, Unchecked
+from ..model.plan import UNCHECKED, Check, Note, NoteKind, Severity, Source, Unchecked
+from ..model.wording import local_name
 
 
 def _source_order(source: Source) -> tuple[str, ...]:
@@ -29,6 +30,23 @@ def _rank(entry: tuple[Check, str]) -> tuple[object, ...]:
     check = entry[0]
     source = check.sources[0]
     return (source.pointer is not None, not check.name, not source.is_quality_rule, source.id, repr(entry))
+
+
+def with_check_names(entries: Iterable[Unchecked]) -> tuple[Unchecked, ...]:
+    """Return unchecked constraints, each with the name that waives it. Those that would share one get a suffix."""
+    named = [_with_check_name(entry) for entry in entries]
+    uses = Counter((entry.contract, entry.check) for entry in named if entry.severity)
+    return tuple(
+        replace(entry, check=f"{entry.check}.{digest([entry.source, entry.name, entry.text or entry.pointer])[:8]}")
+        if uses[entry.contract, entry.check] > 1
+        else entry
+        for entry in named
+    )
+
+
+def _with_check_name(entry: Unchecked, stem: str = "") -> Unchecked:
+    words = (entry.schema, stem, local_name(entry.constraint), UNCHECKED)
+    return entry if entry.check else replace(entry, check=".".join(filter(None, words)))
 
 
 class CheckSet:
@@ -54,10 +72,16 @@ class CheckSet:
         name: str = "",
         message: str = "",
         text: str = "",
+        severity: Severity | None = Severity.ERROR,
+        stem: str = "",
     ) -> None:
-        """List a constraint that applies to this table and cannot be run. The arguments are those of `Unchecked`."""
+        """List a constraint that applies to this table and cannot be run.
+
+        ``stem`` is its columns, as for `add`. The other arguments are those of `Unchecked`.
+        """
         place = self.contract, self.schema
-        self._unchecked.add(Unchecked(constraint, source, reason, *place, property_iri, pointer, name, message, text))
+        entry = Unchecked(constraint, source, reason, *place, property_iri, pointer, name, message, text, severity)
+        self._unchecked.add(_with_check_name(entry, stem))
 
     def note(self, kind: NoteKind, source: str, text: str) -> None:
         """Add a remark for the report that does not change the verdict."""
@@ -67,7 +91,15 @@ class CheckSet:
         """Add all that another set holds, as findings on this table."""
         for same, equal in other._checks.items():
             self._checks.setdefault(same, []).extend(equal)
-        self._unchecked.update(replace(entry, contract=self.contract, schema=self.schema) for entry in other._unchecked)
+        self._unchecked.update(
+            replace(
+                entry,
+                contract=self.contract,
+                schema=self.schema,
+                check=self.schema + entry.check.removeprefix(other.schema),
+            )
+            for entry in other._unchecked
+        )
         self._notes.update(replace(note, contract=self.contract, schema=self.schema) for note in other._notes)
 
     @property

@@ -106,10 +106,12 @@ def load_document(
     *,
     strict: bool = False,
     unpack: Callable[[Any], Any] | None = None,
+    upgrade: Callable[[Any], Any] | None = None,
 ) -> T:
     """Read a versioned JSON document. Unknown fields are skipped or, if ``strict``, refused at any depth.
 
     ``unpack`` turns the JSON value into the plain form of ``cls``, for a document that has another stored form.
+    ``upgrade`` does so for a document of an older format.
     """
     kind = cls.__name__.lower()
     try:
@@ -121,7 +123,7 @@ def load_document(
         raise FormatError(f"not a {kind}: it has no format number")
     if version > newest_format:
         raise FormatError(f"the {kind} has format {version}, and this release reads up to {newest_format}: upgrade it")
-    document = decode(cls, data, unpack)
+    document = decode(cls, data, upgrade if upgrade and version < newest_format else unpack)
     if strict and (unknown := list(_unknown_fields(document, data))):
         raise FormatError(
             f"the {kind} has the field {unknown[0]!r}, which this release does not know: upgrade it. "

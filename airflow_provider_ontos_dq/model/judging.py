@@ -12,6 +12,7 @@ from .plan import Check, Operator, TablePlan, Threshold, Unchecked
 from .report import CheckResult
 from .spec import Policy
 from .verdicts import Status, Verdict, worst
+from .wording import counted
 
 _MEETS: dict[Operator, Callable[..., bool]] = {
     Operator.EQ: operator.eq,
@@ -29,6 +30,11 @@ def _meets(value: Fraction, threshold: Threshold) -> bool:
     return _MEETS[threshold.operator](value, *map(Fraction, threshold.values))
 
 
+def within_tolerance(violations: int, rows: int, tolerance: str | None) -> bool:
+    """Return True if at most ``tolerance`` percent of the rows fail."""
+    return violations * 100 <= Fraction(tolerance or 0) * rows
+
+
 def judge_check(
     check: Check, rows: int, violations: int | None, measured: float | Decimal | None, detail: str
 ) -> CheckResult:
@@ -42,7 +48,7 @@ def judge_check(
             detail = f"The exact value is {measured:f}. {detail}".strip()
         shown: float | None = int(value) if value.denominator == 1 else float(value)
     else:
-        passed = (violations or 0) * 100 <= Fraction(check.tolerance or 0) * rows
+        passed = within_tolerance(violations or 0, rows, check.tolerance)
         shown = violations if any(source.is_quality_rule for source in check.sources) else None
         if measured is not None:
             shown = int(measured)
@@ -60,12 +66,18 @@ def judge(
         findings.append(
             (Verdict.FAILED, "There are no rows. Load them, or give Policy(allow_empty=True) or --allow-empty.")
         )
-    if any(entry.applies_to(table) for entry in unchecked) or any(each.status is Status.UNCHECKED for each in checks):
-        if policy.fail_on_unchecked:
-            findings.append((Verdict.FAILED, "Some constraints could not be checked, and the policy requires all."))
-        else:
-            findings.append((Verdict.WARNED, ""))
+    own = [entry for entry in unchecked if entry.applies_to(table)]
+    if blocking := sum(entry.blocks for entry in own) + sum(check.blocks for check in checks):
+        findings.append((Verdict.FAILED, _why_unchecked_blocks(blocking, policy)))
+    elif own:
+        findings.append((Verdict.WARNED, ""))
     return worst(verdict for verdict, _ in findings), " ".join(reason for _, reason in findings if reason)
+
+
+def _why_unchecked_blocks(number: int, policy: Policy) -> str:
+    if policy.fail_on_unchecked:
+        return "Some constraints could not be checked, and fail_on_unchecked (or --fail-on-unchecked) requires all."
+    return f"{counted(number, 'blocking rule')} did not run."
 
 
 def untested(result: CheckResult) -> CheckResult:

@@ -8,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 
 from .codec import StrEnum
 from .plan import Severity
-from .verdicts import Status, Verdict
+from .verdicts import Status, Verdict, verdict_of
 from .wording import counted
 
 
@@ -34,13 +34,18 @@ class Override:
     until: str | date | None = None
 
     def __post_init__(self) -> None:
-        """Store every value as text in one spelling. Raises `ValueError` for a value that cannot be used."""
+        """Store every value as text in one spelling. Raises `ValueError` for a value that cannot be used.
+
+        A template stays as it is, until the task renders it into a new override.
+        """
         for name in ("check", "reason", "severity", "tolerance", "schema", "environment", "until"):
             value = getattr(self, name)
             if value is None and name not in ("check", "reason"):
                 continue
             if not isinstance(value, str | int | float | Decimal | date) or not str(value).strip():
                 raise ValueError(f"The override's {name} is {value!r}. Give it one value.")
+            if "{{" in str(value) or "{%" in str(value):
+                continue
             read = {"severity": _severity, "tolerance": _percentage, "until": _day}.get(name, str)
             object.__setattr__(self, name, read(" ".join(str(value).split())))
         if self.severity is None and self.tolerance is None:
@@ -90,19 +95,25 @@ class Overridden:
     severity: Severity
     status: Status
     tolerance: str | None = None
+    blocks: bool = False
+    also: Override | None = None
+    """An earlier override, which set the severity or the tolerance that ``by`` leaves open."""
+
+    @property
+    def overrides(self) -> tuple[Override, ...]:
+        return (self.also, self.by) if self.also else (self.by,)
 
     @property
     def verdict(self) -> Verdict:
         """The check's verdict without the override."""
-        if self.status is Status.FAILED:
-            return Verdict.FAILED if self.severity is Severity.ERROR else Verdict.WARNED
-        return {Status.BROKEN: Verdict.BROKEN, Status.UNCHECKED: Verdict.WARNED}.get(self.status, Verdict.PASSED)
+        return verdict_of(self.status, self.severity, self.blocks)
 
     @property
     def text(self) -> str:
         """Two sentences for a report: the result without the override, and the override."""
         without = self.status if self.status in (Status.UNTESTED, Status.UNCHECKED) else self.verdict
-        return f"Without its override: {without}. Overridden with {self.by.label}"
+        labels = "; and with ".join(each.label for each in self.overrides)
+        return f"Without its override: {without}. Overridden with {labels}"
 
 
 class OverrideState(StrEnum):
@@ -113,7 +124,7 @@ class OverrideState(StrEnum):
     UNMATCHED = "unmatched"
     """It names no check of the plan, or it has only a tolerance and names no check that counts failing rows."""
     SUPERSEDED = "superseded"
-    """Each check that it names is also named by a later override."""
+    """Later overrides set all that it sets, on each check that it names."""
     OTHER_ENVIRONMENT = "other_environment"
 
 

@@ -1,40 +1,87 @@
-"""Applies a run's overrides to the checks of a plan, and to their results."""
+"""Applies a run's overrides and its policy on unchecked rules to the checks of a plan, and to their results."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from fractions import Fraction
 
 from . import constraints as c
+from .judging import within_tolerance
 from .overrides import Overridden, Override, OverrideState, OverrideUse
-from .plan import Check, Operator, Plan, Severity, TablePlan, Threshold
+from .plan import UNCHECKED, Check, Operator, Plan, Severity, TablePlan, Threshold, Unchecked
 from .report import CheckResult
+from .spec import RunSpec
 from .verdicts import Status
 
 BySlice = dict[str, CheckResult]
 """The results of one check, by slice's key."""
+UNMATCHED_OVERRIDE = "dq:override"
+"""The `Unchecked.constraint` of an override that should make a check stricter, and matches none."""
 _DEVIATIONS = (c.Anomaly, c.Reconciliation)
 """Their tolerance is how far a number may be from the expected one, and not a share of the rows."""
 
 
-class Overrides:
-    """The overrides of one run, matched with the checks of its plan. Of several that match a check, the last counts."""
+@dataclass(frozen=True)
+class _Chosen:
+    """A check as the plan has it, and the overrides that decide its two settings."""
 
-    def __init__(self, overrides: Sequence[Override], plan: Plan, clock: datetime) -> None:
-        states = {override: _why_not_in_force(override, plan, clock) for override in overrides}
+    check: Check
+    severity: Override | None
+    tolerance: Override | None
+    used: tuple[Override, ...]
+    """The one or two of them, in the user's order."""
+
+    @classmethod
+    def of(cls, check: Check, matching: Sequence[Override]) -> _Chosen:
+        severity = next((each for each in reversed(matching) if each.severity), None)
+        tolerance = next((each for each in reversed(matching) if _sets_tolerance(each, check)), None)
+        return cls(check, severity, tolerance, tuple(each for each in matching if each in (severity, tolerance)))
+
+    def overridden(self) -> Check:
+        check = self.check
+        return replace(
+            check,
+            severity=Severity(str(self.severity.severity)) if self.severity else check.severity,
+            tolerance=str(self.tolerance.tolerance) if self.tolerance else check.tolerance,
+        )
+
+
+class Overrides:
+    """The overrides of one run, matched with the checks of its plan. For each setting, the last that matches counts."""
+
+    def __init__(self, plan: Plan, spec: RunSpec) -> None:
+        self._policy = spec.policy
+        overrides = list(dict.fromkeys(reversed(spec.overrides)))[::-1]  # A repeated one counts at its last place.
+        states = {override: _why_not_in_force(override, plan, spec.clock) for override in overrides}
         in_force = [override for override in overrides if states[override] is None]
-        self._chosen: dict[tuple[str, str], tuple[Override, Check]] = {}
+        self._chosen: dict[tuple[str, str], _Chosen] = {}
         matched: set[Override] = set()
         for table in plan.tables:
-            for override in in_force:
-                for check in _matching(override, table):
-                    self._chosen[table.key, check.name] = override, check
-                    matched.add(override)
-        counts = Counter(override for override, _ in self._chosen.values())
+            own = [override for override in in_force if _is_for(override, table.aliases)]
+            for check in table.checks if own else ():
+                if matching := [override for override in own if _matches(override, check)]:
+                    self._chosen[table.key, check.name] = _Chosen.of(check, matching)
+                    matched.update(matching)
+        counts = Counter(override for chosen in self._chosen.values() for override in chosen.used)
+
+        unchecked = []
+        for entry in (*plan.unchecked, *spec.unchecked):
+            matching = [override for override in in_force if _names(override, entry, plan)]
+            matched.update(matching)
+            counts.update(matching[-1:])
+            unchecked.append(_with_severity(entry, matching[-1]) if matching else entry)
+        for override in in_force:
+            if override not in matched:
+                unchecked += _missed_by(override, plan)
+        self.unchecked = tuple(
+            replace(entry, blocks=spec.policy.blocks_unchecked(entry.severity)) for entry in unchecked
+        )
+        """The constraints that this run leaves unchecked, each with its severity and whether it blocks."""
+
         states |= dict.fromkeys(in_force, OverrideState.UNMATCHED)
         states |= dict.fromkeys(matched, OverrideState.SUPERSEDED)
         states |= dict.fromkeys(counts, OverrideState.APPLIED)
@@ -42,41 +89,44 @@ class Overrides:
 
     def table(self, table: TablePlan) -> TablePlan:
         """Return a table whose checks have their overridden severity and tolerance. The quarantine follows these."""
-        return replace(table, checks=tuple(self._check(table, check) for check in table.checks))
-
-    def _check(self, table: TablePlan, check: Check) -> Check:
-        if (table.key, check.name) not in self._chosen:
-            return check
-        override, _ = self._chosen[table.key, check.name]
-        tolerance = str(override.tolerance) if _sets_tolerance(override, check) else check.tolerance
-        return replace(check, severity=Severity(override.severity or check.severity), tolerance=tolerance)
+        chosen = ((check, self._chosen.get((table.key, check.name))) for check in table.checks)
+        return replace(table, checks=tuple(each.overridden() if each else check for check, each in chosen))
 
     def results(
-        self, table: TablePlan, name: str, judge: Callable[[Check | None], BySlice], rows: Mapping[str, int]
+        self, table: TablePlan, ran: Check, judge: Callable[[Check | None], BySlice], rows: Mapping[str, int]
     ) -> BySlice:
         """Return the results of one check of `table`, each with its override. ``rows`` has each slice's size.
 
-        ``judge(None)`` runs the check as `table` has it, and ``judge(check)`` runs another form of it.
+        ``judge(None)`` runs the check as `table` has it, which is ``ran``. ``judge(check)`` runs another form of it.
         """
         results = judge(None)
-        if (table.key, name) not in self._chosen:
+        if not isinstance(ran.test, c.Test | c.Unique) and self._blocks(ran):  # A count of rows is always judged.
+            results = {
+                key: replace(result, blocks=True) if result.status is Status.UNCHECKED else result
+                for key, result in results.items()
+            }
+        if not (chosen := self._chosen.get((table.key, ran.name))):
             return results
-        override, check = self._chosen[table.key, name]
-        plain = judge(check) if _sets_tolerance(override, check) and isinstance(check.test, _DEVIATIONS) else results
+        check, (*earlier, last) = chosen.check, chosen.used
+        plain = judge(check) if chosen.tolerance and isinstance(check.test, _DEVIATIONS) else results
         shared: dict[tuple[int, Status, Status], CheckResult] = {}  # A long range has few different results.
         overridden = {}
         for key, result in results.items():
             status, without = result.status, plain[key].status
-            if _sets_tolerance(override, check) and result.violations and status in (Status.PASSED, Status.FAILED):
+            if chosen.tolerance and result.violations and status in (Status.PASSED, Status.FAILED):
                 size = result.rows or rows.get(key, 0)
                 status = _status(result.violations, size, result.tolerance)
                 without = without if check.thresholds else _status(result.violations, size, check.tolerance)
             if (alike := (id(result), status, without)) not in shared:
-                shared[alike] = _overridden(
-                    result, status, check, Overridden(override, check.severity, without, check.tolerance)
-                )
+                blocks = without is Status.UNCHECKED and self._blocks(check)
+                record = Overridden(last, check.severity, without, check.tolerance, blocks, *earlier)
+                shared[alike] = _overridden(result, status, check, record)
             overridden[key] = shared[alike]
         return overridden
+
+    def _blocks(self, check: Check) -> bool:
+        """Return True if the check fails the run when it cannot be judged. Lack of history only warns."""
+        return self._policy.blocks_unchecked(None if isinstance(check.test, c.Anomaly) else check.severity)
 
 
 def _overridden(result: CheckResult, status: Status, check: Check, without: Overridden) -> CheckResult:
@@ -89,7 +139,7 @@ def _overridden(result: CheckResult, status: Status, check: Check, without: Over
 
 
 def _status(violations: int, rows: int, tolerance: str | None) -> Status:
-    return Status.PASSED if violations * 100 <= Fraction(tolerance or 0) * rows else Status.FAILED
+    return Status.PASSED if within_tolerance(violations, rows, tolerance) else Status.FAILED
 
 
 def _why_not_in_force(override: Override, plan: Plan, clock: datetime) -> OverrideState | None:
@@ -98,11 +148,49 @@ def _why_not_in_force(override: Override, plan: Plan, clock: datetime) -> Overri
     return OverrideState.EXPIRED if override.has_expired(clock) else None
 
 
-def _matching(override: Override, table: TablePlan) -> list[Check]:
-    if override.schema and not any(_fits(alias, override.schema) for alias in table.aliases):
-        return []
-    named = (check for check in table.checks if _fits(check.name, override.check))
-    return [check for check in named if override.severity or _sets_tolerance(override, check)]
+def _is_for(override: Override, aliases: Sequence[str]) -> bool:
+    return not override.schema or any(_fits(alias, override.schema) for alias in aliases)
+
+
+def _matches(override: Override, check: Check) -> bool:
+    return _fits(check.name, override.check) and bool(override.severity or _sets_tolerance(override, check))
+
+
+def _names(override: Override, entry: Unchecked, plan: Plan) -> bool:
+    """Return True if the override sets the severity of an unchecked constraint."""
+    names = (entry.check, entry.check.partition(f".{UNCHECKED}")[0])  # The second is its name if it ran.
+    if not (override.severity and entry.check and any(_fits(name, override.check) for name in names)):
+        return False
+    return not override.schema or any(
+        _is_for(override, table.aliases) for table in plan.tables if entry.applies_to(table)
+    )
+
+
+def _with_severity(entry: Unchecked, override: Override) -> Unchecked:
+    if entry.severity is None:
+        return entry
+    severity = Severity(str(override.severity))
+    is_waived = entry.severity is Severity.ERROR and severity is not Severity.ERROR
+    return replace(entry, severity=severity, waiver=override.label if is_waived else "")
+
+
+def _missed_by(override: Override, plan: Plan) -> Iterator[Unchecked]:
+    """Yield the blocking rule that an unmatched override asks for, unless it is meant for a table outside the run."""
+    if override.severity != Severity.ERROR and not (override.severity is None and override.tolerance == "0"):
+        return
+
+    def is_meant(aliases: Sequence[str]) -> bool:
+        return _is_for(override, aliases) and bool(override.schema or override.check.startswith(f"{aliases[-1]}."))
+
+    tables = [table for table in plan.tables if is_meant(table.aliases)]
+    if not tables and any(map(is_meant, (*plan.unselected, *(table.aliases for table in plan.references)))):
+        return
+    reason = (
+        f"It should make a check stricter, and matches none ({override.label.rstrip('.')}). "
+        "Correct its check and schema to a name that `ontos-dq explain` lists, or remove it."
+    )
+    entry = Unchecked(UNMATCHED_OVERRIDE, f"the override {override.check}", reason, severity=Severity.ERROR)
+    yield from [replace(entry, contract=table.contract, schema=table.schema) for table in tables] or [entry]
 
 
 def _fits(name: str, pattern: str) -> bool:

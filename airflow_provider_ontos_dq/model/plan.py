@@ -15,6 +15,8 @@ from .constraints import Constraint, Declared
 FORMAT = 1
 SHARED_FORMAT = 2
 """The format of a plan of over 5 MB, whose repeated parts are stored once."""
+UNCHECKED = "unchecked"
+"""Ends the name of an unchecked constraint, so that its waiver does not apply to a check that runs."""
 
 
 class Severity(StrEnum):
@@ -117,6 +119,8 @@ class Column:
     """If ``type`` says that it is stored as text, the Spark DDL of the numbers, dates or booleans that it spells."""
     formats: tuple[str, ...] = ()
     """The Java patterns of its dates, where they are stored as text."""
+    public: bool = False
+    """The contract classifies it as public, so its values are shown whatever its name suggests."""
 
 
 def schema_aliases(contract_id: str, contract_name: str, schema: str) -> tuple[str, ...]:
@@ -192,6 +196,15 @@ class Unchecked:
     """The message that its author gave it."""
     text: str = ""
     """As `Source.text`. It tells two constraints of one kind on one shape apart."""
+    severity: Severity | None = None
+    """That of the rule. None for one that only warns, whatever an override says: a rule in prose, what
+    ``allow_partial`` lists, and every entry of a plan from release 0.1."""
+    check: str = ""
+    """The name by which an override waives it, formed like that of a check."""
+    blocks: bool = False
+    """In a report: it made the verdict ``failed``."""
+    waiver: str = ""
+    """In a report: the override that lowered its severity from ``error``."""
 
     def applies_to(self, table: TablePlan) -> bool:
         return self.schema is None or (self.contract, self.schema) == (table.contract, table.schema)
@@ -210,6 +223,10 @@ class NoteKind(StrEnum):
     """Something that could be taken for a rule, but only describes, such as an SLA entry."""
     ASSUMED = "assumed"
     """How the compiler filled a gap in a rule, such as a missing threshold."""
+    INAPPLICABLE = "inapplicable"
+    """A rule that no data in the table could violate, such as one on an optional property with no column."""
+    REMOVED = "removed"
+    """A check that the last run had, and this one has not."""
 
 
 @dataclass(frozen=True)

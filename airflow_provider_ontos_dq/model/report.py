@@ -19,7 +19,7 @@ from .periods import Period
 from .plan import Check, Dimension, Note, Plan, Severity, TablePlan, Unchecked
 from .report_file import read_report, report_chunks
 from .slicing import Segment, Slice
-from .verdicts import Status, Verdict, percent_passed, worst
+from .verdicts import Status, Verdict, percent_passed, verdict_of, worst
 
 FORMAT = 1
 
@@ -51,6 +51,8 @@ class CheckResult:
     """How many rows it judged, where those are not `TableResult.rows`: all of them, in a check of changed rows."""
     expected: Expected | None = None
     """The range in which ``measured`` passes, for a freshness, anomaly or reconciliation check."""
+    blocks: bool = False
+    """It could not be judged, and the policy does not let data through without it."""
 
     @classmethod
     def of(cls, check: Check, status: Status, violations: int | None = None, detail: str = "") -> CheckResult:
@@ -71,11 +73,7 @@ class CheckResult:
 
     @property
     def verdict(self) -> Verdict:
-        if self.status is Status.FAILED:
-            return Verdict.FAILED if self.severity is Severity.ERROR else Verdict.WARNED
-        if self.status is Status.UNCHECKED:
-            return Verdict.WARNED
-        return Verdict.BROKEN if self.status is Status.BROKEN else Verdict.PASSED
+        return verdict_of(self.status, self.severity, self.blocks)
 
     @property
     def is_waived(self) -> bool:

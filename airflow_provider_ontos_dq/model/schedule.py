@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from .codec import dump_document, load_document
-from .periods import Grain, Period, periods_named, time_zone, utc_text
-from .spec import RunSpec
+from .periods import Period, periods_named, time_zone, utc_text
+from .spec import RunSpec, with_former_defaults
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 holds a specification of format 1 or 2."""
 _RUN_PREFIX = "scheduled-"
 
 
@@ -32,7 +33,7 @@ class Schedule:
         return replace(self.spec, run=name, partitions=self._partitions(started), as_of=utc_text(started))
 
     def _partitions(self, started: datetime) -> tuple[str, ...]:
-        grain, zone = Grain(self.spec.partitioning.grain), self.spec.partitioning.timezone
+        grain, zone = self.spec.partitioning.size, self.spec.partitioning.timezone
         if self.partitions_back is not None:
             period = Period.containing(started, grain, zone)
             for _ in range(self.partitions_back):
@@ -48,7 +49,9 @@ class Schedule:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Schedule:
-        return load_document(cls, text, FORMAT, strict=True)
+        return load_document(
+            cls, text, FORMAT, strict=True, upgrade=lambda data: {**data, "spec": with_former_defaults(data["spec"])}
+        )
 
 
 def is_scheduled_run(run: str) -> bool:

@@ -5,23 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from typing import Literal
+from typing import Any, Literal
 
 from .changes import ChangedSince
-from .codec import StrEnum, dump_document, encode, load_document
+from .codec import StrEnum, dump_document, load_document
 from .constraints import Expression
 from .measures import Observation
 from .overrides import Override
-from .periods import periods_named, utc_moment
+from .periods import Grain, periods_named, utc_moment
+from .plan import Note, Severity, TablePlan, Unchecked
 from .slicing import WHOLE_TABLE, Slice
 
-FORMAT = 2
-"""Written only with a setting that format 1 lacks, so that an older runner refuses the run and does not ignore it."""
-_IN_FORMAT_1 = {
-    *("run", "plan", "route", "plan_path", "partitions", "partitioning", "tables", "versions", "policy", "sampling"),
-    *("quarantine", "columns", "format", "timezone"),
-    "as_of",  # Only checks that an older runner refuses anyway read the clock.
-}
+FORMAT = 3
+"""Formats 1 and 2 have other defaults for the policy, so a runner of their time must refuse this one."""
 MAX_PARTITIONS = 9000
 """A leap year of hours fits."""
 MAX_SPLIT_COLUMNS = 3
@@ -50,10 +46,15 @@ class Partitioning:
     """How a string or integer column spells a date, as for ``strftime``. Default: ``%Y-%m-%d`` or ``%Y%m%d``."""
     timezone: str = "UTC"
     """The zone whose calendar and clock name the partitions."""
-    grain: Literal["hour", "day", "month"] = "day"
-    """The size of a partition. They are written ``2026-03-03T14``, ``2026-03-03`` and ``2026-03``."""
+    grain: Literal["hour", "day", "month"] | None = None
+    """The size of a partition, by default a day. They are written ``2026-03-03T14``, ``2026-03-03`` and ``2026-03``."""
     split_by: Mapping[str, Sequence[str | int | bool | None]] | Sequence[str] | None = None
     """Columns whose values each get a verdict within a partition, with the values that must have rows, if any."""
+
+    @property
+    def size(self) -> Grain:
+        """The grain in force."""
+        return Grain(self.grain or Grain.DAY)
 
     @property
     def segments(self) -> dict[str, tuple[str | None, ...]]:
@@ -73,10 +74,21 @@ class Policy:
 
     allow_empty: bool = False
     """An empty table or partition is not a failure by itself."""
-    fail_on_unchecked: bool = False
-    """A constraint that could not be compiled fails the run, in place of a warning."""
-    unique_in_table: bool = False
-    """A partition's keys must be unique in the whole table, not just in the partition."""
+    fail_on_unchecked: bool | None = None
+    """Which rules that did not run fail the run. None: those of the severity ``error``. True: all. False: none."""
+    unique_in_table: bool | Mapping[str, bool] = True
+    """A partition's keys must be unique in the whole table. False is for tables of daily snapshots. A mapping of
+    ``SCHEMA`` or ``CONTRACT/SCHEMA`` sets it table by table, and leaves it true for the others."""
+
+    def unique_in(self, table: TablePlan) -> bool:
+        """Return True if this table's keys must be unique in the whole table, and False if only in a partition."""
+        if not isinstance(self.unique_in_table, Mapping):
+            return self.unique_in_table
+        return next((self.unique_in_table[name] for name in table.aliases if name in self.unique_in_table), True)
+
+    def blocks_unchecked(self, severity: Severity | None) -> bool:
+        """Return True if a rule of this severity fails the run when it could not be checked."""
+        return severity is Severity.ERROR if self.fail_on_unchecked is None else self.fail_on_unchecked
 
 
 @dataclass(frozen=True)
@@ -136,6 +148,10 @@ class RunSpec:
     """Row checks read only the rows that were inserted or updated after a Delta version."""
     earlier: Mapping[str, Mapping[str, tuple[Observation, ...]]] | None = None
     """By `TablePlan.key` and series, what earlier runs measured. It is the baseline of a slice that has no period."""
+    unchecked: tuple[Unchecked, ...] = ()
+    """What the store shows to be unchecked, such as a failing check that has vanished. It counts as the plan's does."""
+    notes: tuple[Note, ...] = ()
+    """Remarks for the report that come from the store."""
 
     @property
     def clock(self) -> datetime:
@@ -145,17 +161,21 @@ class RunSpec:
     @property
     def slices(self) -> tuple[Slice, ...]:
         """What is asked for, before it is split into segments. Only a name of the run's own grain is a period."""
-        zone, grains = self.partitioning.timezone, (self.partitioning.grain, None)
+        zone, grains = self.partitioning.timezone, (self.partitioning.size, None)
         return tuple(
             Slice(name, next((period for period in periods_named(name, zone) if period.grain in grains), None))
             for name in self.partitions
         ) or (WHOLE_TABLE,)
 
     def to_json(self) -> str:
-        is_format_1 = {*encode(self), *encode(self.partitioning)} <= _IN_FORMAT_1
-        return dump_document(self, 1 if is_format_1 else FORMAT, indent=1)
+        return dump_document(self, FORMAT, indent=1)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> RunSpec:
         """Read a specification. An unknown field is refused, because it may narrow or change the rows to check."""
-        return load_document(cls, text, FORMAT, strict=True)
+        return load_document(cls, text, FORMAT, strict=True, upgrade=with_former_defaults)
+
+
+def with_former_defaults(spec: dict[str, Any]) -> dict[str, Any]:
+    """Return the JSON of a specification in format 1 or 2, with the defaults of its time written out."""
+    return {**spec, "policy": {"fail_on_unchecked": False, "unique_in_table": False, **spec.get("policy", {})}}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .codec import StrEnum
+from .plan import Severity
 
 
 class Status(StrEnum):
@@ -45,6 +46,15 @@ class Verdict(StrEnum):
 
 _FINDINGS = (Status.FAILED, Status.BROKEN)
 _ORDER = tuple(Verdict)
+
+
+def verdict_of(status: Status, severity: Severity, blocks: bool) -> Verdict:
+    """Return the verdict of one check. ``blocks`` says whether it fails the run if its status is ``unchecked``."""
+    if status is Status.FAILED:
+        return Verdict.FAILED if severity is Severity.ERROR else Verdict.WARNED
+    if status is Status.UNCHECKED:
+        return Verdict.FAILED if blocks else Verdict.WARNED
+    return Verdict.BROKEN if status is Status.BROKEN else Verdict.PASSED
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

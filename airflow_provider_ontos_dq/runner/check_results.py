@@ -44,7 +44,7 @@ class Judge:
         judge = functools.partial(self._judge, rule)
         if self.overrides is None:
             return judge(None)
-        results = self.overrides.results(self.table, rule.check.name, judge, self.counts.rows)
+        results = self.overrides.results(self.table, rule.check, judge, self.counts.rows)
         if (unassigned := self.unassigned.get(rule)) and not unassigned.fail(rule.check):
             return {key: unassigned.waived(result, rule.check) for key, result in results.items()}
         return results

@@ -88,7 +88,7 @@ class CheckedRows:
 
     @property
     def unique_in_table(self) -> bool:
-        return self.slices.cut.where == sql.TRUE or self.tables.spec.policy.unique_in_table
+        return self.slices.cut.where == sql.TRUE or self.tables.spec.policy.unique_in_table is not False
 
     def with_helpers(self, helpers: Iterable[Helper]) -> DataFrame:
         """Return the rows with the helpers' columns. Each join is to distinct keys, so no row is repeated or lost."""

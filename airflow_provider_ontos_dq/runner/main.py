@@ -55,7 +55,7 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
     """Check every table of the plan. Return the report, and the DQX rules that were run."""
     from . import results_table
 
-    started, overrides = now(), Overrides(spec.overrides, plan, spec.clock)
+    started, overrides = now(), Overrides(plan, spec)
     with tempfile.TemporaryDirectory() as scratch:
         overridden = replace(plan, tables=tuple(map(overrides.table, plan.tables)))
         tables = Tables(spark, overridden, spec, Path(scratch), marks)
@@ -69,11 +69,11 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
             plan.id,
             spec.run,
             tuple(result for table in plan.tables for result in checked[table.key].results),
-            plan.unchecked,
+            overrides.unchecked,
             spec.partitions,
             plan.environment,
             started,
-            notes=plan.notes,
+            notes=(*plan.notes, *spec.notes),
             overrides=overrides.uses,
             as_of=spec.as_of,
         )
@@ -103,7 +103,7 @@ def _check_tables(plan: Plan, tables: Tables, overrides: Overrides) -> dict[str,
         log.info("Checking %s (table %d of %d, %d checks)", table.table, next(numbers), len(keys), len(table.checks))
         try:
             table_run = TableRun(table, tables, overrides)
-            return _Checked(table_run.results(plan.unchecked), list(table_run.as_dqx.values()))
+            return _Checked(table_run.results(overrides.unchecked), list(table_run.as_dqx.values()))
         except Exception as error:
             reason = str(error) if isinstance(error, BrokenCheck) else f"Cannot read {table.table}: {describe(error)}"
             return _Checked(all_unreadable(table, spec.partitions, reason), None)

@@ -33,7 +33,7 @@ class SampleScope:
         places = {slices.cut.keys[each]: place for place, each in enumerate(self._partitions)}
         keys = {key for own in violations.values() for key in own}
         self._place = {key: places[slices.split.read(key)[1]] for key in keys}
-        is_fine = bool(slices.split.columns) or Grain(partitioning.grain) is Grain.HOUR
+        is_fine = bool(slices.split.columns) or partitioning.size is Grain.HOUR
         is_large = is_fine and len(slices.keys) > MANY_SLICES
         self.wanted = {rule: self._newest(own) if is_large else own for rule, own in violations.items()}
         """The number of failing rows in each slice that is sampled."""

@@ -147,9 +147,9 @@ class PartitionedOperator(SettingsOperator):
                 "The partition came out empty, so there is nothing to check. Give it a value, "
                 "or add partitioned=True to fall back on the DAG run's own partition."
             )
-        if partitioning.grain != "day":
+        if partitioning.size != "day":
             raise InputError(
-                f"The grain is {partitioning.grain}, but no partition is asked for. "
+                f"The grain is {partitioning.size}, but no partition is asked for. "
                 "Add partitioned=True, or whole_tables=True to check every row."
             )
         return ()

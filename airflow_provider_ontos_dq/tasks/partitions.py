@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..model.periods import Grain, Period
+from ..model.periods import Period
 from ..model.spec import Partitioning
 from ..workflow.partitions import listed_partitions, window_between
 
@@ -18,7 +18,7 @@ def partitions_of_run(context: Mapping[str, Any], partitioning: Partitioning) ->
     """Return the partitions of the DAG run's partition key, else the one in which its logical date lies."""
     if key := context.get("partition_key"):
         # A cron timetable's keys carry the time of the tick, unless it was given a key_format.
-        timestamp = partitioning.grain == "day" and _TIMESTAMP.fullmatch(key)
+        timestamp = partitioning.size == "day" and _TIMESTAMP.fullmatch(key)
         return listed_partitions(timestamp[1] if timestamp else key, partitioning)
     logical_date = context.get("logical_date")
     # Airflow 2 dates such a run by the moment of the event, which says nothing about the data.
@@ -27,7 +27,7 @@ def partitions_of_run(context: Mapping[str, Any], partitioning: Partitioning) ->
             "This DAG run has neither a partition key nor a logical date of its own, so there is no partition "
             "to check. Trigger it with a logical date, or give the task a partition with partition=..."
         )
-    return (Period.containing(logical_date, Grain(partitioning.grain), partitioning.timezone).name,)
+    return (Period.containing(logical_date, partitioning.size, partitioning.timezone).name,)
 
 
 def window_of_run(context: Mapping[str, Any], partitioning: Partitioning) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ def listed_partitions(partition: object, partitioning: Partitioning = _DAILY) ->
         return ()
     values = partition if isinstance(partition, Sequence) and not isinstance(partition, str) else [partition]
     _refuse_too_many(len(values))
-    if partitioning.grain != "day":
+    if partitioning.size != "day":
         return _names(period for value in values for period in _periods(value, partitioning))
     for value in values:
         if is_nothing(value) or isinstance(value, datetime) or not isinstance(value, str | int | date):
@@ -39,7 +39,7 @@ def partitions_between(partition_range: object, partitioning: Partitioning = _DA
     """Return every partition from a first to a last one. It is empty when both were rendered as nothing."""
     if not (pair := _pair(partition_range, f"{_RANGE} is {partition_range!r}. Give its first and its last partition")):
         return ()
-    if partitioning.grain == "day":
+    if partitioning.size == "day":
         try:
             pair = [date.fromisoformat(str(day)) for day in pair]
         except ValueError as error:
@@ -53,7 +53,7 @@ def partitions_between(partition_range: object, partitioning: Partitioning = _DA
         raise InputError(f"{_RANGE} is {partition_range!r}. {error}") from error
     if last.start < first.start:
         raise InputError(f"{_RANGE} ends on {last.name}, before it starts on {first.name}. Swap the two.")
-    return _names(Period(first.start, last.end, None, partitioning.timezone).touched(Grain(partitioning.grain)))
+    return _names(Period(first.start, last.end, None, partitioning.timezone).touched(partitioning.size))
 
 
 def window_between(window: object, partitioning: Partitioning) -> tuple[str, ...]:
@@ -100,7 +100,7 @@ def _pair(value: object, complaint: str) -> list[object]:
 
 def _periods(value: object, partitioning: Partitioning) -> list[Period]:
     """Return the periods of the run's grain that a month, a day, an hour or a moment touches."""
-    grain, zone = Grain(partitioning.grain), partitioning.timezone
+    grain, zone = partitioning.size, partitioning.timezone
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
     if named := periods_named(text, zone):
         start, end = named[0].starts, named[-1].ends

@@ -23,7 +23,7 @@ def valid_partitioning(given: Partitioning | Mapping[str, Any]) -> Partitioning:
         partitioning = given if isinstance(given, Partitioning) else Partitioning(**given)
     except TypeError as error:
         raise InputError(f"partitioning is {given!r}. Give Partitioning(...).") from error
-    if partitioning.grain not in list(Grain):
+    if partitioning.grain not in (*Grain, None):
         raise InputError(f"The grain is {partitioning.grain!r}. Choose from {', '.join(Grain)}.")
     try:
         time_zone(partitioning.timezone)

@@ -71,7 +71,7 @@ def test_waiving_everything_warns_but_lets_no_broken_check_and_no_empty_table_th
 
 def test_every_override_is_accounted_for(checker):
     overrides = {
-        Override("*city*", tolerance=1, reason="a"): "superseded",
+        Override("*city*", severity="info", reason="a"): "superseded",
         Override("*city*", severity="warning", until=date(2026, 3, 3), schema="shop/ord*", reason="b"): "applied",
         Override("*city*", severity="error", until="2026-03-02", reason="c"): "expired",
         Override("*strict*", severity="warning", environment="dev", reason="d"): "other_environment",
