@@ -50,6 +50,11 @@ class Schema:
     raw: Mapping[str, Any] = field(repr=False)
     sensitive: bool = False
     """True if the table or its contract is classified as a whole."""
+    contract_iris: tuple[str, ...] = ()
+    """The contract's assignments, also if it has its own."""
+    contract_links: tuple[str, ...] = ()
+    has_own_class: bool = False
+    """False if ``iris`` are the contract's."""
 
 
 @dataclass(frozen=True)

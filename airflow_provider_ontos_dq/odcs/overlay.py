@@ -45,7 +45,13 @@ def overlay(file: Contract, stored: Contract) -> Contract:
 
 
 def _schema(file: Schema, stored: Schema) -> Schema:
-    return replace(file, iris=tuple(sorted({*file.iris, *stored.iris})), properties=_properties(file, stored))
+    return replace(
+        file,
+        iris=tuple(sorted({*file.iris, *stored.iris})),
+        properties=_properties(file, stored),
+        contract_iris=tuple(sorted({*file.contract_iris, *stored.contract_iris})),
+        has_own_class=file.has_own_class or stored.has_own_class,
+    )
 
 
 def _properties(file: Schema | Property, stored: Schema | Property) -> tuple[Property, ...]:

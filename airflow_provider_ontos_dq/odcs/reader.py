@@ -134,6 +134,9 @@ class _Reader:
             partition_columns=self.ordered(properties, "partitioned", "partitionKeyPosition"),
             raw=data,
             sensitive=sensitive,
+            contract_iris=self.urls(_ASSIGNMENTS, contract),
+            contract_links=self.urls(_LINKS, contract),
+            has_own_class=bool(own),
         )
 
     def is_classified(self, element: Mapping[str, Any]) -> bool:
