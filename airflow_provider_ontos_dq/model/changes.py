@@ -97,6 +97,8 @@ class Changes:
     """More on why the check was full, such as the engine's error. Never holds data."""
     total_rows: int | None = None
     """The rows of the slice, changed or not. None for a full check, where `TableResult.rows` says it."""
+    deleted: bool = False
+    """A commit after ``since`` deleted rows."""
 
     @property
     def covers_all_rows(self) -> bool:

@@ -65,4 +65,20 @@ class Observation:
     """That run's clock, in UTC."""
     value: float
     unusual: bool = False
-    """The check failed on it."""
+    """The check failed on it, and was not waived."""
+    period: str | None = None
+    """The name of the hour, day, month or window that it is about. None for a slice that is no period."""
+    scaled: bool = False
+    """``value`` was multiplied by `measure_history.scale`."""
+    recorded: str = ""
+    """When the run ended. Of two observations of one clock or period, the later one counts."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What the store's baselines get from the result of an anomaly check."""
+
+    location: str
+    """A hash of where the table was read."""
+    value: float
+    """The measured value, multiplied by `measure_history.scale`."""
