@@ -153,5 +153,10 @@ def severity(text: object) -> Severity:
     return _SEVERITIES.get(str(text).lower(), Severity.ERROR)
 
 
+def unchecked_severity(rule: QualityEntry) -> Severity | None:
+    """Return the `Unchecked.severity` of a rule that is not run: None for one in prose, else the rule's own."""
+    return None if str(rule.get("type")).lower() == "text" else severity(rule.get("severity"))
+
+
 def dimension(rule: QualityEntry, default: Dimension) -> Dimension:
     return _DIMENSIONS.get(str(rule["dimension"]).lower(), Dimension.OTHER) if rule.get("dimension") else default

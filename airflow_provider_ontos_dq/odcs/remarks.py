@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ..model.plan import Note, NoteKind, Unchecked
+from ..model.plan import UNCHECKED, Note, NoteKind, Severity, Unchecked
+from ..model.wording import local_name
 from .model import Contract, Property, Schema
 
 SOME_COLUMN = "properties"
@@ -23,9 +24,21 @@ class Remarks:
     notes: list[Note] = field(default_factory=list)
 
     def not_checked(
-        self, contract: Contract, schema: Schema, constraint: str, source: str, reason: str, pointer: str | None = None
+        self,
+        contract: Contract,
+        schema: Schema,
+        constraint: str,
+        source: str,
+        reason: str,
+        pointer: str | None = None,
+        *,
+        severity: Severity | None = Severity.ERROR,
+        stem: str = "",
     ) -> None:
-        self.unchecked.append(Unchecked(constraint, source, reason, contract.id, schema.name, pointer=pointer))
+        """List a rule that cannot be run. ``severity`` is the rule's own, and ``stem`` is its column."""
+        entry = Unchecked(constraint, source, reason, contract.id, schema.name, pointer=pointer, severity=severity)
+        name = ".".join(filter(None, (schema.name, stem, local_name(constraint), UNCHECKED)))
+        self.unchecked.append(replace(entry, check=name))
 
     def assumed(self, contract: Contract, schema: Schema, source: str, text: str) -> None:
         self.notes.append(Note(NoteKind.ASSUMED, source, text, contract.id, schema.name))
