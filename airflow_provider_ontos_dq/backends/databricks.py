@@ -76,7 +76,14 @@ class DatabricksBackend(Backend):
                 "good run. Leave out days_back and partitions_back, or changed_since."
             )
         template = replace(
-            self._complete(spec), run="", partitions=(), versions={}, as_of=None, earlier=None, changed_since=changed
+            self._complete(spec),
+            run="",
+            series=None,
+            partitions=(),
+            versions={},
+            as_of=None,
+            earlier=None,
+            changed_since=changed,
         )
         schedule = Schedule(template, job.days_back, job.timezone, job.partitions_back)
         # Named by its content, so that a past run's parameter still says what that run was asked.

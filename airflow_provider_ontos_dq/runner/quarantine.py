@@ -8,7 +8,7 @@ from pathlib import Path
 from pyspark.sql import DataFrame
 
 from ..model.errors import BrokenCheck
-from ..model.plan import Severity
+from ..model.plan import Severity, TablePlan
 from ..model.spec import EngineKind, Quarantine
 from ..model.sqltypes import quote
 from ..sql import text as sql
@@ -22,6 +22,18 @@ from .strings import with_plain_strings
 from .targets import despite_conflicts, is_local_path, is_shared, save, stored, stored_columns
 
 FAILED_CHECKS = "dq_failed_checks"
+
+
+def separate(
+    checked: CheckedRows,
+    table: TablePlan,
+    targets: Quarantine,
+    failing: Mapping[SqlCheck, FailureCondition],
+    sizes: Mapping[str, int],
+) -> tuple[str, ...]:
+    """Write the checked rows to the targets, and return notes for the report. ``sizes`` is by slice's key."""
+    write(checked, targets, failing, sum(sizes.values()))
+    return ()
 
 
 def write(checked: CheckedRows, targets: Quarantine, failing: Mapping[SqlCheck, FailureCondition], rows: int) -> None:
