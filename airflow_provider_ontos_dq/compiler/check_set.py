@@ -9,8 +9,7 @@ from dataclasses import replace
 
 from ..model import constraints as c
 from ..model.codec import digest, encode
-from ..model.plan import UNCHECKED, Check, Note, NoteKind, Severity, Source, Unchecked
-from ..model.wording import local_name
+from ..model.plan import Check, Note, NoteKind, Severity, Source, Unchecked, unchecked_name
 
 
 def _source_order(source: Source) -> tuple[str, ...]:
@@ -45,8 +44,7 @@ def with_check_names(entries: Iterable[Unchecked]) -> tuple[Unchecked, ...]:
 
 
 def _with_check_name(entry: Unchecked, stem: str = "") -> Unchecked:
-    words = (entry.schema, stem, local_name(entry.constraint), UNCHECKED)
-    return entry if entry.check else replace(entry, check=".".join(filter(None, words)))
+    return entry if entry.check else replace(entry, check=unchecked_name(entry.schema, stem, entry.constraint))
 
 
 class CheckSet:

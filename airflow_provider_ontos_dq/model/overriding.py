@@ -92,6 +92,11 @@ class Overrides:
         chosen = ((check, self._chosen.get((table.key, check.name))) for check in table.checks)
         return replace(table, checks=tuple(each.overridden() if each else check for check, each in chosen))
 
+    def lowers(self, table: TablePlan, name: str) -> bool:
+        """Return True if an override gives a check a milder severity than the plan does."""
+        chosen, order = self._chosen.get((table.key, name)), list(Severity).index
+        return chosen is not None and order(chosen.overridden().severity) > order(chosen.check.severity)
+
     def results(
         self, table: TablePlan, ran: Check, judge: Callable[[Check | None], BySlice], rows: Mapping[str, int]
     ) -> BySlice:

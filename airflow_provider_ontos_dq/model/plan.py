@@ -11,6 +11,7 @@ from typing import Any
 from . import sharing
 from .codec import StrEnum, encode, load_document
 from .constraints import Constraint, Declared
+from .wording import local_name
 
 FORMAT = 1
 SHARED_FORMAT = 2
@@ -214,6 +215,11 @@ class Unchecked:
         """The constraint, its name and its source, on one line."""
         name = f" {self.name!r}" if self.name else ""
         return f"{self.constraint}{name} of {self.source}"
+
+
+def unchecked_name(schema: str | None, column: str, constraint: str) -> str:
+    """Return an `Unchecked.check`, such as ``orders.amount.nullable.unchecked``."""
+    return ".".join(filter(None, (schema, column, local_name(constraint), UNCHECKED)))
 
 
 class NoteKind(StrEnum):

@@ -13,7 +13,7 @@ from typing import Any
 
 from .changes import Changes
 from .codec import dump_document, encode_without
-from .measures import Expected
+from .measures import Expected, Kept
 from .overrides import Overridden, OverrideUse
 from .periods import Period
 from .plan import Check, Dimension, Note, Plan, Severity, TablePlan, Unchecked
@@ -53,6 +53,8 @@ class CheckResult:
     """The range in which ``measured`` passes, for a freshness, anomaly or reconciliation check."""
     blocks: bool = False
     """It could not be judged, and the policy does not let data through without it."""
+    kept: Kept | None = None
+    """What the store's baselines get from an anomaly check."""
 
     @classmethod
     def of(cls, check: Check, status: Status, violations: int | None = None, detail: str = "") -> CheckResult:

@@ -18,6 +18,8 @@ NOTE_LABELS = {
     NoteKind.DEACTIVATED: "switched off",
     NoteKind.DESCRIPTIVE: "only describes",
     NoteKind.ASSUMED: "assumed",
+    NoteKind.INAPPLICABLE: "does not apply",
+    NoteKind.REMOVED: "removed",
 }
 
 

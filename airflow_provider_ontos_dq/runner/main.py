@@ -17,6 +17,7 @@ from ..model.overriding import Overrides
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report, TableResult, all_unreadable, executed_to_json, now
 from ..model.spec import EngineKind, RunSpec
+from .changes.idle import warned_if_idle
 from .engine_errors import describe
 from .missing_columns import find_missing_column
 from .mistakes import find_mistake
@@ -68,7 +69,7 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
         report = Report(
             plan.id,
             spec.run,
-            tuple(result for table in plan.tables for result in checked[table.key].results),
+            warned_if_idle((result for table in plan.tables for result in checked[table.key].results), spec.policy),
             overrides.unchecked,
             spec.partitions,
             plan.environment,
