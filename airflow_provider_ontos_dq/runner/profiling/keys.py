@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 
 from ...model import naming
 from ...model.profile import ForeignKey, Key
+from ..declared_keys import opaque
 from .fields import Field
 
 _TRIES = 3
@@ -151,7 +152,7 @@ def _unique_in_sample(key: Fields) -> bool:
 
 
 def _select(table: KeyedTable, fields: Fields) -> DataFrame:
-    return table.frame.selectExpr(*(f"{each.sql} AS dq_k{number}" for number, each in enumerate(fields)))
+    return table.frame.selectExpr(*(f"{opaque(each.sql)} AS dq_k{number}" for number, each in enumerate(fields)))
 
 
 def _is_unique(table: KeyedTable, key: Fields) -> bool:

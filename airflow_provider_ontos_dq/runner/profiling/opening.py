@@ -10,12 +10,13 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
+from ...model import sensitivity
 from ...model.errors import BrokenCheck
 from ...model.files import decode_text
 from ...model.plan import Column, Plan, TablePlan
 from ...model.spec import EngineKind, RunSpec
 from ..tables import OpenTable, Tables
-from . import sensitivity, texts
+from . import texts
 
 _LINES = 60
 _LINES_ABOVE_HEADER = 20

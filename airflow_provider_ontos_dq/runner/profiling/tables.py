@@ -11,12 +11,13 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
+from ...model import sensitivity
 from ...model.errors import BrokenCheck
 from ...model.profile import ForeignKey, Profile, ProfileRequest, TableProfile
 from ...model.sqltypes import SqlType
 from ..engine_errors import describe
 from ..tables import OpenTable
-from . import sensitivity, texts
+from . import texts
 from .fields import Field, read_text_as_types, sampled_fields
 from .keys import KeyedTable, find_keys, foreign_keys
 from .opening import folder_columns, open_table

@@ -11,11 +11,11 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ...model import naming
+from ...model import naming, sensitivity
 from ...model.profile import Code, Numbers
 from ...model.sqltypes import FLOATING
 from ...sql import text as sql
-from . import sensitivity, texts
+from . import texts
 from .fields import Field, aggregate
 
 MAX_CODES = 120

@@ -1,11 +1,11 @@
-"""Guesses which columns hold personal data or secrets, from their names and their values."""
+"""Guesses which columns hold personal data or secrets, from their names, their values and their tags."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
 
-from ...model.naming import entity, snake, unprefixed
+from .naming import entity, snake, unprefixed
 
 _WORDS = (
     "ssn|sin|nino|nin|dob|age|sex|race|tel|cell|fax|zip|pin|cvv|cvc|pan|bic|swift|ip|ipv4|ipv6|mac|imei|pwd|pass|token|"
@@ -43,6 +43,16 @@ _VALUES = {
     "secrets": r"^eyJ[\w-]{8,}\.|^(sk|pk|ghp|xox[a-z])[_-][\w-]{12}|^AKIA[A-Z0-9]{16}|^\$2[aby]\$|://[^/\s]+:[^/\s]+@",
 }
 _ANY_VALUE = re.compile("|".join(_VALUES.values()))
+_TAG = re.compile(
+    r"^class_|(^|_)(pii|spii|phi|pci|gdpr|hipaa|sensitive|confidential|restricted|secret|private|personal)(_|$)"
+)
+_DENIED = re.compile(r"(^|_)(no|non|not)_|_(false|no|none|public|0)$")
+
+
+def is_sensitive_tag(tag: str) -> bool:
+    """Return True for a column's tag such as ``PII``, ``sensitivity=restricted`` or Unity Catalog's ``class.name``."""
+    name = snake(tag)
+    return bool(_TAG.search(name)) and not _DENIED.search(name)
 
 
 def by_name(table: str, path: Sequence[str], is_text: bool) -> str:
