@@ -255,6 +255,11 @@ class DistinctItems(Test):
 
 
 @dataclass(frozen=True)
+class NotANumber(Test):
+    """The value is NaN, or text that spells it."""
+
+
+@dataclass(frozen=True)
 class Items(Test):
     """The value is an array, which passes ``test`` once its NULLs are left out."""
 
@@ -292,6 +297,8 @@ class Ordering:
     """Physical names, in lower case."""
     texts: tuple[str, ...] = ()
     """Numbers that are written in quotes."""
+    equality: bool = False
+    """They are only tested for equality, which goes wrong where one value has two spellings, such as 7 and 7.0."""
 
 
 @dataclass(frozen=True)

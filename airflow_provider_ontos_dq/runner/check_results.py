@@ -75,17 +75,29 @@ class Judge:
         check, counts, detail = rule.check, self.counts, rule.note
         violations, measured = counts.violations[rule], counts.measured[rule]
         if is_key := isinstance(check.test, c.Unique):
-            detail = f"Judged within the {'whole table' if self.rows.unique_in_table else 'partition'}."
+            detail = self._scope_of_keys
         clean = judge_check(check, 1, 0, 0 if is_key else None, detail)  # With no failing row, the size has no bearing.
         depends_on_size = bool(check.tolerance or check.percent)
-        judged = functools.cache(lambda rows, failed, value: judge_check(check, rows, failed, value, detail))
+
+        @functools.cache
+        def judged(rows: int, failed: int, value: float | None, across: bool) -> CheckResult:
+            result = judge_check(check, rows, failed, value, detail)
+            return _with_snapshot_advice(result) if across else result
+
         return dict.fromkeys(keys, clean) | {
             key: judged(
-                counts.rows.get(key, 0) if depends_on_size else 1, failed, measured.get(key, 0) if is_key else None
+                counts.rows.get(key, 0) if depends_on_size else 1,
+                failed,
+                measured.get(key, 0) if is_key else None,
+                key in counts.across[rule],
             )
             for key, failed in violations.items()
             if failed
         }
+
+    @property
+    def _scope_of_keys(self) -> str:
+        return f"Judged within the {'whole table' if self.rows.unique_in_table else 'partition'}."
 
     def _judge_table(self, rule: SqlCheck, keys: Sequence[str]) -> dict[str, CheckResult]:
         """Judge a check that needs all the rows of a slice at once."""
@@ -97,7 +109,28 @@ class Judge:
                 return dict.fromkeys(keys, _broken(check, failure))
             results = {found: _drift_result(check, found) for found in set(differences.values())}
             return {key: results[differences[key]] for key in keys}
+        if isinstance(test, c.DqxRule) and test.rule["check"]["function"] == "is_unique":
+            return self._judge_dqx_key(rule, keys)
         return {key: self._judge_slice(rule, key) for key in keys}
+
+    def _judge_dqx_key(self, rule: SqlCheck, keys: Sequence[str]) -> dict[str, CheckResult]:
+        """Judge DQX's own uniqueness rule, which compares the same rows as any other key."""
+        rows, cut = self.rows, self.rows.slices.cut
+        scopes = [rows.in_all_partitions] if rows.unique_in_table else rows.rows_by_partition()
+        failed: dict[str, int] = {}
+        try:
+            for scope in scopes:
+                failing = dqx.failing_rows(self.as_dqx[rule], scope, rows).where(cut.where)
+                failed.update((key, n) for key, n in queries.collect(rows.by_slice(failing, "count(*) AS dq_rows")))
+        except Exception as failure:
+            return dict.fromkeys(keys, _broken(rule.check, failure))
+        results = {
+            key: judge_check(rule.check, self.counts.rows.get(key, 0), failed.get(key, 0), None, self._scope_of_keys)
+            for key in keys
+        }
+        if rows.unique_in_table and cut.columns:
+            return {key: _with_snapshot_advice(result) for key, result in results.items()}
+        return results
 
     def _judge_slice(self, rule: SqlCheck, key: str) -> CheckResult:
         check, test, rows = rule.check, rule.check.test, self.counts.rows.get(key, 0)
@@ -107,8 +140,8 @@ class Judge:
             if isinstance(test, c.Query):
                 return self._judge_query(check, test, key)
             if isinstance(test, c.DqxRule):
-                failing = dqx.count_failing(self.as_dqx[rule], self.rows.rows_of(key), self.rows.tables.spark)
-                return judge_check(check, rows, failing, None, "")
+                failing = dqx.failing_rows(self.as_dqx[rule], self.rows.rows_of(key), self.rows)
+                return judge_check(check, rows, queries.collect(failing.selectExpr("count(*)"))[0][0], None, "")
             raise BrokenCheck(f"This release cannot run a {type(test).__name__} check. Compile the plan again.")
         except Exception as failure:
             return _broken(check, failure)
@@ -119,6 +152,16 @@ class Judge:
         value = queries.run_query(test, self.rows, self.table.key, key)
         result = judge_check(check, self.counts.rows.get(key, 0), None, value, doubt)
         return replace(result, status=Status.UNCHECKED) if doubt and result.status is Status.PASSED else result
+
+
+def _with_snapshot_advice(result: CheckResult) -> CheckResult:
+    if result.status is not Status.FAILED:
+        return result
+    advice = (
+        "If each partition is a snapshot that repeats the keys, "
+        "give Policy(unique_in_table=False) or --unique-in-partition."
+    )
+    return replace(result, detail=f"{result.detail} {advice}")
 
 
 def _broken(check: Check, error: Exception) -> CheckResult:

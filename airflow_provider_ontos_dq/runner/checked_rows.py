@@ -12,12 +12,14 @@ from pyspark.sql import functions as F
 from ..model.errors import BrokenCheck
 from ..model.plan import TablePlan
 from ..model.slicing import Slice
-from ..model.spec import EngineKind
+from ..model.sqltypes import quote
 from ..sql import text as sql
 from ..sql.helpers import Duplicates, Helper, Lookup, merged
 from ..sql.slices import Slices, slices
+from .declared_keys import opaque
 from .joins import array_id, union, with_lookup
-from .tables import OpenTable, Tables, setting_for
+from .tables import OpenTable, Tables
+from .users_sql import expression_for_run
 
 PART = "dq_partition"
 
@@ -27,18 +29,18 @@ class CheckedRows:
     tables: Tables
     opened: OpenTable
     slices: Slices
+    unique_in_table: bool = True
+    """A key must be unique among the rows of all partitions, and not only in its own."""
 
     @classmethod
     def of(cls, tables: Tables, key: str, wanted: Sequence[Slice]) -> CheckedRows:
         """Return some partitions of the table with this key in the plan, under the run's filter and split."""
         table, opened, spec = tables.plans[key], tables.open(key), tables.spec
-        found = slices(table, opened.row, wanted, spec.partitioning, setting_for(table, spec.where or {}))
-        if spec.route is EngineKind.LOCAL and found.filter.shown:
-            from .local.spark_semantics import condition_as_on_spark
-
-            condition = condition_as_on_spark(found.filter.condition, opened.row)
+        found = slices(table, opened.row, wanted, spec.partitioning, tables.filter_of(key))
+        if found.filter.shown:
+            condition = expression_for_run(found.filter.condition, opened.row, spec)
             found = replace(found, filter=replace(found.filter, condition=condition))
-        return cls(tables, opened, found)
+        return cls(tables, opened, found, found.cut.where == sql.TRUE or spec.policy.unique_in(table))
 
     @property
     def several(self) -> bool:
@@ -60,6 +62,12 @@ class CheckedRows:
 
     def rows_of(self, key: str) -> DataFrame:
         return self.rows.where(f"CAST({self.part} AS STRING) = {sql.string(key)}") if self.several else self.rows
+
+    def rows_by_partition(self) -> list[DataFrame]:
+        """Return the rows of each partition, with all its segments."""
+        cut = self.slices.cut
+        keys = dict.fromkeys(cut.keys.values())
+        return [self.rows.where(f"CAST({cut.group} AS STRING) = {sql.string(key)}") for key in keys]
 
     def by_slice(self, frame: DataFrame, *aggregates: str) -> DataFrame:
         """Return one row for each slice that has rows in ``frame``: its key as text in `PART`, then the aggregates."""
@@ -86,10 +94,6 @@ class CheckedRows:
                     "YYYY-MM-DD, and the column's spelling as the partition format, in strftime codes such as %Y%m%d."
                 )
 
-    @property
-    def unique_in_table(self) -> bool:
-        return self.slices.cut.where == sql.TRUE or self.tables.spec.policy.unique_in_table is not False
-
     def with_helpers(self, helpers: Iterable[Helper]) -> DataFrame:
         """Return the rows with the helpers' columns. Each join is to distinct keys, so no row is repeated or lost."""
         frame = self.rows
@@ -101,31 +105,40 @@ class CheckedRows:
         return frame
 
     def shared_keys(self, helper: Duplicates) -> DataFrame:
-        """Return the keys that recur: the slice, ``dq_key0`` and so on, and ``dq_rows`` of it that hold the key."""
+        """Return the keys that recur: the slice, ``dq_key0`` and so on, and ``dq_rows`` of it that hold the key.
+
+        ``dq_across`` is true for a key that another partition holds too.
+        """
         names = [f"dq_key{index}" for index in range(len(helper.key))]
         parts = [f"explode({helper.key[0]})"] if helper.many else helper.key
         columns = [f"{part} AS {name}" for part, name in zip(parts, names, strict=True)]
         if self.slices.split.columns:  # A key that two segments of a partition share recurs too.
             keys = self.rows.selectExpr(f"{self.part} AS {PART}", f"{self.slices.cut.group} AS dq_scope", *columns)
-            scope = f"sum(dq_rows) OVER (PARTITION BY dq_scope, {', '.join(names)})"
-            counted = _rows_by_key(keys, names, PART, "dq_scope").selectExpr(
-                PART, *names, "dq_rows", f"{scope} AS dq_in_scope"
-            )
-            recurs = "dq_in_scope > 1"
+            counted = _rows_by_key(keys, names, PART, "dq_scope")
+            in_partition = f"sum(dq_rows) OVER (PARTITION BY dq_scope, {', '.join(names)})"
         else:
             counted = _rows_by_key(self.rows.selectExpr(f"{self.part} AS {PART}", *columns), names, PART)
-            recurs = "dq_rows > 1"
-        taken = [
-            self.tables.open(key[0].table).frame.selectExpr(*(part.each for part in key)) for key in helper.elsewhere
-        ]
-        if self.slices.cut.where != sql.TRUE and self.unique_in_table:
-            everywhere = self.in_all_partitions.selectExpr(*columns).groupBy(*names).agg(F.expr("count(*) AS dq_all"))
-            taken.append(everywhere.where("dq_all > 1").select(*names))
-        if not taken:
-            return counted.where(recurs).select(PART, *names, "dq_rows")
-        others = union([frame.toDF(*(f"{name}_all" for name in names)) for frame in taken]).distinct()
-        marked = counted.join(others, F.expr(" AND ".join(f"{name} = {name}_all" for name in names)), "left")
-        return marked.where(f"{recurs} OR {names[0]}_all IS NOT NULL").select(PART, *names, "dq_rows")
+            in_partition = "dq_rows"
+        counted = counted.selectExpr(PART, *names, "dq_rows", f"{in_partition} AS dq_in_partition")
+        recurs, across = ["dq_in_partition > 1"], sql.FALSE
+        if self._may_span_partitions(helper):
+            everywhere = _rows_by_key(self.in_all_partitions.selectExpr(*columns), names).where("dq_rows > 1")
+            counted = _beside(counted, everywhere, names, "dq_in_table")
+            across = sql.otherwise("dq_in_table > dq_in_partition", False)
+        if helper.elsewhere:
+            taken = [
+                self.tables.open(key[0].table).frame.selectExpr(*(part.each for part in key)).toDF(*names)
+                for key in helper.elsewhere
+            ]
+            counted = _beside(counted, _rows_by_key(union(taken), names), names, "dq_elsewhere")
+            recurs.append("dq_elsewhere IS NOT NULL")
+        return counted.where(sql.any_of([*recurs, across])).selectExpr(
+            PART, *names, "dq_rows", f"{across} AS dq_across"
+        )
+
+    def _may_span_partitions(self, helper: Duplicates) -> bool:
+        """Return True if a key must be sought in other partitions. One that holds the partition columns is in none."""
+        return self.unique_in_table and not set(map(quote, self.slices.cut.columns)) <= set(helper.key)
 
     def _with_shared(self, frame: DataFrame, helper: Duplicates) -> DataFrame:
         name, shared = helper.name, self.shared_keys(helper)
@@ -150,9 +163,15 @@ def _rows_by_key(keys: DataFrame, names: Sequence[str], *within: str) -> DataFra
     The CASE hides that a column is constant, as one day's partition is. Sail's grouping would take quadratic time.
     """
     whole = " AND ".join(f"{name} IS NOT NULL" for name in names)
-    groups = [*within, *names]
-    hidden = keys.selectExpr(*(f"CASE WHEN {whole} THEN {name} END AS {name}" for name in groups))
-    return hidden.where(f"{names[0]} IS NOT NULL").groupBy(*groups).agg(F.expr("count(*) AS dq_rows"))
+    values = {name: name for name in within} | {name: opaque(name) for name in names}
+    hidden = keys.selectExpr(*(f"CASE WHEN {whole} THEN {value} END AS {name}" for name, value in values.items()))
+    return hidden.where(f"{names[0]} IS NOT NULL").groupBy(*values).agg(F.expr("count(*) AS dq_rows"))
+
+
+def _beside(keys: DataFrame, others: DataFrame, names: Sequence[str], count: str) -> DataFrame:
+    """Return the keys with a column ``count``: their ``dq_rows`` among the others, or NULL."""
+    renamed = others.toDF(*(f"{count}_{name}" for name in names), count)
+    return keys.join(renamed, F.expr(" AND ".join(f"{name} = {count}_{name}" for name in names)), "left")
 
 
 def _where(frame: DataFrame, condition: str) -> DataFrame:

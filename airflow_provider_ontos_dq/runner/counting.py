@@ -29,6 +29,8 @@ class Counts:
     violations: dict[SqlCheck, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
     measured: dict[SqlCheck, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     errors: dict[SqlCheck, str] = field(default_factory=dict)
+    across: dict[SqlCheck, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """For a uniqueness rule, the slices that share a key with another partition."""
     aggregates: Aggregates | None = None
     """Other numbers about the slices, which the pass of the plain rules works out on its way."""
 
@@ -138,16 +140,14 @@ def _counts(
 
 def _count_duplicates(checked: CheckedRows, helper: Duplicates, rules: Sequence[SqlCheck], counts: Counts) -> None:
     try:
-        grouped = (
-            checked.shared_keys(helper)
-            .groupBy(PART)
-            .agg(F.expr("sum(dq_rows) AS dq_sum"), F.expr("count(*) AS dq_keys"))
-        )
-        found = grouped.selectExpr(f"CAST({PART} AS STRING)", "dq_sum", "dq_keys").collect()
+        totals = ("sum(dq_rows) AS dq_sum", "count(*) AS dq_keys", "count_if(dq_across) AS dq_spanning")
+        grouped = checked.shared_keys(helper).groupBy(PART).agg(*map(F.expr, totals))
+        found = grouped.selectExpr(f"CAST({PART} AS STRING)", "dq_sum", "dq_keys", "dq_spanning").collect()
     except Exception as error:
         for rule in rules:
             counts.errors[rule] = describe(error)
         return
     for rule in rules:
-        counts.measured[rule] = {key: keys for key, _, keys in found}
-        counts.violations[rule] = {key: rows for key, rows, _ in found}
+        counts.measured[rule] = {key: keys for key, _, keys, _ in found}
+        counts.violations[rule] = {key: rows for key, rows, _, _ in found}
+        counts.across[rule] = {key for key, _, _, spanning in found if spanning}

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ..sql.helpers import KEY, WEIGHT, Lookup
+from .declared_keys import opaque
 from .tables import Tables
 
 
@@ -43,12 +44,13 @@ def _found(lookup: Lookup, tables: Tables) -> DataFrame:
     """Return each key of the targets once, with the rows that have it if the lookup asks for them."""
     if not lookup.rows:
         keys = [tables.open(target.table).frame.selectExpr(f"{target.each} AS {KEY}") for target in lookup.targets]
-        return union(keys).distinct()
+        return union(keys).selectExpr(f"{opaque(KEY)} AS {KEY}").distinct()
     (target,) = lookup.targets
     frame = rows = tables.open(target.table).frame
     for inner in lookup.helpers:
         frame = with_lookup(frame, rows, inner, tables)
     frame = frame.selectExpr(f"{target.each} AS {KEY}", f"1L AS {WEIGHT}", *lookup.carried).where(f"{KEY} IS NOT NULL")
+    frame = frame.withColumn(KEY, F.expr(opaque(KEY)))
     if not lookup.carried:
         frame = frame.groupBy(KEY).agg(F.expr(f"count(*) AS {WEIGHT}"))
     return frame.groupBy(KEY).agg(F.expr(f"{lookup.collected} AS {lookup.rows_name}"))

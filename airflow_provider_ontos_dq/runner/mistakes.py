@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Mapping
 
-from ..model.plan import Plan, TablePlan
-from ..model.spec import MAX_PARTITIONS, RunSpec
+from ..model.errors import BrokenCheck
+from ..model.plan import Column, Plan, TablePlan
+from ..model.spec import MAX_PARTITIONS, Partitioning, RunSpec
+from ..model.sqltypes import parse_type
+
+_LIKE_A_DAY = re.compile(r"[0-9OoIl]{4}-[0-9OoIl]{2}-[0-9OoIl]{2}")
 
 
 def find_mistake(plan: Plan, spec: RunSpec) -> str:
@@ -21,6 +26,8 @@ def find_mistake(plan: Plan, spec: RunSpec) -> str:
     known = (*plan.tables, *plan.references)
     changed = spec.changed_since.by_schema if spec.changed_since else {}
     by_table: list[Mapping[str, object]] = [spec.tables, spec.versions, spec.quarantine, spec.where or {}, changed]
+    if isinstance(spec.policy.unique_in_table, Mapping):
+        by_table.append(spec.policy.unique_in_table)
     for name in itertools.chain(*by_table):
         named = [table.key for table in known if name in table.aliases]
         if len(set(named)) > 1:
@@ -37,7 +44,34 @@ def find_mistake(plan: Plan, spec: RunSpec) -> str:
                 f"The contract of {table.table} marks {name} as sensitive, and a segment's value is shown in reports "
                 "and catalogs. Split by another column."
             )
+    return _find_slip(plan, spec)
+
+
+def _find_slip(plan: Plan, spec: RunSpec) -> str:
+    """Return a message for a partition that is no date where one is needed. No load could ever mend its failure."""
+    try:
+        values = [each.partition for each in spec.slices if each.partition and not each.period]
+    except BrokenCheck as error:
+        return str(error)
+    split_by = {name.lower() for name in spec.partitioning.segments}
+    for table in plan.tables if values else ():
+        own = [name for name in table.partition_columns if name.lower() not in split_by]
+        for name, value in itertools.product(spec.partitioning.columns or own, values):
+            if _needs_date(table.column(name), value, spec.partitioning):
+                return (
+                    f"The partition {value!r} is no date, which {name} of {table.schema} needs. Write it as "
+                    "YYYY-MM-DD. For an hour or a month, give Partitioning(grain=...) or --grain."
+                )
     return ""
+
+
+def _needs_date(column: Column | None, value: str, partitioning: Partitioning) -> bool:
+    """Return True if a value cannot be meant as it stands. Text with a format may be given as it is spelled."""
+    declared = parse_type((column and (column.logical or column.type)) or "").name
+    if declared == "string":
+        return False
+    is_spelled = partitioning.format or (column and column.formats)
+    return bool(_LIKE_A_DAY.fullmatch(value)) or (declared.startswith(("date", "timestamp")) and not is_spelled)
 
 
 def _is_sensitive(table: TablePlan, name: str) -> bool:

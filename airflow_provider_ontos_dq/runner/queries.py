@@ -21,9 +21,11 @@ from ..model.spec import EngineKind
 from ..model.sqltypes import FLOATING, from_spark, parse_type, quote
 from ..sql.expressions import query_text
 from .checked_rows import CheckedRows
+from .declared_keys import opaque_rows
 from .engine_errors import describe, error_class, without_data
 from .tables import Tables
 from .text_order import QUERY_KINDS
+from .users_sql import query_for_run
 
 _ANSI = "spark.sql.ansi.enabled"
 _ARITHMETIC = re.compile(r"\bsum\b|[-+]|\*(?!\s*\))", re.IGNORECASE)
@@ -39,13 +41,13 @@ def run_query(query: Query, rows: CheckedRows, own_table: str, key: str) -> int 
         for name, table in query.tables.items()
     }
     is_local = rows.tables.spec.route is EngineKind.LOCAL
-    if is_local:
-        from .local.spark_semantics import query_as_on_spark
-
-        text = query_as_on_spark(text, {name: from_spark(frame.schema.jsonValue()) for name, frame in frames.items()})
+    row_types = {name: from_spark(frame.schema.jsonValue()) for name, frame in frames.items()}
+    text = query_for_run(text, row_types, rows.tables.spec)
+    if not is_local:  # Sail knows no declared keys.
+        frames = {name: opaque_rows(frame) for name, frame in frames.items()}
     with _views(spark, frames) as with_clause:
         statement = f"{with_clause}SELECT * FROM (\n{text}\n) AS dq_query LIMIT 2"  # A subquery can only read.
-        found = _collect(_analysed(spark, statement, is_local))
+        found = collect(_analysed(spark, statement, is_local))
         refuse_silent_overflow(spark, text, lambda: spark.sql(statement).collect())
     return _number(found)
 
@@ -131,7 +133,8 @@ def _analysed(spark: SparkSession, statement: str, is_local: bool) -> DataFrame:
     return frame
 
 
-def _collect(frame: DataFrame) -> list[Row]:
+def collect(frame: DataFrame) -> list[Row]:
+    """Return the result of users' SQL. Raises `BrokenCheck` without the engine's message, which may hold data."""
     try:
         return frame.collect()
     except Exception as error:

@@ -33,6 +33,8 @@ class Findings:
     problem: str = ""
     """What breaks every slice, whatever its checks say."""
     unsampled: Collection[str] = ()
+    notes: Sequence[str] = ()
+    """For every slice."""
 
 
 def slice_results(table: TablePlan, checked: CheckedRows, found: Findings) -> list[TableResult]:
@@ -40,7 +42,7 @@ def slice_results(table: TablePlan, checked: CheckedRows, found: Findings) -> li
     slices, policy = checked.slices, checked.tables.spec.policy
     unchecked = [entry for entry in found.unchecked if entry.applies_to(table)]
     left_out, filter_notes = by_slice(found.left_out, slices)
-    notes = (*checked.opened.notes, *filter_notes)
+    notes = (*checked.opened.notes, *filter_notes, *found.notes)
     shared: dict[tuple[bool | int, ...], tuple[tuple[CheckResult, ...], Verdict, str]] = {}
     loaded: dict[str | None, set[_Item]] = defaultdict(set)
     for each, key in slices.keys.items():

@@ -35,6 +35,7 @@ from .slice_results import Findings, Judged, slice_results
 from .tables import Tables, setting_for
 from .text_order import require_true_order, require_true_order_in_shape
 from .unassigned_rows import count_unassigned
+from .users_sql import expression_for_run
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +50,12 @@ class TableRun:
         self.table, self.spec, self.overrides = table, tables.spec, overrides
         self.rows = CheckedRows.of(tables, table.key, self.spec.slices)
         left_out.require_condition(self.rows)
-        if where := setting_for(table, self.spec.where or {}):
+        if where := tables.filter_of(table.key):
             require_true_order(where, table.key, tables)
         target = Target(
             self.rows.opened.row, java=self.spec.route is EngineKind.DATABRICKS, row_of=lambda key: tables.open(key).row
         )
-        self.rules = [self._as_on_spark(lower(check, target)) for check in table.checks]
+        self.rules = [self._for_run(lower(check, target)) for check in table.checks]
         self.as_dqx: dict[SqlCheck, dict[str, Any]] = {
             rule: metadata
             for rule in self.rules
@@ -65,14 +66,12 @@ class TableRun:
         self.counts = counting.Counts(aggregates=self.measured.aggregates)
         self.failing: dict[SqlCheck, FailureCondition] = {}
 
-    def _as_on_spark(self, rule: SqlCheck) -> SqlCheck:
-        """Return the check, with a user's expression rewritten so that Sail computes it as Spark does."""
-        if self.spec.route is not EngineKind.LOCAL or not (rule.passes and isinstance(rule.check.test, c.Expression)):
+    def _for_run(self, rule: SqlCheck) -> SqlCheck:
+        """Return the check, with a user's expression as the engine must get it."""
+        if not (rule.passes and isinstance(rule.check.test, c.Expression)):
             return rule
-        from .local.spark_semantics import condition_as_on_spark
-
         try:
-            return replace(rule, passes=condition_as_on_spark(rule.passes, self.rows.opened.row))
+            return replace(rule, passes=expression_for_run(rule.passes, self.rows.opened.row, self.spec))
         except BrokenCheck as error:
             return SqlCheck(rule.check, error=str(error))
 
@@ -103,8 +102,8 @@ class TableRun:
         )
         judged = {rule: judge.results(rule) for rule in self.rules}
         unsampled = self._add_samples(judged)
-        problem = self._quarantine(judged)
-        findings = Findings(judged, self.counts.rows, left, unchecked, problem, unsampled)
+        problem, notes = self._quarantine(judged)
+        findings = Findings(judged, self.counts.rows, left, unchecked, problem, unsampled, notes)
         results = slice_results(self.table, self.rows, findings)
         return self.changed.reported(results, self.rows.slices)
 
@@ -117,7 +116,7 @@ class TableRun:
         if isinstance(rule.check.test, c.DqxRule):
             dqx.require_dqx()
             self._require_columns(rule.check.test)
-            if (message := dqx.users_message(self.as_dqx[rule])) is not None:
+            if (message := dqx.users_message(self.as_dqx[rule], self.rows)) is not None:
                 self.failing[rule] = FailureCondition.where_not_null(message, len(self.failing))
         elif rule.passes is not None and not rule.proven:
             call = self.as_dqx[rule]["check"]
@@ -183,23 +182,22 @@ class TableRun:
                 judged[rule][key] = replace(judged[rule][key], samples=tuple(rows))
         return scope.left_out
 
-    def _quarantine(self, judged: Judged) -> str:
-        """Write the quarantine tables, and return what went wrong, if anything."""
+    def _quarantine(self, judged: Judged) -> tuple[str, tuple[str, ...]]:
+        """Write the quarantine tables. Return what went wrong, if anything, and notes for the report."""
         targets = setting_for(self.table, self.spec.quarantine)
         if targets is None:
-            return ""
+            return "", ()
         if any(result.status is Status.BROKEN for results in judged.values() for result in results.values()):
-            return "Quarantine was not written: while a check is broken, no row is known to pass."
+            return "Quarantine was not written: while a check is broken, no row is known to pass.", ()
         broken = {
             rule: fails
             for rule, fails in self.failing.items()
             if any(self.counts.violations[rule].values()) or self.changed.may_fail_elsewhere(rule)
         }
         try:
-            quarantine.write(self.rows, targets, broken, sum(self.counts.rows.values()))
+            return "", quarantine.separate(self.rows, self.table, targets, broken, self.counts.rows)
         except Exception as error:
-            return f"Quarantine failed: {describe(error)}"
-        return ""
+            return f"Quarantine failed: {describe(error)}", ()
 
 
 def _has_users_sql(rule: SqlCheck) -> bool:

@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from ..model.constraints import Expression
 from ..model.errors import BrokenCheck
 from ..model.marks import Marks
 from ..model.plan import Plan, TablePlan
 from ..model.spec import EngineKind, RunSpec
 from ..model.sqltypes import SqlType, from_spark, quote
+from ..sql.slices.filters import unqualified
 from ..sql.text_values import with_text_values
 from .engine_errors import describe
 
@@ -76,6 +78,11 @@ class Tables:
                     advice = "Check the path." if path else "Check its name and grants, or give a path for it."
                     raise BrokenCheck(f"Cannot read table {path or table.table}: {describe(error)} {advice}") from error
         return self._opened[key]
+
+    def filter_of(self, key: str) -> Expression | None:
+        """Return the run's filter on a table, which names its columns without the table's own name."""
+        where = setting_for(self.plans[key], self.spec.where or {})
+        return where and unqualified(where, self.plans[key], self.open(key).row)
 
     def locations(self, normalise: Callable[[str], str]) -> set[str]:
         """Return the path or name of every table that the run reads."""

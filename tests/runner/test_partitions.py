@@ -5,7 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
 
+from airflow_provider_ontos_dq.cli import main
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy
+from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 from tests.checking import by_name
 
 CONTRACT = "- {name: t, properties: [{name: v, required: true}]}"
@@ -66,8 +68,11 @@ def test_other_partitions_are_not_read(checker, tmp_path, kind, days):
     footer = int.from_bytes(data[-8:-4], "little") + 8
     other.write_bytes(data[:4] + b"\xff" * (len(data) - footer - 4) + data[-footer:])
     plan = checker.plan(BY_DAY.replace("name: p,", "name: p, physicalType: DATE,"))
-    assert checker.run(plan, {"t": path}, partitions=days).verdict == "passed"
-    assert checker.run(plan, {"t": path}).verdict == "broken"
+    assert checker.run(plan, {"t": path}, partitions=days, policy=Policy(unique_in_table=False)).verdict == "passed"
+    assert checker.run(plan, {"t": path}, partitions=days).verdict == "broken"
+    day, value = "{name: p, physicalType: DATE, partitioned: true, primaryKey: true}", "{name: v, primaryKey: true}"
+    key_with_day = checker.plan(f"- {{name: t, properties: [{day}, {value}]}}")
+    assert checker.run(key_with_day, {"t": path}, partitions=days).verdict == "passed"
 
 
 @pytest.mark.parametrize(
@@ -111,7 +116,82 @@ def test_uniqueness_says_where_it_was_judged(checker, values, in_table, counts, 
     report = checker.run(checker.plan(BY_DAY), tables, partitions=("a", "b"), policy=Policy(unique_in_table=in_table))
     checks = [by_name(result)["t.v.unique"] for result in report.results]
     assert [check.violations for check in checks] == [len(check.samples) for check in checks] == counts
-    assert checks[0].detail == f"Judged within the {scope}."
+    assert checks[0].detail.startswith(f"Judged within the {scope}.")
+    assert ["--unique-in-partition" in check.detail for check in checks] == [in_table] * 2
+
+
+TWICE = {"p": [date(2026, 3, 28), date(2026, 3, 29)], "v": [1, 1], "region": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "properties: [{name: v, primaryKey: true}, DAY]",
+        "properties: [{name: v, unique: true}, DAY]",
+        "properties: [{name: v, quality: [{metric: duplicateValues, mustBe: 0}]}, DAY]",
+    ],
+)
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"partitions": DAYS[:1]},
+        {"partitions": DAYS[:2]},
+        {"partitions": ("2026-03-28T00:00:00Z/2026-03-29T00:00:00Z",)},
+        {"partitions": DAYS[:1], "partitioning": Partitioning(split_by=["region"])},
+        {"partitions": DAYS[:1], "where": row_filters({"t": "v > 0"})},
+    ],
+    ids=["one day", "both days", "window", "segments", "filter"],
+)
+def test_a_key_that_was_delivered_on_two_days_fails_unless_they_are_snapshots(checker, rule, rows):
+    plan = checker.plan(f"- {{name: t, {rule.replace('DAY', '{name: p, partitioned: true}')}}}")
+    for result in checker.run(plan, {"t": TWICE}, **rows).results:
+        (failed,) = [check for check in result.checks if check.status == "failed"]
+        assert (result.verdict, failed.violations) == ("failed", 1)
+        assert "Policy(unique_in_table=False) or --unique-in-partition" in failed.detail
+    assert checker.run(plan, {"t": TWICE}, policy=Policy(unique_in_table=False), **rows).verdict == "passed"
+
+
+def test_a_key_that_recurs_within_its_partition_is_not_taken_for_a_snapshot(checker):
+    (result,) = checker.run(checker.plan(BY_DAY), {"t": {"p": ["a", "a"], "v": [1, 1]}}, partitions=("a",)).results
+    assert (result.verdict, by_name(result)["t.v.unique"].detail) == ("failed", "Judged within the whole table.")
+
+
+def test_snapshots_are_named_table_by_table(checker):
+    plan, tables = checker.plan(f"{BY_DAY}\n{BY_DAY.replace('name: t', 'name: u')}"), {"t": TWICE, "u": TWICE}
+    report = checker.run(plan, tables, partitions=DAYS[:1], policy=Policy(unique_in_table={"u": False}))
+    assert [result.verdict for result in report.results] == ["failed", "passed"]
+    report = checker.run(plan, tables, partitions=DAYS[:1], policy=Policy(unique_in_table={"x": False}))
+    assert "No schema is named 'x'" in report.error
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "refused"),
+    [
+        ("logicalType: date", "2026-01-O5", True),
+        ("physicalType: DATE", "emea", True),
+        ("physicalType: TIMESTAMP", "2026-1-5", True),
+        ("logicalType: date, physicalType: STRING", "2026-02-30", True),
+        ("description: untyped", "2026-01-O5", True),
+        ("description: untyped", "emea", False),
+        ("logicalType: string", "2026-01-O5", False),
+        ("logicalType: date, logicalTypeOptions: {format: yyyy.MM.dd}, physicalType: STRING", "2026.01.05", False),
+        ("logicalType: date", "2026-01-05", False),
+    ],
+)
+def test_a_slip_in_a_date_is_refused_before_anything_is_recorded(checker, capsys, declared, value, refused):
+    checker.plan(f"- {{name: t, properties: [{{name: p, partitioned: true, {declared}}}]}}")
+    table, store = checker.file("t.csv", "p\n2026-01-05\n"), checker.folder / "store"
+    main(
+        [
+            "check",
+            f"--contract={checker.folder}/shop.yaml",
+            f"--table=t={table}",
+            f"--partition={value}",
+            f"--store={store}",
+        ]
+    )
+    assert (f"The partition {value!r} is no date" in capsys.readouterr().err) == refused
+    assert bool([*store.rglob("report.json")]) != refused
 
 
 def test_a_table_without_partitions_is_checked_once_and_counts_for_all(checker):

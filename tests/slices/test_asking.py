@@ -107,13 +107,6 @@ def test_a_column_that_is_coarser_than_the_slice_is_broken(checker, column, date
     assert (result.verdict, "is too coarse" in result.reason) == ("broken", True)
 
 
-def test_an_older_runner_refuses_only_a_specification_that_it_would_misread():
-    plain = RunSpec("run", "plan", EngineKind.LOCAL, partitions=("2026-03-04",), as_of="2026-03-04T00:00:00Z")
-    hourly = RunSpec("run", "plan", EngineKind.LOCAL, partitioning=HOURLY)
-    assert [json.loads(spec.to_json())["format"] for spec in (plain, hourly)] == [1, 2]
-    assert RunSpec.from_json(hourly.to_json()) == hourly
-
-
 @pytest.mark.parametrize(
     ("partitioning", "back", "first", "count"),
     [

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from ...model.constraints import Expression
 from ...model.errors import BrokenCheck
 from ...model.plan import TablePlan
-from ...model.sqltypes import SqlType, quote
+from ...model.sqltypes import SqlType, name_parts, quote, unquote
 from .. import text as sql
 from ..expressions import typed_column
 from .partitions import declared_type
+
+_NEXT_NAME = re.compile(r"\s*\.\s*(\w+|(?:`[^`]*`)+)")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,23 @@ class RowFilter:
     columns: tuple[str, ...] = ()
     shown: str | None = None
     """The condition as the report gives it."""
+
+
+def unqualified(where: Expression, table: TablePlan, row: SqlType) -> Expression:
+    """Return the filter with ``amount`` in place of ``orders.amount``. A struct of that name keeps its fields."""
+    qualifiers = {name.lower() for name in (table.schema, *name_parts(table.table))}
+
+    def is_qualifier(name: str) -> bool:
+        found = row.field(name)
+        return name.lower() in qualifiers and not (found and found[1].name in ("struct", "map", "array"))
+
+    columns, parts = [], [where.parts[0]]
+    for name, part in zip(where.columns, where.parts[1:], strict=True):
+        while is_qualifier(name) and (following := _NEXT_NAME.match(part)):
+            name, part = unquote(following[1]), part[following.end() :]
+        columns.append(name)
+        parts.append(part)
+    return replace(where, parts=tuple(parts), columns=tuple(columns))
 
 
 def row_filter(table: TablePlan, row: SqlType, where: Expression | None) -> RowFilter:
