@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import tenacity
@@ -33,6 +34,22 @@ def base_url(text: str, what: str) -> str:
     if "@" in parts.netloc:
         raise InputError(f"{what} holds a user name or password. Give the credentials separately.")
     return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
+
+
+def connection_url(connection: Any, scheme: str) -> str:
+    """Return the URL of an Airflow connection, for `base_url` to check. ``scheme`` is used if it states none.
+
+    The host may have a scheme, a port and a path. The field ``schema`` holds the scheme or, in a URI, the path.
+    """
+    host, schema = (connection.host or "").strip(), (connection.schema or "").strip("/")
+    if schema in ("http", "https"):
+        scheme, schema = schema, ""
+    if "://" in host:
+        scheme, _, host = host.partition("://")
+    authority, _, path = re.split(r"[?#]", host)[0].partition("/")
+    if connection.port and not re.search(r":\d+$", authority):
+        authority = f"{authority}:{connection.port}"
+    return "/".join(filter(None, (f"{scheme}://{authority}", path.strip("/"), schema)))
 
 
 def bearer(token: str | None) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:

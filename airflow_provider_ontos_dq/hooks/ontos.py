@@ -72,16 +72,12 @@ class OntosHook(BaseHook):
 
 
 def _client_of(connection: Any) -> OntosClient:
+    from ..http import connection_url
     from ..ontos.client import OntosClient
     from ..ontos.login import BearerToken, Login, ServicePrincipal
 
     extra = connection.extra_dejson
-    url = (connection.host or "").strip().rstrip("/")
-    if url and "://" not in url:
-        url = f"{'http' if connection.schema == 'http' else 'https'}://{url}"
-    if url and connection.port and not url.endswith(f":{connection.port}"):
-        url = f"{url}:{connection.port}"
-
+    url = connection_url(connection, "https")
     login: Login | None = None
     if connection.login:
         if not connection.password or not extra.get("workspace_url"):

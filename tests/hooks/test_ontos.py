@@ -60,6 +60,19 @@ class TestConnection:
         assert hook.get_conn().version() == "1.0.0"
 
     @pytest.mark.parametrize(
+        ("fields", "url"),
+        [
+            ({"host": "https://ontos.test/ontos/"}, "https://ontos.test:8443/ontos"),
+            ({"host": "ontos.test/apps/ontos", "schema": "http"}, "http://ontos.test:8443/apps/ontos"),
+            ({"host": "ontos.test", "schema": "ontos"}, "https://ontos.test:8443/ontos"),
+            ({"host": "https://ontos.test:8443/ontos?o=1"}, "https://ontos.test:8443/ontos"),
+            ({"host": "[::1]/ontos"}, "https://[::1]:8443/ontos"),
+        ],
+    )
+    def test_the_port_comes_before_the_path(self, hook_for, fields, url):
+        assert hook_for({"conn_type": "ontos", "port": 8443, **fields}).get_conn().url == url
+
+    @pytest.mark.parametrize(
         ("role", "works", "words"),
         [
             ("publisher", True, "To promote, the role needs Read/Write on 'data-contracts'."),
