@@ -161,6 +161,10 @@ class Timeline:
     def states(self) -> list[TableState]:
         return [state for table in self._tables.values() if (state := table.state())]
 
+    def standing(self) -> list[SliceResult]:
+        """Return the results that no later run has taken the place of, less old passes."""
+        return [result for table in self._tables.values() for result in table]
+
     def add(self, entry: Entry) -> None:
         left = self._retire(entry)
         for table in entry.tables:

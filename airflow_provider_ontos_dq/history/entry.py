@@ -12,7 +12,9 @@ from ..model.plan import ContractInfo, Plan, TablePlan
 from ..model.report import CheckResult, Report, TableResult, results_for
 from ..model.slicing import Slice
 from ..model.verdicts import Status, Verdict, worst
+from ..model.wording import listed
 from .selection import ALL_ROWS, Selection
+from .vanished import Vanished
 
 FORMAT = 1
 _MAX_REASON_LENGTH = 500
@@ -110,6 +112,7 @@ class TableEntry:
     """For each check that had nothing to judge by, such as too little history, in how many slices with rows."""
     waived: tuple[str, ...] = ()
     """The checks that would have failed the table without their override."""
+    vanished: Vanished | None = None
 
     @property
     def key(self) -> str:
@@ -121,8 +124,9 @@ class TableEntry:
         return self.rows > 0 and not self.unreadable
 
     @classmethod
-    def of(cls, table: TablePlan, results: Sequence[TableResult], partitions: Sequence[str]) -> TableEntry:
+    def of(cls, table: TablePlan, report: Report, partitions: Sequence[str]) -> TableEntry:
         """Summarise a table's results, of which there is one for each slice. ``partitions`` are the run's."""
+        results = results_for(report, table)
         read = [result for result in results if result.rows is not None]
         failures: dict[str, list[CheckResult]] = defaultdict(list)
         failing: dict[str | None, set[str]] = defaultdict(set)
@@ -143,7 +147,7 @@ class TableEntry:
             schema=table.schema,
             table=table.table,
             classes=tuple(sorted({*table.classes, *targeted})),
-            rules=digest(encode(table.checks))[:12],
+            rules=rules_hash(table),
             verdict=worst(result.verdict for result in results),
             checks=len(table.checks),
             rows=sum(result.rows or 0 for result in read),
@@ -161,15 +165,30 @@ class TableEntry:
             unreadable=len(results) - len(read),
             empty=len(empty),
             unchecked=max(result.unchecked for result in results),
-            reason=next((result.reason for result in results if result.reason), "")[:_MAX_REASON_LENGTH],
+            reason=_reason(table, results, report)[:_MAX_REASON_LENGTH],
             outcomes=_shared_outcomes(results, partitions, list(failures), failing),
             selection=Selection.of((read or results)[0]),
             undecided=dict(undecided) or None,
             waived=tuple(name for name, checks in failures.items() if any(check.is_waived for check in checks)),
+            vanished=Vanished.of(table, report),
         )
 
 
-def _schema_names(contract: ContractInfo) -> list[str]:
+def rules_hash(table: TablePlan) -> str:
+    return digest(encode(table.checks))[:12]
+
+
+def _reason(table: TablePlan, results: Sequence[TableResult], report: Report) -> str:
+    """Return the first reason for a verdict, and the names of the blocking rules that did not run."""
+    reason = next((result.reason for result in results if result.reason), "")
+    names = [entry.check or entry.label for entry in report.unchecked if entry.blocks and entry.applies_to(table)]
+    failed = (result for result in results if not result.verdict.good)
+    names += dict.fromkeys(check.name for result in failed for check in result.checks if check.blocks)
+    return f"{reason} Not checked: {listed(names, 5)}.".strip() if names else reason
+
+
+def schema_names(contract: ContractInfo) -> list[str]:
+    """Return the names of all a contract's schemas, selected or not, if its document is known."""
     schemas = (contract.document or {}).get("schema") or ()
     return [str(schema.get("name")) for schema in schemas if isinstance(schema, Mapping)]
 
@@ -230,10 +249,10 @@ class Entry:
         upstream: Iterable[str | None] = (),
     ) -> Entry:
         partitions = report.partition_verdicts
-        tables = tuple(TableEntry.of(table, results_for(report, table), list(partitions)) for table in plan.tables)
+        tables = tuple(TableEntry.of(table, report, list(partitions)) for table in plan.tables)
         selected = {(table.contract, table.schema) for table in tables}
         other_schemas = {
-            contract.id: tuple(name for name in _schema_names(contract) if (contract.id, name) not in selected)
+            contract.id: tuple(name for name in schema_names(contract) if (contract.id, name) not in selected)
             for contract in plan.contracts
             if contract.document
         }
@@ -263,6 +282,11 @@ class Entry:
     @property
     def time(self) -> datetime:
         return datetime.fromisoformat(self.started_at).astimezone(timezone.utc)
+
+    @property
+    def waives_a_removal(self) -> bool:
+        """Whether the run confirmed that a failing check was removed. That must outlast the failure's own entry."""
+        return any(table.vanished and table.vanished.waived for table in self.tables)
 
     @property
     def extent(self) -> str:

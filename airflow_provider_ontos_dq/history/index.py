@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -95,6 +95,15 @@ class History:
 
     def of_dag(self, dag_id: str | None) -> DagHistory:
         return self._catch_up(dag_id, self.names(dag_id), {})
+
+    def of_dag_and_contracts(self, dag_id: str | None, contracts: Collection[str]) -> list[DagHistory]:
+        """Return the history of a DAG, and of each other one that may have checked one of these contracts."""
+        others = [other for other in self.dag_ids() if other != dag_id] if contracts else []
+        if others:
+            contents = Contents(self.store)
+            others = [other for other in others if contents.may_have(other, contracts)]
+        with ThreadPoolExecutor(_READER_THREADS) as pool:
+            return list(pool.map(self.of_dag, [dag_id, *others]))
 
     def lines(self, scope: HistoryFilter, dag_ids: DagIds = None, limit: int = 20) -> list[Line]:
         """Return the state and the newest ``limit`` points of each table in each DAG, the worst first.

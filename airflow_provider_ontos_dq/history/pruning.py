@@ -91,6 +91,9 @@ def old_entries(history: History, cutoff: datetime, kept: Collection[OldRun]) ->
         entries = history.entries([dag_id])
         jobs = {job_of(run.folders[0]) for run in kept}
         staying = {entry.run for entry in entries if entry.time >= cutoff or job_of(entry.run) in jobs}
+        staying |= {entry.run for entry in entries if entry.waives_a_removal}
+        # The last run that left a vanished check open hands it on, even if its slice decides nothing.
+        staying.update([e.run for e in entries if any(each.vanished for each in e.tables)][-1:])
         needed = deciding_runs(entries, staying)
         for job in (job_of(entry.run) for entry in entries if entry.run not in needed):
             found.setdefault(job, []).extend([*by_hash[short_hash(job)], *by_hash[short_hash(job + BROKEN_SUFFIX)]])

@@ -24,7 +24,7 @@ from .attempts import BROKEN_SUFFIX, one_for_each_job
 from .current import Checkpoint, Timeline
 from .entry import Entry, Place, place
 from .names import run_hash_in, short_hash
-from .results import Step, TableState
+from .results import SliceResult, Step, TableState
 
 FORMAT = 1
 RECENT = 200
@@ -44,7 +44,7 @@ def _hidden(entries: Mapping[str, Entry], names: Sequence[str]) -> set[str]:
 class Summary:
     dag_id: str | None
     entries: Mapping[str, Entry] = field(default_factory=dict)
-    """By file name, oldest first: all after the horizon, and the `RECENT` newest of each table."""
+    """By file name, oldest first: all after the horizon, each table's `RECENT` newest, and waivers of removals."""
     horizon: str = ""
     """The name of the last entry that went into the checkpoint."""
     settled: str = digest([])
@@ -76,7 +76,8 @@ class Summary:
         for name, entry in reversed(entries.items()):
             # Whatever a filter can tell apart is counted apart, so that the newest entries for any filter are here.
             kinds = [(place(entry, table), table.contract_name, table.classes) for table in entry.tables]
-            if name > horizon or (name not in hidden and any(seen[kind] < RECENT for kind in kinds)):
+            is_needed = entry.waives_a_removal or any(seen[kind] < RECENT for kind in kinds)
+            if name > horizon or (is_needed and name not in hidden):
                 kept[name] = entry
             if name not in hidden:
                 seen.update(kinds)
@@ -127,6 +128,10 @@ class DagHistory:
     @cached_property
     def states(self) -> list[TableState]:
         return self._timeline.states()
+
+    @property
+    def standing(self) -> list[SliceResult]:
+        return self._timeline.standing()
 
     @cached_property
     def steps(self) -> Mapping[tuple[str, Place], Step]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..model.plan import ContractInfo, Plan
+from ..model.plan import ContractInfo, NoteKind, Plan, Unchecked
 from ..model.report import CheckResult, Report, TableResult, worst_check
 from ..model.verdicts import Verdict, worst
 from ..model.wording import counted, first_lines, listed, printable
@@ -57,6 +57,8 @@ class Alert:
     """The worst first."""
     problems: tuple[str, ...] = ()
     """What the checks do not show, such as a broken job, an empty partition or an expired override."""
+    removed: tuple[str, ...] = ()
+    """The names of the checks that the last run had and this one has not."""
     owners: tuple[str, ...] = ()
     link: str = ""
 
@@ -87,6 +89,8 @@ class Alert:
             for part in (self.problems, self.checks)
             for line in first_lines(list(map(str, part)), _MAX_LINES, "- ")
         ]
+        if self.removed:
+            lines += ["Removed since the last run:", *first_lines(self.removed, _MAX_LINES, "- ")]
         if self.changes:
             changes = [f"{name} from {before} to {self.tables[name]}" for name, before in self.changes.items()]
             lines.append(f"Changed: {listed(changes)}")
@@ -120,6 +124,8 @@ def alert_for(name: str, plan: Plan, report: Report, previous: Mapping[str, Verd
             changes[names[pair]] = before.value if table.key in previous else "unknown"
         if verdict is not Verdict.PASSED or verdict is not before:
             concerned[table.contract] = plan.contract(table.contract)
+    removed = [note for note in report.notes if note.kind is NoteKind.REMOVED]
+    concerned |= {note.contract: plan.contract(note.contract) for note in removed if note.contract}
     contracts = concerned.values() or plan.contracts
     checks = [] if report.error else [check for own in results.values() for check in _failing_checks(own)]
     return Alert(
@@ -130,14 +136,20 @@ def alert_for(name: str, plan: Plan, report: Report, previous: Mapping[str, Verd
         changes=changes,
         checks=tuple(sorted(checks, key=lambda check: -Verdict(check.verdict).rank)),
         problems=tuple(_problems(report)),
+        removed=tuple(note.source for note in removed),
         owners=tuple(dict.fromkeys(owner for each in contracts for owner in _owners(each, report.started_at[:10]))),
         link=link,
     )
 
 
 def is_due(alert: Alert, wanted: str | Sequence[str]) -> bool:
-    """Return True if an alert is to be sent. ``wanted`` is `ON_CHANGE` or the verdicts."""
-    return bool(alert.changes) if wanted == ON_CHANGE else alert.verdict in wanted
+    """Return True if an alert is to be sent. ``wanted`` is `ON_CHANGE` or the verdicts.
+
+    A removed check is named only once, so that alert is sent whatever the verdict, unless only ``broken`` is wanted.
+    """
+    if wanted == ON_CHANGE:
+        return bool(alert.changes or alert.removed)
+    return alert.verdict in wanted or (bool(alert.removed) and set(wanted) != {Verdict.BROKEN})
 
 
 def _failing_checks(results: Sequence[TableResult]) -> Iterator[FailingCheck]:
@@ -171,9 +183,18 @@ def _problems(report: Report) -> Iterator[str]:
     for result in report.results:
         if result.reason and result.verdict is not Verdict.PASSED:
             slices[result.table, result.reason] += filter(None, [result.slice.label])
+    # Only the first lines are shown, so the rules that hold the load back come first.
+    yield from (_not_checked(entry) for entry in report.unchecked if entry.blocks)
     yield from (f"{_place(table, labels)}: {reason}" for (table, reason), labels in slices.items())
     yield from (use.text for use in report.overrides if use.needs_attention)
-    yield from (f"Not checked: {entry.label}. {entry.reason}" for entry in report.unchecked)
+    yield from (_not_checked(entry) for entry in report.unchecked if not entry.blocks)
+
+
+def _not_checked(entry: Unchecked) -> str:
+    if entry.blocks:
+        return f"A blocking rule did not run: {entry.check or entry.label}. {entry.reason}"
+    waiver = f" Waived with {entry.waiver}." if entry.waiver else ""
+    return f"Not checked: {entry.label}.{waiver} {entry.reason}"
 
 
 def _owners(contract: ContractInfo, today: str) -> list[str]:
