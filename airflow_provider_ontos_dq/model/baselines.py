@@ -55,7 +55,8 @@ def baseline_of_runs(metric: Metric, observations: Iterable[Observation], clock:
 
 
 def _before(observations: Iterable[Observation], clock: datetime) -> list[Observation]:
-    return sorted((each for each in observations if utc_moment(each.at) < clock), key=lambda each: utc_moment(each.at))
+    earlier = (each for each in observations if not each.period and utc_moment(each.at) < clock)
+    return sorted(earlier, key=lambda each: utc_moment(each.at))
 
 
 def _one_a_day(observations: Sequence[Observation], clock: datetime) -> dict[int, Observation]:

@@ -8,6 +8,8 @@ from pathlib import Path
 # `store.layout` spells whole paths from these names. They stand here because the store does not ship to the cluster.
 RUNS = "runs"
 SCHEDULES = "schedules"
+MARKS = "marks"
+BASELINES = "baselines"
 SPEC = "spec.json"
 REPORT = "report.json"
 EXECUTED = "executed.json"

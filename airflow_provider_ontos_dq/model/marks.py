@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import itertools
 import logging
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime, timezone
-from pathlib import Path
-from typing import Protocol
 
 from .changes import LAST_GOOD, ChangedSince
-from .codec import digest, dump_document, load_document
-from .files import write_in_place
+from .codec import digest
+from .files import MARKS
+from .journal import Files, Journal, prefix_of
+from .journal import MountedFiles as MountedFiles
 from .plan import Plan, TablePlan
 from .report import Report
 from .spec import RunSpec
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
-MARKS = "marks"
 KEPT = 10
 """Marks of one task on one table. The older ones serve cleared tasks, and runs on earlier versions."""
 
@@ -49,42 +45,12 @@ class Mark:
     """As `ChangedSince.occasion`."""
 
 
-class Files(Protocol):
-    """The part of a store that marks need."""
-
-    def names(self, folder: str) -> list[str]: ...
-    def read(self, path: str) -> bytes: ...
-    def write(self, path: str, data: bytes) -> None: ...
-    def delete(self, path: str) -> None: ...
-
-
-@dataclass(frozen=True)
-class MountedFiles:
-    """A store as a job sees it: a folder, or a volume."""
-
-    root: Path
-
-    def names(self, folder: str) -> list[str]:
-        found = self.root / folder
-        return sorted(entry.name for entry in found.iterdir()) if found.is_dir() else []
-
-    def read(self, path: str) -> bytes:
-        return (self.root / path).read_bytes()
-
-    def write(self, path: str, data: bytes) -> None:
-        write_in_place(self.root / path, data)
-
-    def delete(self, path: str) -> None:
-        (self.root / path).unlink(missing_ok=True)
-
-
 class Marks:
     """The marks that one run reads, and those that it leaves if it turns out good."""
 
     def __init__(self, files: Files, spec: RunSpec) -> None:
         self._files, self._spec = files, spec
         self._asked = spec.changed_since or ChangedSince({})
-        self._prefix = f"{digest(self._asked.task)[:16]}-"
         self._offered: dict[str, Mark] = {}
 
     def earlier(self, table: TablePlan) -> list[Mark]:
@@ -92,12 +58,8 @@ class Marks:
 
         A task instance that has already left a mark sees only those from before it, and so checks the same rows again.
         """
-        folder = _folder(table, self._spec)
-        names = sorted(self._files.names(folder), key=lambda name: name.partition("-")[2])
-        marks = []
-        for name in [name for name in names if name.startswith(self._prefix)] or names:
-            with suppress(Exception):  # It is being written or was just pruned. Without it, more rows are checked.
-                marks.append(load_document(Mark, self._files.read(f"{folder}/{name}"), FORMAT))
+        journal = Journal(self._files, _folder(table, self._spec))
+        marks = (journal.read(Mark, prefix_of(self._asked.task)) or journal.read(Mark)).values()
         occasion = self._asked.occasion
         return list(itertools.takewhile(lambda mark: not occasion or mark.occasion != occasion, marks))
 
@@ -105,16 +67,12 @@ class Marks:
         self._offered[_folder(table, self._spec)] = mark
 
     def keep_if_good(self, report: Report) -> None:
-        """Store the offered marks if the whole run is good. It never raises, as the verdict does not depend on it.
-
-        One table's mark must not move alone: once another was mended, the run would fail for its lack of changes.
-        """
+        """Store the offered marks if the whole run is good. It never raises, as the verdict does not depend on it."""
         if not report.verdict.good:
             return
         for folder, mark in self._offered.items():
-            name = f"{self._prefix}{datetime.now(timezone.utc):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}.json"
             with _optional(folder):
-                self._files.write(f"{folder}/{name}", dump_document(mark, FORMAT).encode())
+                Journal(self._files, folder).add(self._asked.task, mark)
                 _prune(self._files, folder)
 
 
@@ -143,8 +101,7 @@ def _optional(folder: str) -> Iterator[None]:
 
 def _prune(files: Files, folder: str) -> None:
     for _, of_one_task in itertools.groupby(files.names(folder), lambda name: name.partition("-")[0]):
-        for name in list(of_one_task)[:-KEPT]:
-            files.delete(f"{folder}/{name}")
+        Journal(files, folder).remove(list(of_one_task)[:-KEPT])
 
 
 def _folder(table: TablePlan, spec: RunSpec) -> str:

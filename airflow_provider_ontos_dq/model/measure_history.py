@@ -1,46 +1,58 @@
-"""What earlier runs measured on one table. It is the baseline of anomaly checks on slices that are no periods.
+"""What earlier runs measured on one table in one location, kept in the store for its anomaly checks.
 
-Each table has one small file in the store. Every run reads it, and writes it back with its own values.
+For a slice that is no period, that is the baseline: the values that did not fail, or were waived. For periods the table
+itself is the baseline, and the store only says which of them failed.
+
+A run adds an entry with all that it read and what it measured, and removes the entries that it read. Runs that overlap
+leave an entry each, and the next one merges them.
 """
 
 from __future__ import annotations
 
 import json
-import logging
-from collections.abc import Iterator, Mapping
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from .anomalies import DAILY, RUNS
 from .baselines import comparable_runs
-from .codec import FormatError, digest, dump_document, load_document
-from .constraints import Anomaly
-from .marks import Files
+from .codec import digest
+from .constraints import Anomaly, Metric
+from .files import BASELINES
+from .journal import Files, Journal, prefix_of
 from .measures import Observation
 from .periods import utc_moment, utc_text
 from .plan import Plan, TablePlan
 from .report import Report
 from .slicing import Slice
 from .spec import RunSpec
-from .verdicts import Status
 
-log = logging.getLogger(__name__)
-
-FORMAT = 1
-FOLDER = "baselines"
 _MOST_SERIES = 2000
-_HOUR = timedelta(hours=1)
+_MOST_PERIODS = 24 * (DAILY.steps + 1)
+_DATE = re.compile(
+    r"(?<![^\W_])20\d\d([-_.]|/(month=)?)?(0[1-9]|1[0-2])([-_.]|/(day=)?)?[0-3]\d"
+    r"(([T_ /-]|/hour=)?\d\d([-_:]?\d\d){0,2}Z?)?(?![^\W_])"
+)
+"""A date in a path, with its time of day if it has one."""
+
+_Series = Mapping[str, tuple[Observation, ...]]
+"""By `series_name`, the oldest first."""
 
 
 @dataclass(frozen=True)
-class _File:
-    series: Mapping[str, tuple[Observation, ...]] = field(default_factory=dict)
-    """By `series_name`, the oldest first."""
+class _Entry:
+    series: _Series = field(default_factory=dict)
 
 
 def series_name(test: Anomaly, where: str | None, each: Slice) -> str:
-    """Return the name of one metric of one slice, under one filter. It outlasts a change of the rule's tolerance."""
-    return json.dumps([test.metric.value, ".".join(test.path).lower(), where, each.partition, each.segment])
+    """Return the name of one metric of one slice, under one filter. It outlasts a change of the rule's tolerance.
+
+    All periods of a segment share one series.
+    """
+    partition = None if each.period else each.partition
+    return json.dumps([test.metric.value, ".".join(test.path).lower(), where, partition, each.segment])
 
 
 def slice_of_series(name: str) -> Slice:
@@ -48,17 +60,27 @@ def slice_of_series(name: str) -> Slice:
     return Slice(partition, segment=tuple((column, value) for column, value in segment))
 
 
+def location_of(table: TablePlan, spec: RunSpec) -> str:
+    """Return a hash of where a run reads a table. A date in a path names one delivery, and so does not count."""
+    path = next((spec.tables[alias] for alias in table.aliases if alias in spec.tables), None)
+    return digest(_DATE.sub("*", path.rstrip("/")) if path else table.table)[:16]
+
+
+def scale(location: str, series: str) -> float:
+    """Return the factor by which a series is stored, so that the store holds no mean or sum of a column in clear."""
+    if json.loads(series)[0] not in (Metric.MEAN, Metric.SUM):
+        return 1
+    return 0.01 + 0.89 * int(digest([location, series])[:12], 16) / 16**12
+
+
 def with_earlier_values(spec: RunSpec, plan: Plan, store: Files) -> RunSpec:
     """Return the specification with the earlier values that its anomaly checks can use."""
     earlier, clock, partitions = {}, spec.clock, {None, *spec.partitions}
-    tables = list(filter(_anomalies, plan.tables))
-    names = set(store.names(FOLDER)) if tables else set()
-    for table in tables:
-        stored = _load(store, _name(plan, table), names).series
+    for table in filter(_anomalies, plan.tables):
         if series := {
-            name: comparable_runs(observations, clock)
-            for name, observations in stored.items()
-            if slice_of_series(name).partition in partitions
+            name: usable
+            for name, observations in _Stored(store, plan, table, location_of(table, spec)).merged({}).items()
+            if slice_of_series(name).partition in partitions and (usable := _usable(observations, clock))
         }:
             earlier[table.key] = series
     return replace(spec, earlier=earlier or None)
@@ -66,61 +88,93 @@ def with_earlier_values(spec: RunSpec, plan: Plan, store: Files) -> RunSpec:
 
 def keep_measured_values(plan: Plan, report: Report, store: Files) -> None:
     """Add what a run measured to the store, for later runs. Adding it twice changes nothing."""
-    by_table = {_name(plan, table): dict(_observations(table, report)) for table in filter(_anomalies, plan.tables)}
-    names = set(store.names(FOLDER)) if any(by_table.values()) else set()
-    for file, measured in by_table.items():
-        if measured:
-            stored = _load(store, file, names).series
-            series = {**stored, **{name: _with(stored.get(name, ()), new) for name, new in measured.items()}}
-            newest = sorted(series, key=lambda name: series[name][-1].at)[-_MOST_SERIES:]
-            if series != stored:
-                document = dump_document(_File({name: series[name] for name in newest}), FORMAT)
-                store.write(f"{FOLDER}/{file}", document.encode())
+    for table in filter(_anomalies, plan.tables):
+        by_location: dict[str, list[tuple[str, Observation]]] = defaultdict(list)
+        for location, name, observation in _observations(table, report):
+            by_location[location].append((name, observation))
+        for location, observations in by_location.items():
+            _Stored(store, plan, table, location).add(observations)
 
 
 def has_anomaly_checks(plan: Plan) -> bool:
     return any(map(_anomalies, plan.tables))
 
 
+class _Stored:
+    """The entries of one table in one location, as they are at one moment."""
+
+    def __init__(self, store: Files, plan: Plan, table: TablePlan, location: str) -> None:
+        # The contract's id is no part of the name, as Ontos renews it with each version.
+        name = digest([plan.environment, table.contract_name, table.schema, table.table])[:32]
+        self._location, self._root = location, Journal(store, BASELINES)
+        self._journal = Journal(store, f"{BASELINES}/{name}")
+        # Version 0.1 kept one file for all locations. The first location that adds a value to it takes it over.
+        self._shared = self._root.read(_Entry, f"{name}.json")
+        self._entries = self._journal.read(_Entry, prefix_of(location))
+
+    def merged(self, new: Mapping[str, Iterable[Observation]], with_shared: bool = True) -> _Series:
+        """Return all series with some new observations, and without those that no later run needs."""
+        every: dict[str, list[Observation]] = defaultdict(list)
+        for entry in self._shared.values() if with_shared else ():
+            for name, shared in entry.series.items():
+                factor = scale(self._location, name)
+                every[name] += (replace(o, value=o.value * factor, scaled=True) for o in shared if not o.unusual)
+        for series in (*(entry.series for entry in self._entries.values()), new):
+            for name, observations in series.items():
+                every[name] += observations
+        needed = {name: _needed(observations) for name, observations in every.items() if observations}
+        newest = sorted(needed, key=lambda name: max((each.recorded, each.at) for each in needed[name]))
+        return {name: needed[name] for name in newest[-_MOST_SERIES:]}
+
+    def add(self, observations: Iterable[tuple[str, Observation]]) -> None:
+        """Store the values that join a baseline, the periods that failed, and those that have stopped failing."""
+        before = self.merged({}, with_shared=False)
+        failed = {(name, each.period) for name, series in before.items() for each in series if each.unusual}
+        new: dict[str, list[Observation]] = defaultdict(list)
+        for name, each in observations:
+            if (each.unusual or (name, each.period) in failed) if each.period else not each.unusual:
+                new[name].append(each)
+        takes_over = any(not each.period for series in new.values() for each in series)
+        if (after := self.merged(new, takes_over)) != before:
+            self._journal.add(self._location, _Entry(after))
+            self._journal.remove(self._entries)
+            self._root.remove(self._shared if takes_over else ())
+
+
 def _anomalies(table: TablePlan) -> dict[str, Anomaly]:
     return {check.name: check.test for check in table.checks if isinstance(check.test, Anomaly)}
 
 
-def _name(plan: Plan, table: TablePlan) -> str:
-    """Return a table's file. It does not depend on the contract's id, which Ontos renews with each version."""
-    return f"{digest([plan.environment, table.contract_name, table.schema, table.table])[:32]}.json"
-
-
-def _load(store: Files, name: str, names: set[str]) -> _File:
-    path = f"{FOLDER}/{name}"
-    try:
-        return load_document(_File, store.read(path), FORMAT) if name in names else _File()
-    except FormatError as error:  # The checks then say that they have too little history.
-        log.warning("The earlier values in %s cannot be read, so that baseline starts again: %s", path, error)
-        return _File()
-
-
-def _observations(table: TablePlan, report: Report) -> Iterator[tuple[str, Observation]]:
+def _observations(table: TablePlan, report: Report) -> Iterator[tuple[str, str, Observation]]:
+    """Yield each value that a run measured, with its location and its series. It is unusual if any rule finds it so."""
     tests, at = _anomalies(table), utc_text(utc_moment(report.as_of or report.started_at))
     for result in report.results_by_table.get((table.contract, table.schema), ()):
-        if result.period is None:
-            for check in result.checks:
-                if check.name in tests and check.measured is not None:
-                    name = series_name(tests[check.name], result.where, result.slice)
-                    yield name, Observation(at, check.measured, check.status is Status.FAILED)
+        each = replace(result.slice, period=result.period)
+        period = result.period.name if result.period else None
+        measured = [
+            (series_name(tests[check.name], result.where, each), check.kept)
+            for check in result.checks
+            if check.name in tests and check.kept
+        ]
+        unusual = {name for name, kept in measured if kept.unusual}
+        for name, kept in measured:
+            yield kept.location, name, Observation(at, kept.value, name in unusual, period, True, report.finished_at)
 
 
-def _with(observations: tuple[Observation, ...], new: Observation) -> tuple[Observation, ...]:
-    """Return the series with one more value, and without those that no later run needs."""
-    moment = utc_moment(new.at)
+def _usable(observations: tuple[Observation, ...], clock: datetime) -> tuple[Observation, ...]:
+    return (*comparable_runs(observations, clock), *(each for each in observations if each.period and each.unusual))
 
-    def is_replaced(old: Observation) -> bool:
-        """Running a failed check again and again must not make its value the usual one."""
-        is_repeated = old.value == new.value and abs(moment - utc_moment(old.at)) < 12 * _HOUR
-        return old.at == new.at or (old.unusual and is_repeated)
 
-    every = sorted([*(old for old in observations if not is_replaced(old)), new], key=lambda each: utc_moment(each.at))
-    horizon = utc_moment(every[-1].at) - timedelta(days=DAILY.steps + 1)
-    one_an_hour = {each.at[:13]: each for each in every if utc_moment(each.at) >= horizon}
-    kept = {*one_an_hour.values(), *every[-RUNS.steps - 1 :]}
-    return tuple(each for each in every if each in kept)
+def _needed(observations: Iterable[Observation]) -> tuple[Observation, ...]:
+    """Return the last word on each clock and period, as far as a later run may need it."""
+    latest = {each.period or each.at: each for each in sorted(observations, key=lambda each: each.recorded)}
+    periods = sorted((each for each in latest.values() if each.period), key=lambda each: each.period or "")
+    runs = [each for each in latest.values() if not each.period]
+    runs_by_clock = sorted(runs, key=lambda each: utc_moment(each.at))
+    # Neither a run with a clock far ahead nor a late one may push out what the others need.
+    newest = max((utc_moment(min(each.at, each.recorded or each.at)) for each in runs), default=None)
+    reach = timedelta(days=DAILY.steps + 1)
+    one_an_hour = {each.at[:13]: each for each in runs_by_clock if newest and newest - utc_moment(each.at) <= reach}
+    last_recorded = sorted(runs_by_clock, key=lambda each: each.recorded)[-RUNS.steps - 1 :]
+    kept = {*one_an_hour.values(), *runs_by_clock[-RUNS.steps - 1 :], *last_recorded}
+    return (*(each for each in runs_by_clock if each in kept), *periods[-_MOST_PERIODS:])

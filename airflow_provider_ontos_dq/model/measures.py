@@ -82,3 +82,5 @@ class Kept:
     """A hash of where the table was read."""
     value: float
     """The measured value, multiplied by `measure_history.scale`."""
+    unusual: bool = False
+    """As `Observation.unusual`."""

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from ..model.files import REPORT, RUNS, SCHEDULES, SPEC, write_in_place
-from ..model.marks import MountedFiles
+from ..model.journal import MountedFiles
 from ..model.measure_history import has_anomaly_checks, keep_measured_values, with_earlier_values
 from ..model.plan import Plan
 from ..model.report import Report

@@ -20,12 +20,16 @@
     tasks/<hash>.json                      the job of a task instance, for its retries
     tasks/plan-<hash>.json                 the plan that a compile task stored last
     schedules/<hash>.json                  what a saved job checks when Databricks starts it
+    marks/<table and location>/            an entry for each good run of a task; `model.journal` names them
+    baselines/<table>/                     what earlier runs measured, with entries for each location
+    baselines/<table>.json                 the same from version 0.1, until a location takes it over
     runner/<wheel>
 """
 
 from __future__ import annotations
 
 from ..model.files import EXECUTED, REPORT, SPEC
+from ..model.files import MARKS as MARKS
 from ..model.files import RUNS as RUNS
 from ..model.files import SCHEDULES as SCHEDULES
 from ..model.self_test import ANSWERS, REQUEST

@@ -4,6 +4,7 @@ from datetime import date, timedelta
 import pytest
 
 from airflow_provider_ontos_dq.model.constraints import Expression
+from airflow_provider_ontos_dq.model.overrides import Override
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy
 from airflow_provider_ontos_dq.model.verdicts import Verdict
 from tests.checking import by_name
@@ -31,9 +32,25 @@ def test_a_backfill_knows_the_weekday_and_is_not_poisoned_by_its_bad_days(checke
     ]
     half = results(report, ROWS)[str(day(49))]
     assert (half.measured, half.expected.low, half.expected.typical, half.expected.high) == (50, 80, 100, 120)
-    assert half.message.endswith("The number of rows is 50; expected 80 to 120, going by 49 earlier days.")
+    assert half.message.endswith("The number of rows is 50; expected 80 to 120, going by 42 earlier days.")
     alone = checker.run(checker.plan(VOLUME % ""), {"t": table}, partitions=days(49))
-    assert results(alone, ROWS) == {str(day(49)): half}
+    assert [(check.status, check.expected) for check in results(alone, ROWS).values()] == [("failed", half.expected)]
+
+
+@pytest.mark.parametrize("severity", ["", ", severity: warning"])
+def test_a_long_outage_in_a_range_never_becomes_usual(checker, severity):
+    table = columns(daily({number: 100 if number < 10 else 20 for number in range(80)}))
+    report = checker.run(checker.plan(VOLUME % severity), {"t": table}, partitions=days(*range(10, 80)))
+    assert set(statuses(report, ROWS).values()) == {"failed"}
+    assert "Too many of the earlier days failed" in results(report, ROWS)[str(day(79))].message
+
+
+@pytest.mark.parametrize("waiver", [{"severity": "warning"}, {"tolerance": 90}])
+def test_waived_days_of_a_range_become_the_usual_level(checker, waiver):
+    table = columns(daily({number: 100 if number < 10 else 20 for number in range(40)}))
+    options = {"partitions": days(*range(10, 40)), "overrides": (Override(ROWS, reason="A shop closed", **waiver),)}
+    found = list(statuses(checker.run(checker.plan(VOLUME % ""), {"t": table}, **options), ROWS).values())
+    assert (found[0], found[-1]) == ("failed", "passed")
 
 
 def test_too_little_history_warns_or_fails_by_the_policy(checker):

@@ -10,8 +10,8 @@ from dataclasses import replace
 from ...model.anomalies import DAILY, Baseline
 from ...model.baselines import baseline_of_runs, earlier_periods
 from ...model.constraints import Anomaly, Metric
-from ...model.measure_history import series_name, slice_of_series
-from ...model.measures import Unit
+from ...model.measure_history import location_of, scale, series_name, slice_of_series
+from ...model.measures import Kept, Observation, Unit
 from ...model.periods import Period
 from ...model.plan import Check
 from ...model.report import CheckResult
@@ -25,6 +25,8 @@ from .aggregates import Aggregates
 from .base import Measurement, Subject, plain
 
 _History = dict[Period, dict[Items, float | None]]
+_MENDED = 0.2
+"""A period that failed counts again once its value has changed by more than this share."""
 
 
 class LookBack:
@@ -63,12 +65,18 @@ class LookBack:
 
 
 class AnomalyMeasurement(Measurement):
-    def __init__(self, check: Check, subject: Subject, look_back: LookBack) -> None:
+    """A value that failed joins no baseline, unless ``is_waived`` says that an override lowers the check's severity."""
+
+    def __init__(self, check: Check, subject: Subject, look_back: LookBack, is_waived: bool) -> None:
         super().__init__(check, subject)
         assert isinstance(check.test, Anomaly)
         self._test, self._look_back = check.test, look_back
         self._sql = metric_sql(check.test, subject.target)
-        self._stored = (subject.rows.tables.spec.earlier or {}).get(subject.table.key, {})
+        spec = subject.rows.tables.spec
+        self._location = location_of(subject.table, spec)
+        self._stored = (spec.earlier or {}).get(subject.table.key, {})
+        self._own, self._is_waived = check, is_waived
+        self._failed: dict[Items, dict[str, float]] = {}
         look_back.wanted.append(self._sql)
         if self._test.metric is not Metric.DISTINCT_VALUES:  # It would make the counting pass shuffle every row.
             subject.aggregates.pending.append(self._sql)
@@ -77,19 +85,37 @@ class AnomalyMeasurement(Measurement):
     def _history(self) -> _History:
         return self._look_back.history(self._sql)
 
-    def _baseline(self, each: Slice) -> Baseline:
+    def _series(self, each: Slice) -> str:
+        return series_name(self._test, self.subject.rows.slices.filter.shown, each)
+
+    def _observations(self, each: Slice) -> list[Observation]:
+        name = self._series(each)
+        factor = scale(self._location, name)
+        return [replace(o, value=o.value / factor) if o.scaled else o for o in self._stored.get(name, ())]
+
+    def _failed_periods(self, each: Slice) -> dict[str, float]:
+        """Return the value with which each period of a segment failed, in an earlier run or so far in this one."""
+        if each.segment not in self._failed:
+            self._failed[each.segment] = {o.period: o.value for o in self._observations(each) if o.period}
+        return self._failed[each.segment]
+
+    def _baseline(self, each: Slice, with_failed: bool = False) -> Baseline:
         metric = self._test.metric
         if each.period is None:
-            name = series_name(self._test, self.subject.rows.slices.filter.shown, each)
-            return baseline_of_runs(metric, self._stored.get(name, ()), self.subject.clock)
+            return baseline_of_runs(metric, self._observations(each), self.subject.clock)
         cadence, periods = self._look_back.periods_before(each.period)
         if_empty = 0 if metric is Metric.ROW_COUNT else None
-        return Baseline(metric, cadence, [self._history[period].get(each.segment, if_empty) for period in periods])
+        values = [self._history[period].get(each.segment, if_empty) for period in periods]
+        if not with_failed and (failed := self._failed_periods(each)):
+            pairs = zip(values, (failed.get(period.name) for period in periods), strict=True)
+            values = [None if _is_unmended(value, before) else value for value, before in pairs]
+        return Baseline(metric, cadence, values)
 
     def missing(self) -> Iterable[Slice]:
         if self._test.metric is not Metric.ROW_COUNT or not self.subject.rows.slices.split.columns:
             return ()
-        return [each for each in self._earlier_segments() if self._must_have_rows(self._baseline(each))]
+        earlier = filter(self.subject.is_awaited, self._earlier_segments())
+        return [each for each in earlier if self._must_have_rows(self._baseline(each))]
 
     def _earlier_segments(self) -> Iterator[Slice]:
         slices = self.subject.rows.slices
@@ -108,11 +134,23 @@ class AnomalyMeasurement(Measurement):
         return len(baseline.known) >= baseline.cadence.least and not baseline.is_often_empty()
 
     def judge(self, slices: dict[str, Slice], sizes: dict[str, int]) -> dict[str, CheckResult]:
-        values = self.subject.aggregates.of(self._sql)
-        return {
-            key: self._judged(each, values.get(key), sizes[key]) if sizes.get(key) else self._judged_empty(each)
-            for key, each in slices.items()
-        }
+        values, results = self.subject.aggregates.of(self._sql), {}
+        for key, each in sorted(slices.items(), key=lambda item: item[1].order):
+            result = self._judged(each, values.get(key), sizes[key]) if sizes.get(key) else self._judged_empty(each)
+            results[key] = self._kept(each, result) if self.check is self._own else result
+        return results
+
+    def _kept(self, each: Slice, result: CheckResult) -> CheckResult:
+        """Return a result with what the store gets from it. This run's later periods go by the same."""
+        if result.measured is None:
+            return result
+        is_unusual = result.status is Status.FAILED and not self._is_waived
+        if each.period and is_unusual:
+            self._failed_periods(each)[each.period.name] = result.measured
+        elif each.period:
+            self._failed_periods(each).pop(each.period.name, None)
+        value = result.measured * scale(self._location, self._series(each))
+        return replace(result, kept=Kept(self._location, value, is_unusual))
 
     def _judged_empty(self, each: Slice) -> CheckResult:
         if self._test.metric is not Metric.ROW_COUNT:
@@ -128,6 +166,12 @@ class AnomalyMeasurement(Measurement):
         tolerance = self.check.tolerance or self._test.tolerance
         expected = baseline.expected(rows, None if tolerance is None else float(tolerance))
         value = value if value is not None and math.isfinite(value) else None
+        if expected is None and len(self._baseline(each, with_failed=True).known) >= baseline.cadence.least:
+            finding = (
+                f"Too many of the earlier {baseline.cadence.noun}s failed to leave a baseline. "
+                "Mend them, or accept them by checking them again with an override."
+            )
+            return self.result(False, finding, value, None)
         if expected is None:
             return self._unchecked(_too_little(baseline, each), value)
         if expected.unit is Unit.PERCENT and (expected.low, expected.high) == (0, 100):
@@ -149,9 +193,13 @@ class AnomalyMeasurement(Measurement):
         return replace(CheckResult.of(self.check, Status.UNCHECKED, detail=reason), measured=plain(value))
 
 
+def _is_unmended(value: float | None, failed_with: float | None) -> bool:
+    return value is not None and failed_with is not None and math.isclose(value, failed_with, rel_tol=_MENDED)
+
+
 def _too_little(baseline: Baseline, each: Slice) -> str:
     cadence = baseline.cadence
     found = f"Too little history: {len(baseline.known)} of the {cadence.least} earlier {cadence.noun}s that it needs."
     if each.period or cadence is DAILY:
         return found
-    return f"{found} A table that is checked whole builds it up in the store, given as store= or --store."
+    return f"{found} A table that is checked whole builds it up for each location in the store, given as store= or --store."

@@ -30,6 +30,11 @@ class Subject:
     def target(self) -> Target:
         return Target(self.rows.opened.row)
 
+    def is_awaited(self, each: Slice) -> bool:
+        """Return False for a segment that is retired: ``split_by`` lists a column's values, and not this one's."""
+        listed = self.rows.slices.split.expected
+        return all(not listed.get(name) or value in listed[name] for name, value in each.segment)
+
 
 class Measurement(ABC):
     """One check on one table. Any method may raise `NotJudged` or `BrokenCheck`, which then holds for every slice."""

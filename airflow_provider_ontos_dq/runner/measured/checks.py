@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from ...model import constraints as c
 from ...model.errors import BrokenCheck
 from ...model.measures import NotJudged
+from ...model.overriding import Overrides
 from ...model.plan import Check, TablePlan
 from ...model.report import CheckResult
 from ...model.slicing import Slice
@@ -26,7 +27,10 @@ from .reconciliation import ReconciliationMeasurement
 class MeasuredChecks:
     """They read all the checked rows, also in a run of changed rows. One that cannot run affects no other."""
 
-    def __init__(self, table: TablePlan, rows: CheckedRows, rules: Iterable[SqlCheck]) -> None:
+    def __init__(
+        self, table: TablePlan, rows: CheckedRows, rules: Iterable[SqlCheck], overrides: Overrides | None = None
+    ) -> None:
+        self._overrides = overrides
         self.aggregates = Aggregates(rows)
         self._subject = Subject(table, rows, rows.tables.spec.clock, self.aggregates)
         self._look_back = LookBack(self._subject)
@@ -41,7 +45,8 @@ class MeasuredChecks:
         if isinstance(check.test, c.Freshness):
             return FreshnessMeasurement(check, self._subject)
         if isinstance(check.test, c.Anomaly):
-            return AnomalyMeasurement(check, self._subject, self._look_back)
+            is_waived = self._overrides is not None and self._overrides.lowers(self._subject.table, check.name)
+            return AnomalyMeasurement(check, self._subject, self._look_back, is_waived)
         return ReconciliationMeasurement(check, self._subject)
 
     def missing_segments(self) -> list[str]:
