@@ -169,12 +169,10 @@ def _needed(observations: Iterable[Observation]) -> tuple[Observation, ...]:
     """Return the last word on each clock and period, as far as a later run may need it."""
     latest = {each.period or each.at: each for each in sorted(observations, key=lambda each: each.recorded)}
     periods = sorted((each for each in latest.values() if each.period), key=lambda each: each.period or "")
-    runs = [each for each in latest.values() if not each.period]
-    runs_by_clock = sorted(runs, key=lambda each: utc_moment(each.at))
-    # Neither a run with a clock far ahead nor a late one may push out what the others need.
-    newest = max((utc_moment(min(each.at, each.recorded or each.at)) for each in runs), default=None)
-    reach = timedelta(days=DAILY.steps + 1)
-    one_an_hour = {each.at[:13]: each for each in runs_by_clock if newest and newest - utc_moment(each.at) <= reach}
-    last_recorded = sorted(runs_by_clock, key=lambda each: each.recorded)[-RUNS.steps - 1 :]
-    kept = {*one_an_hour.values(), *runs_by_clock[-RUNS.steps - 1 :], *last_recorded}
-    return (*(each for each in runs_by_clock if each in kept), *periods[-_MOST_PERIODS:])
+    runs = sorted((each for each in latest.values() if not each.period), key=lambda each: utc_moment(each.at))
+    # The days are counted back from the oldest of the last runs, so that a clock far ahead pushes out nothing.
+    last, reach = runs[-RUNS.steps - 1 :], timedelta(days=DAILY.steps + 1)
+    one_an_hour = {each.at[:13]: each for each in runs if utc_moment(last[0].at) - utc_moment(each.at) <= reach}
+    late = sorted(runs, key=lambda each: each.recorded)[-RUNS.steps - 1 :]  # A backfill of older days needs these.
+    kept = {*one_an_hour.values(), *last, *late}
+    return (*(each for each in runs if each in kept), *periods[-_MOST_PERIODS:])

@@ -101,7 +101,9 @@ def test_stored_values_know_the_weekday_the_segment_and_the_clock(plan, checker)
     def check(number, **sizes):
         options = {"as_of": utc_text(START + timedelta(number)), "partitioning": split}
         paths = {"t": str(checker.folder / "t.parquet")}
-        earlier = with_earlier_values(RunSpec("", plan.id, EngineKind.LOCAL, tables=paths, **options), plan, store).earlier
+        earlier = with_earlier_values(
+            RunSpec("", plan.id, EngineKind.LOCAL, tables=paths, **options), plan, store
+        ).earlier
         table = {"region": [region for region, size in sizes.items() for _ in range(size)]}
         return checker.run(plan, {"t": table}, earlier=earlier, **options)
 
@@ -176,7 +178,9 @@ def test_each_location_has_its_own_baseline_and_a_date_in_its_path_does_not_coun
 
 def test_days_that_failed_in_earlier_runs_stay_out_until_they_are_mended_or_waived(checker):
     rule = own("{anomaly: rowCount}")
-    runs = Runs(checker, checker.plan(f"- {{name: t, quality: [{rule}], properties: [{{name: day, partitioned: true}}]}}"))
+    runs = Runs(
+        checker, checker.plan(f"- {{name: t, quality: [{rule}], properties: [{{name: day, partitioned: true}}]}}")
+    )
 
     def check(numbers, low=range(8, 30), record=True, **options):
         table = {"day": [day(number) for number in range(30) for _ in range(20 if number in low else 100)]}

@@ -202,4 +202,4 @@ def _too_little(baseline: Baseline, each: Slice) -> str:
     found = f"Too little history: {len(baseline.known)} of the {cadence.least} earlier {cadence.noun}s that it needs."
     if each.period or cadence is DAILY:
         return found
-    return f"{found} A table that is checked whole builds it up for each location in the store, given as store= or --store."
+    return f"{found} A table that is checked whole builds it up for each location, in store= or --store."
