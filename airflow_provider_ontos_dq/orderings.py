@@ -1,7 +1,7 @@
-"""Finds the columns that users' SQL puts in order with no number beside them.
+"""Finds the columns that users' SQL puts in order with no number beside them, or tests for equality.
 
-A CSV file has only text, as have some tables. In text, 9 comes after 10. The job has no SQL parser, so the plan names
-these columns, and `runner.text_order` looks at their values.
+A CSV file has only text, as have some tables. In text, 9 comes after 10, and 7 is not 7.0. The job has no SQL parser,
+so the plan names these columns, and `runner.text_order` looks at their values.
 """
 
 from __future__ import annotations
@@ -31,13 +31,24 @@ _GIVES_ANY_ARGUMENT = (exp.Coalesce, exp.Greatest, exp.Least, exp.Array, exp.Dis
 def orderings_in(tree: exp.Expr, physical: Mapping[str, str] | None = None) -> tuple[Ordering, ...]:
     """Return the orderings of a query or an expression. ``physical`` has the columns by other names, in lower case."""
     origins, found = _Origins(tree), []
-    for operands in _ordered_together(tree):
-        texts = [each.name for each in operands if each.is_string]
-        columns = [origins.of(each) for each in operands if not each.is_string]
-        if columns and all(columns):
-            names = {(physical or {}).get(name, name).lower() for each in columns for name in each}
-            found.append(Ordering(tuple(sorted(names)), tuple(filter(_NUMBER.fullmatch, texts))))
+    for equality, groups in ((False, _ordered_together(tree)), (True, _tested_for_equality(tree))):
+        for operands in groups:
+            texts = [each.name for each in operands if each.is_string]
+            columns = [origins.of(each) for each in operands if not each.is_string]
+            if columns and all(columns) and not (equality and texts):  # To equal a string is to have that spelling.
+                names = {(physical or {}).get(name, name).lower() for each in columns for name in each}
+                found.append(Ordering(tuple(sorted(names)), tuple(filter(_NUMBER.fullmatch, texts)), equality))
     return tuple(dict.fromkeys(found))
+
+
+def _tested_for_equality(tree: exp.Expr) -> Iterator[list[exp.Expr]]:
+    for node in tree.walk():
+        if isinstance(node, exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.NullSafeNEQ | exp.Nullif):
+            yield list(node.iter_expressions())
+        elif isinstance(node, exp.In):
+            yield from ([node.this, each] for each in node.iter_expressions() if each is not node.this)
+        elif isinstance(node, exp.Case) and node.this:
+            yield from ([node.this, each.this] for each in node.args["ifs"])
 
 
 def _ordered_together(tree: exp.Expr) -> Iterator[list[exp.Expr]]:

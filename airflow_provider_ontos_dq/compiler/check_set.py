@@ -136,8 +136,21 @@ class CheckSet:
 def _with_suffix(check: Check, contract: str) -> Check:
     """Return the check with a hash in its name. It leaves out the contract's id, which Ontos renews with a version."""
     severity = None if check.severity is Severity.ERROR else check.severity
-    # The orderings follow from the SQL. In the hash they would rename the checks of released plans.
-    test = replace(check.test, orderings=()) if isinstance(check.test, c.Query | c.DqxRule) else check.test
+    test = _as_hashed(check.test)
     content = json.dumps(encode([test, severity, check.tolerance, check.thresholds, check.percent]), sort_keys=True)
     portable = content.replace(json.dumps(f"{contract}/")[:-1], '"')
     return replace(check, name=f"{check.name}.{digest(portable)[:8]}")
+
+
+def _as_hashed(test: c.Constraint) -> c.Constraint:
+    """Return a test without the orderings that would rename the checks of released plans. They follow from the SQL."""
+    if isinstance(test, c.Reconciliation):
+        own, theirs = map(_without_equalities, (test.measure, test.source_measure))
+        return replace(test, measure=own, source_measure=theirs)
+    if isinstance(test, c.Expression):
+        return _without_equalities(test)
+    return replace(test, orderings=()) if isinstance(test, c.Query | c.DqxRule) else test
+
+
+def _without_equalities(test: c.Expression) -> c.Expression:
+    return replace(test, orderings=tuple(each for each in test.orderings if not each.equality))

@@ -315,6 +315,10 @@ class Expression(Test):
     """For each column its declared type as Spark DDL, or nothing. Text is converted to it."""
     orderings: tuple[Ordering, ...] = ()
 
+    def orders(self, column: str) -> bool:
+        """Return True if the condition puts a column's values in order."""
+        return any(column.lower() in each.columns for each in self.orderings if not each.equality)
+
     def text(self, columns: Sequence[str]) -> str:
         """Return the condition, with the given text in place of each column."""
         return "".join(part + column for part, column in zip(self.parts, (*columns, ""), strict=True))

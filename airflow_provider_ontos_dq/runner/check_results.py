@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,7 +46,7 @@ class Judge:
             return judge(None)
         results = self.overrides.results(self.table, rule.check, judge, self.counts.rows)
         if (unassigned := self.unassigned.get(rule)) and not unassigned.fail(rule.check):
-            return {key: unassigned.waived(result, rule.check) for key, result in results.items()}
+            return _mapped(results, lambda result: unassigned.waived(result, rule.check))
         return results
 
     @functools.cached_property
@@ -65,10 +65,8 @@ class Judge:
         else:
             results = self._judge_table(rule, keys)
         if (unassigned := self.unassigned.get(rule)) and unassigned.fail(rule.check):
-            return {key: unassigned.added_to(result, rule.check) for key, result in results.items()}
-        empty = {key: results[key] for key in keys if not self.counts.rows.get(key)}
-        without_rows = {id(result): untested(result) for result in {id(each): each for each in empty.values()}.values()}
-        return results | {key: without_rows[id(result)] for key, result in empty.items()}
+            return _mapped(results, lambda result: unassigned.added_to(result, rule.check))
+        return results | _mapped({key: results[key] for key in keys if not self.counts.rows.get(key)}, untested)
 
     def _judge_rows(self, rule: SqlCheck, keys: Sequence[str]) -> dict[str, CheckResult]:
         """Judge a check whose failing rows were counted."""
@@ -129,7 +127,7 @@ class Judge:
             for key in keys
         }
         if rows.unique_in_table and cut.columns:
-            return {key: _with_snapshot_advice(result) for key, result in results.items()}
+            return _mapped(results, _with_snapshot_advice)
         return results
 
     def _judge_slice(self, rule: SqlCheck, key: str) -> CheckResult:
@@ -152,6 +150,12 @@ class Judge:
         value = queries.run_query(test, self.rows, self.table.key, key)
         result = judge_check(check, self.counts.rows.get(key, 0), None, value, doubt)
         return replace(result, status=Status.UNCHECKED) if doubt and result.status is Status.PASSED else result
+
+
+def _mapped(results: Mapping[str, CheckResult], change: Callable[[CheckResult], CheckResult]) -> dict[str, CheckResult]:
+    """Return the results with a change made to each. Those that were one object stay so."""
+    changed = {place: change(result) for place, result in {id(each): each for each in results.values()}.items()}
+    return {key: changed[id(result)] for key, result in results.items()}
 
 
 def _with_snapshot_advice(result: CheckResult) -> CheckResult:

@@ -16,7 +16,7 @@ from ..model.sqltypes import quote
 from ..sql import text as sql
 from ..sql.helpers import Duplicates, Helper, Lookup, merged
 from ..sql.slices import Slices, slices
-from .declared_keys import opaque
+from .declared_keys import opaque, opaque_rows
 from .joins import array_id, union, with_lookup
 from .tables import OpenTable, Tables
 from .users_sql import expression_for_run
@@ -79,6 +79,11 @@ class CheckedRows:
         key = self.slices.split.key(list(groups))
         return grouped.agg(*map(F.expr, aggregates)).selectExpr(f"CAST({key} AS STRING) AS {PART}", "*").drop(*groups)
 
+    def require_files(self) -> None:
+        """Open the data files of a Delta table. Its log alone can give a row count, even when they are gone."""
+        if self.opened.version is not None:
+            opaque_rows(self.rows).count()
+
     def require_matching_format(self, table: TablePlan, keys_with_rows: Iterable[str]) -> None:
         """Refuse a date format that fits no row. With it every partition is empty, and would pass for ever."""
 
@@ -138,7 +143,7 @@ class CheckedRows:
 
     def _may_span_partitions(self, helper: Duplicates) -> bool:
         """Return True if a key must be sought in other partitions. One that holds the partition columns is in none."""
-        return self.unique_in_table and not set(map(quote, self.slices.cut.columns)) <= set(helper.key)
+        return self.unique_in_table and not set(map(quote, self.slices.cut.used)) <= set(helper.key)
 
     def _with_shared(self, frame: DataFrame, helper: Duplicates) -> DataFrame:
         name, shared = helper.name, self.shared_keys(helper)

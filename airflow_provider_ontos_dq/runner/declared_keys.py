@@ -14,8 +14,5 @@ def opaque(column: str) -> str:
 
 
 def opaque_rows(frame: DataFrame) -> DataFrame:
-    """Return the same rows, of which the optimiser knows neither keys nor statistics. Filters still reach the scan.
-
-    This is for SQL that users wrote, where any column may be grouped.
-    """
+    """Return the same rows, of which the optimiser knows neither keys nor statistics. Filters reach the scan."""
     return frame.selectExpr("*", "explode(array(1)) AS dq_once").drop("dq_once")

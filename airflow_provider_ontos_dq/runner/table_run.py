@@ -30,11 +30,11 @@ from .engine_errors import describe, without_data
 from .failure_conditions import FailureCondition, with_supplied
 from .measured.checks import MeasuredChecks
 from .sample_scope import SampleScope
-from .sampling import Sampler
+from .sampling import Sampler, Samples
 from .slice_results import Findings, Judged, slice_results
 from .tables import Tables, setting_for
 from .text_order import require_true_order, require_true_order_in_shape
-from .unassigned_rows import count_unassigned
+from .unassigned_rows import find_unassigned
 from .users_sql import expression_for_run
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class TableRun:
             if not rule.error and (metadata := dqx_rule(rule, target, tables.names))
         }
         self.changed = ChangedRows(table, self.rows, self.rules)
-        self.measured = MeasuredChecks(table, self.rows, self.rules)
+        self.measured = MeasuredChecks(table, self.rows, self.rules, overrides)
         self.counts = counting.Counts(aggregates=self.measured.aggregates)
         self.failing: dict[SqlCheck, FailureCondition] = {}
 
@@ -83,6 +83,8 @@ class TableRun:
             except Exception as error:
                 self.counts.errors[rule] = describe(error)
         left = left_out.count_left_out(self.rows)
+        if not self.failing:
+            self.rows.require_files()
         self.changed.count(self.failing, self.counts)
         found = [*self.counts.rows, *self.measured.missing_segments()]
         self.rows = replace(self.rows, slices=self.rows.slices.with_found(found))
@@ -90,12 +92,14 @@ class TableRun:
             self._review_users_sql(rule)
         if self.spec.policy.allow_empty:
             self.rows.require_matching_format(self.table, (key for key, size in self.counts.rows.items() if size))
+        counted = [rule for rule in self.failing if rule not in self.counts.errors]
+        unassigned = find_unassigned(self.table, self.rows, counted, self._sample)
         judge = Judge(
             table=self.table,
             rows=self.rows,
             counts=self.counts,
             counted=self.failing,
-            unassigned=count_unassigned(self.rows, (rule for rule in self.failing if rule not in self.counts.errors)),
+            unassigned=unassigned.by_check,
             as_dqx=self.as_dqx,
             measured=self.measured,
             overrides=self.overrides,
@@ -105,7 +109,7 @@ class TableRun:
         problem, notes = self._quarantine(judged)
         findings = Findings(judged, self.counts.rows, left, unchecked, problem, unsampled, notes)
         results = slice_results(self.table, self.rows, findings)
-        return self.changed.reported(results, self.rows.slices)
+        return unassigned.warned(self.changed.reported(results, self.rows.slices))
 
     def _prepare(self, rule: SqlCheck) -> None:
         """Find the condition under which a row fails, for a rule that has one."""
@@ -173,14 +177,20 @@ class TableRun:
         failing = {rule: FailureCondition.of(rule) if rule.passes else self.failing[rule] for rule in wanted}
         scope = SampleScope(self.rows, self.table, wanted)
         for read, own in self.changed.divide(failing):
-            sampler = Sampler(read, self.table, self.spec.sampling, own, scope)
-            try:
-                sampler.collect()
-            except Exception as error:  # The counts stand without samples.
-                log.warning("Some sample rows of %s could not be read: %s", self.table.table, describe(error))
-            for (rule, key), rows in sampler.samples.items():
-                judged[rule][key] = replace(judged[rule][key], samples=tuple(rows))
+            for (rule, key), rows in self._sample(read, own, scope).items():
+                result = judged[rule][key]  # It may have samples of rows in no partition.
+                judged[rule][key] = replace(result, samples=(*rows, *result.samples)[: self.spec.sampling.rows])
         return scope.left_out
+
+    def _sample(self, rows: CheckedRows, failing: Mapping[SqlCheck, FailureCondition], scope: SampleScope) -> Samples:
+        if self.spec.sampling.rows <= 0:
+            return {}
+        sampler = Sampler(rows, self.table, self.spec.sampling, failing, scope)
+        try:
+            sampler.collect()
+        except Exception as error:  # The counts stand without samples.
+            log.warning("Some sample rows of %s could not be read: %s", self.table.table, describe(error))
+        return sampler.samples
 
     def _quarantine(self, judged: Judged) -> tuple[str, tuple[str, ...]]:
         """Write the quarantine tables. Return what went wrong, if anything, and notes for the report."""
@@ -197,7 +207,7 @@ class TableRun:
         try:
             return "", quarantine.separate(self.rows, self.table, targets, broken, self.counts.rows)
         except Exception as error:
-            return f"Quarantine failed: {describe(error)}", ()
+            return f"Quarantine failed: {error if isinstance(error, BrokenCheck) else describe(error)}", ()
 
 
 def _has_users_sql(rule: SqlCheck) -> bool:

@@ -1,10 +1,14 @@
-"""Refuses a rule that would put numbers or dates that are stored as text in the order of that text."""
+"""Refuses a rule that would put numbers or dates that are stored as text in the order of that text.
+
+So too a rule that would tell two spellings of one value apart, such as 7 and 7.0.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from ..model import constraints as c
 from ..model.errors import BrokenCheck
@@ -29,7 +33,9 @@ def require_true_order(test: c.Constraint, table: str, tables: Tables) -> None:
     ``table`` is the key of the table that it stands on.
     """
     if isinstance(test, c.Expression):
-        _require(test.orderings, [table], tables, tuple(c.Kind))
+        as_stored = [each for each in test.orderings if not any(map(test.orders, each.columns))]
+        _require([each for each in test.orderings if each not in as_stored], [table], tables, tuple(c.Kind))
+        _require(as_stored, [table], tables, [kind for kind in c.Kind if kind is not c.Kind.STRING])
     elif isinstance(test, c.Query):
         _require(test.orderings, set(test.tables.values()), tables, QUERY_KINDS)
     elif isinstance(test, c.DqxRule):
@@ -58,11 +64,17 @@ def _require(
         texts = [frame for frames in columns for frame in frames]
         texts += [tables.spark.sql(f"SELECT {sql.string(text)} AS dq_text") for text in ordering.texts]
         values = union(texts).distinct().selectExpr("dq_text", f"{_VALUE} AS dq_value")
-        wrong = f"{_BEFORE} >= dq_value OR {sql.search('dq_text', _YEAR_LAST)} AS dq_wrong"
-        if values.selectExpr(wrong).where("dq_wrong").take(1):
+        if ordering.equality:
+            same = values.where("dq_value IS NOT NULL").groupBy("dq_value", F.expr("try_cast(dq_text AS DOUBLE)"))
+            wrong = same.agg(F.expr("count(*) > 1 AS dq_wrong"))
+            fault = "compared as text, in which 7 is not 7.0"
+        else:
+            wrong = values.selectExpr(f"{_BEFORE} >= dq_value OR {sql.search('dq_text', _YEAR_LAST)} AS dq_wrong")
+            fault = "ordered as text, in which 9 comes after 10"
+        if wrong.where("dq_wrong").take(1):
             declare = ", or give a logicalType in the contract where there is none" if converted else ""
             raise BrokenCheck(
-                f"The values of {' and '.join(ordering.columns)} would be ordered as text, in which 9 comes after 10. "
+                f"The values of {' and '.join(ordering.columns)} would be {fault}. "
                 + (advice or f"Add a CAST to the SQL{declare}.")
             )
 

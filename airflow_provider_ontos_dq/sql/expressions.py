@@ -43,7 +43,7 @@ def typed_column(test: c.Expression, name: str, stored: SqlType, declared: SqlTy
     if stored.name == "string" and declared.kind not in (None, c.Kind.STRING):
         return value_in(quote(name), stored.text_of or TextOf(declared))
     meant = stored.text_of
-    if meant is None or not any(name.lower() in ordering.columns for ordering in test.orderings):
+    if meant is None or not test.orders(name):
         return quote(name)
     # ODCS 3.0 calls timestamps dates too.
     return moment_in(quote(name), meant.formats) if meant.type.name == "date" else value_in(quote(name), meant)

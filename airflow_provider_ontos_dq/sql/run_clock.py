@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta, timezone
 
+from ..model.sqltypes import quote
+
 _GAP = r"(?:\s|--[^\n]*\n|/\*(?:(?!\*/).)*\*/)*"
 _WITHOUT_PARENTHESES = ("current_timestamp", "current_date", "current_time")
 _FUNCTIONS = (*_WITHOUT_PARENTHESES, "now", "getdate", "curdate", "localtimestamp", "unix_timestamp")
@@ -34,7 +36,9 @@ def at_clock(text: str, clock: datetime, columns: Iterable[str]) -> str:
     def literal(found: re.Match[str]) -> str:
         if word := found["typed"] or found["cast"]:
             return (found["before"] or "") + _spelled(word, found["type_before"] or found["type_after"], now)
-        if found["called"] or (found["bare"] and found["bare"].lower() not in names):
+        if found["bare"] and found["bare"].lower() in names:
+            return quote(found["bare"])
+        if found["called"] or found["bare"]:
             return _value((found["called"] or found["bare"]).lower(), found["digits"], now)
         return found[0]
 

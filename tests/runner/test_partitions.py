@@ -38,6 +38,7 @@ LAYOUTS = {
     "three integers": ({"y": [2026] * 4, "m": pa.array([3, 3, 3, 4], pa.int8()), "d": [28, 28, 30, 28]}, {}),
     "three strings": ({"day": ["28", "28", "30", "x"], "month": ["03", "3", "03", "03"], "year": ["2026"] * 4}, {}),
 }
+WITH_A_ROW_IN_NO_PARTITION = ("string", "formatted", "time first", "three strings")
 
 
 def summary(report):
@@ -49,7 +50,8 @@ def test_each_partition_gets_its_own_verdict(checker, layout):
     columns, settings = LAYOUTS[layout]
     plan, tables = checker.plan(CONTRACT), {"t": {**columns, "v": [None, 1, 1, None]}}
     partitioning = Partitioning(tuple(columns), **settings)
-    expected = [(DAYS[0], 2, 1, "failed"), (DAYS[1], 0, 0, "failed"), (DAYS[2], 1, 0, "passed")]
+    good = "warned" if layout in WITH_A_ROW_IN_NO_PARTITION else "passed"
+    expected = [(DAYS[0], 2, 1, "failed"), (DAYS[1], 0, 0, "failed"), (DAYS[2], 1, 0, good)]
     assert summary(checker.run(plan, tables, partitions=DAYS, partitioning=partitioning)) == expected
     assert summary(checker.run(plan, tables, partitions=DAYS[::2], partitioning=partitioning)) == expected[::2]
     assert summary(checker.run(plan, tables, partitions=DAYS[2:], partitioning=partitioning)) == expected[2:]
@@ -272,3 +274,13 @@ def test_one_hour_can_be_asked_for_in_the_columns_own_format(checker):
     table, hourly = {"p": ["2026-03-28-14", "2026-03-28-00"], "v": [None, 1]}, Partitioning(format="%Y-%m-%d-%H")
     report = checker.run(checker.plan(BY_DAY), {"t": table}, partitions=("2026-03-28-14",), partitioning=hourly)
     assert summary(report) == [("2026-03-28-14", 1, 1, "failed")]
+
+
+@pytest.mark.parametrize("partitions", [(), ("a",)])
+def test_a_delta_table_whose_data_file_is_gone_is_broken(checker, tmp_path, partitions):
+    write_deltalake(tmp_path / "t", pa.table({"p": ["a", "a"], "v": [1, 2]}), partition_by=["p"])
+    columns = "[{name: p, partitioned: true}, {name: v, logicalType: integer}]"
+    plan = checker.plan(f"- {{name: t, properties: {columns}, quality: [{{metric: rowCount, mustBeGreaterThan: 1}}]}}")
+    assert checker.run(plan, {"t": tmp_path / "t"}, partitions=partitions).verdict == "passed"
+    next(tmp_path.glob("t/*/*.parquet")).unlink()
+    assert checker.run(plan, {"t": tmp_path / "t"}, partitions=partitions).verdict == "broken"

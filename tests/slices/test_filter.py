@@ -108,3 +108,16 @@ def test_a_filter_that_does_not_fit_the_table_breaks_it(checker, condition, comp
 def test_the_guard_refuses(condition, complaint):
     with pytest.raises(InputError, match=f"The filter of t .*{complaint}"):
         where(condition)
+
+
+@pytest.mark.parametrize("condition", ["orders.amount > 0", "`Orders` . `amount` > 0", "sales.fact.amount > 0"])
+def test_a_filter_may_name_its_table(checker, condition):
+    plan = checker.plan("- {name: orders, physicalName: sales.fact, properties: [{name: amount, required: true}]}")
+    (result,) = checker.run(plan, {"orders": {"amount": [1, -1]}}, where=row_filters({"orders": condition})).results
+    assert (result.verdict, result.rows, result.where) == ("passed", 1, "amount > 0")
+
+
+def test_a_struct_that_is_named_like_its_table_keeps_its_fields(checker):
+    plan = checker.plan("- {name: orders, properties: [{name: amount}]}")
+    rows = {"amount": [1, 1], "orders": [{"amount": 1}, {"amount": -1}]}
+    assert checker.run(plan, {"orders": rows}, where=row_filters({"orders": "orders.amount > 0"})).results[0].rows == 1

@@ -173,3 +173,13 @@ def test_a_placeholder_that_stays_text_breaks_its_rule(checker, text):
 )
 def test_a_condition_that_null_keeps_from_failing_is_broken(checker, text, status):
     assert run(checker, expression(text))[0].status == status
+
+
+@pytest.mark.parametrize(("terms", "status"), [(1000, "failed"), (5000, "broken")])
+@pytest.mark.parametrize("kind", ["query", "expression"])
+def test_a_long_chain_runs_or_is_refused_with_the_limit(checker, kind, terms, status):
+    chain = " OR ".join(f"id = {number + 2}" for number in range(terms))
+    rule = {"query": f"SELECT count(*) FROM orders WHERE {chain}", "mustBe": 5}
+    check, _ = run(checker, rule if kind == "query" else expression(chain))
+    assert check.status == status, check.detail
+    assert ("limit of 2,000" in check.detail) == (status == "broken")

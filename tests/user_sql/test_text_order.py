@@ -15,7 +15,7 @@ NONE_OF = "SELECT count(*) FROM orders WHERE "
 def status(checker, rule, text=UNDERPAID, **declared):
     properties = [{"name": name, **declared} for name in ("paid", "total")]
     check, _ = run(checker, rule, checker.file("t.csv", text), properties)
-    assert check.status != "broken" or "would be ordered as text" in check.detail, check.detail
+    assert check.status != "broken" or " as text, in which" in check.detail, check.detail
     return check.status
 
 
@@ -72,6 +72,31 @@ def test_numbers_are_not_ordered_as_text(checker, rule):
 )
 def test_only_values_that_have_another_order_as_text_break_a_rule(checker, condition, text, declared, expected):
     assert status(checker, query(NONE_OF + condition), text, **declared) == expected
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        expression("paid <> total"),
+        expression("paid IS DISTINCT FROM total"),
+        expression("paid NOT IN (total)"),
+        expression("CASE paid WHEN total THEN false ELSE true END"),
+        query(NONE_OF + "paid = total"),
+        query(NONE_OF + "paid IN (SELECT total FROM orders)"),
+    ],
+    ids=lambda rule: rule.get("query") or rule["implementation"]["expression"],
+)
+def test_two_spellings_of_a_number_are_not_told_apart(checker, rule):
+    spellings = "paid,total\n7,7.0\n"
+    assert status(checker, rule, spellings) == "broken"
+    assert status(checker, rule, spellings, logicalType="number", physicalType="STRING") == "broken"
+    assert status(checker, rule, spellings, logicalType="number") == "failed"
+    assert status(checker, rule, spellings, logicalType="string") == "passed"
+    assert status(checker, rule, "paid,total\n9,10\n0.12345678901,0.12345678902\na,b\n") == "passed"
+
+
+def test_a_string_in_the_sql_is_compared_as_it_is_spelled(checker):
+    assert status(checker, expression("paid <> '07'"), "paid,total\n7,1\n7.0,1\n") == "passed"
 
 
 def test_a_column_that_a_subquery_converts_is_ordered_as_a_number(checker):

@@ -146,13 +146,16 @@ def _known_to_spark(stored: pyarrow.DataType) -> pyarrow.DataType:
 
     if pa.types.is_dictionary(stored):
         return _known_to_spark(stored.value_type)
-    if pa.types.is_timestamp(stored) and stored.unit == "ns":
+    if pa.types.is_timestamp(stored):
         return pa.timestamp("us", stored.tz)
     if pa.types.is_struct(stored):
         return pa.struct([field.with_type(_known_to_spark(field.type)) for field in stored])
     if pa.types.is_list(stored) or pa.types.is_large_list(stored) or pa.types.is_fixed_size_list(stored):
         item = _known_to_spark(stored.value_type)
         return pa.list_(item) if item != stored.value_type or pa.types.is_fixed_size_list(stored) else stored
+    if pa.types.is_map(stored):
+        key, item = _known_to_spark(stored.key_type), _known_to_spark(stored.item_type)
+        return stored if (key, item) == (stored.key_type, stored.item_type) else pa.map_(key, item)
     wider = {
         pa.uint8(): pa.int16(),
         pa.uint16(): pa.int32(),

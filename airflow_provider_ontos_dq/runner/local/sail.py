@@ -21,6 +21,8 @@ def sail_session() -> Iterator[SparkSession]:
     os.environ.setdefault("RUST_LOG", "off")  # Its errors reach the report, and its log could show values.
     # A file's minimum and maximum leave out NaN. Where they are equal, Sail would read NaN as that number.
     os.environ["SAIL_EXECUTION__COLLECT_STATISTICS"] = "false"
+    # Sail plans by recursion, and an overflow kills the process. Only the pages that it uses take memory.
+    os.environ["SAIL_RUNTIME__STACK_SIZE"] = str(128 * 2**20)
     # Under `python -c`, PySpark's client believes that it is running its doctests, and exits.
     vars(sys.modules["__main__"]).setdefault("__file__", "<string>")
     warnings.filterwarnings("ignore", message="PySpark does not yet fully support pandas")

@@ -28,6 +28,8 @@ _WHOLE = "DECIMAL(20,0)"
 _EXTRA_PLACES = 4
 """Sail's quotient and average have this many more decimal places than the dividend, and are not rounded."""
 _MOST_TOKENS_AROUND = 16
+MAX_DEPTH = 2000
+"""Of a query's tree. The stack that `sail_session` gives Sail holds more."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def query_as_on_spark(text: str, tables: Mapping[str, SqlType]) -> str:
     """Return a query that gives on Sail what ``text`` gives on Spark, or fails. ``tables`` has the row types."""
     try:
         tree = sqlglot.parse_one(text, read=DIALECT)
+        _refuse_too_deep(tree)
         # Finding the types changes a tree, so it is done on a copy whose nodes know their originals.
         originals = list(tree.walk())
         typed = tree.copy()
@@ -74,6 +77,17 @@ def condition_as_on_spark(condition: str, row: SqlType) -> str:
     """Return the same as `query_as_on_spark`, for a condition on one row."""
     start, end = "SELECT 1 FROM dq_row WHERE (", ")"
     return query_as_on_spark(start + condition + end, {"dq_row": row}).removeprefix(start).removesuffix(end)
+
+
+def _refuse_too_deep(tree: exp.Expr) -> None:
+    level = [tree]
+    for _ in range(MAX_DEPTH):
+        if not (level := [child for node in level for child in node.iter_expressions()]):
+            return
+    raise BrokenCheck(
+        f"The SQL chains or nests more than the local engine's limit of {MAX_DEPTH:,} operators. "
+        "Write IN (...) in place of many ORs, or split the rule."
+    )
 
 
 def _wraps(node: exp.Expr, types: NumberTypes) -> Iterator[_Wrap]:

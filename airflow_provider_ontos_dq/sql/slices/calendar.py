@@ -66,7 +66,8 @@ def by_parts(fields: Sequence[Field], periods: Mapping[Slice, Period]) -> Cut:
         for part, field in used.items()
     ]
     where = sql.all_of([*filters, is_in(combined, every) if len(every) > 1 else sql.TRUE])
-    return Cut(where, *grouped(combined, values, as_text=False), valid=_is_a_date(used))
+    unused = tuple(name for name, _ in fields[needed:])
+    return Cut(where, *grouped(combined, values, as_text=False), valid=_is_a_date(used), unused=unused)
 
 
 def with_hours(days: Cut, hour: Field, spans: Mapping[Slice, Span], day_of: Mapping[datetime, Slice]) -> Cut:

@@ -40,6 +40,8 @@ class Cut:
     """The columns hold what a clock shows, and not moments."""
     columns: tuple[str, ...] = ()
     """The partition columns, as the table spells them."""
+    unused: tuple[str, ...] = ()
+    """Those of them that are finer than the partitions, as an hour's column is for days."""
     folders: tuple[str, ...] = ()
     """The columns by which to partition a copy: none for a timestamp, which has too many values."""
 
@@ -53,9 +55,14 @@ class Cut:
         return self.key if self.several else sql.string(next(iter(self.keys.values())))
 
     @property
+    def used(self) -> tuple[str, ...]:
+        """The columns that decide in which partition a row lies."""
+        return tuple(name for name in self.columns if name not in self.unused)
+
+    @property
     def lacks_value(self) -> str:
         """True for a row that is in no partition of any run, because a partition column is NULL."""
-        return sql.any_of(f"{quote(name)} IS NULL" for name in self.columns)
+        return sql.any_of(f"{quote(name)} IS NULL" for name in self.used)
 
     @property
     def invalid(self) -> str:

@@ -80,7 +80,7 @@ def _by_columns(table: TablePlan, fields: list[Field], wanted: Sequence[Slice], 
     if (unit := unit_of(spans.values())) is None:
         raise too_coarse(names, wanted[0])
     if unit is Grain.DAY or day[1].name.startswith("timestamp"):
-        return _by_column(table, day, wanted, partitioning)
+        return replace(_by_column(table, day, wanted, partitioning), unused=(hour[0],))
     day_of = calendar.days_around(spans)
     days = _by_column(table, day, list(dict.fromkeys(day_of.values())), partitioning)
     return calendar.with_hours(days, hour, spans, day_of)
