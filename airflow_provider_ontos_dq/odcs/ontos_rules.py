@@ -16,9 +16,9 @@ from ..model.sqltypes import quote
 from . import ontos_forms as forms
 from .model import Contract, Property, Schema
 from .ontos_forms import Translation
-from .ontos_stored import Rule, StoredRule, editable, replaces, without_copies
+from .ontos_stored import Rule, StoredRule, editable, replaces, rule_stem, without_copies
 from .overlay import source_id
-from .quality import ARGUMENTS
+from .quality import ARGUMENTS, unchecked_severity
 from .remarks import SOME_COLUMN, Remarks, pointer_to
 
 if TYPE_CHECKING:
@@ -256,7 +256,10 @@ class _Translator:
     def _report(self, placed: StoredRule, title: str, reason: str) -> None:
         constraint = f"odcs:{placed.rule.get('type') or 'library'}"
         schemas = [placed.schema] if placed.schema else self.contract.schemas
+        severity, stem = unchecked_severity(placed.rule), rule_stem(placed.prop, title)
         for schema in schemas:
             column_unknown = not placed.prop and (not placed.schema or forms.needs_column(placed.text))
             pointer = SOME_COLUMN if column_unknown else pointer_to(schema, placed.prop)
-            self.remarks.not_checked(self.contract, schema, constraint, title, reason, pointer)
+            self.remarks.not_checked(
+                self.contract, schema, constraint, title, reason, pointer, severity=severity, stem=stem
+            )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -39,6 +40,11 @@ class StoredRule:
     @property
     def title(self) -> str:
         return str(self.rule.get("name") or self.rule.get("id") or self.text)[:100]
+
+
+def rule_stem(prop: Property | None, title: str) -> str:
+    """Return a rule's column and title, as they stand in the name by which an override waives it."""
+    return ".".join(filter(None, (prop and prop.column, re.sub(r"\W+", "_", title).strip("_")[:100])))
 
 
 def editable(element: Schema | Property) -> Rule:

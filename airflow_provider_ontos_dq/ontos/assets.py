@@ -12,6 +12,10 @@ from .errors import MissingPermission, NotFound
 _PLATFORMS = ("", "databricks", "unity catalog", "unity_catalog")
 
 
+class NoTable(NotCheckable):
+    """What is linked to a class is no table in Databricks, or is gone, so no load goes unchecked."""
+
+
 @dataclass(frozen=True)
 class TableAsset:
     id: str
@@ -25,7 +29,7 @@ def read_asset(client: OntosClient, asset_id: str) -> Row:
     try:
         return client.asset(asset_id)
     except NotFound as error:
-        raise NotCheckable("The asset has been deleted. Remove the link on the class's page.") from error
+        raise NoTable("The asset has been deleted. Remove the link on the class's page.") from error
     except MissingPermission as error:
         raise NotCheckable(
             "The role may not read this asset. Grant it Read/Write on the feature 'assets', under Settings, Roles."
@@ -41,11 +45,11 @@ def table_asset(client: OntosClient, asset: Row) -> TableAsset:
             raise NotCheckable("The column belongs to no table in Ontos. Add it to its table's asset.")
         return table_asset(client, read_asset(client, parents[0]["source_id"]))
     if kind not in ("Table", "View"):
-        raise NotCheckable(f"It is a {kind}, not a table. Link its tables to the class, and remove this link.")
+        raise NoTable(f"It is a {kind}, not a table. To check its tables, link them to the class.")
     retired = asset.get("status") in ("retired", "archived")
     table = (asset.get("location") or "").strip().lower()
     if platform.lower() not in _PLATFORMS and not retired:
-        raise NotCheckable(f"It is on {platform}, and only tables in Databricks are checked. Remove the link.")
+        raise NoTable(f"It is on {platform}, and only tables in Databricks are checked.")
     if not is_table_name(table) and not retired:
         raise NotCheckable(f"Its location, {table!r}, is not catalog.schema.table. Edit the asset in Ontos.")
     return TableAsset(asset["id"], table, retired)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from ..errors import InputError, NotCheckable
-from ..model.plan import Note, NoteKind, Unchecked
+from ..model.codec import digest
+from ..model.plan import UNCHECKED, Note, NoteKind, Severity, Unchecked
 from ..odcs.model import Contract, Property, Schema
 from ..odcs.reader import read_contract
 from ..odcs.remarks import Remarks
-from .assets import asset_links, is_table_name, read_asset, table_asset
+from .assets import NoTable, asset_links, is_table_name, read_asset, table_asset
 from .assignments import ASSET, COLUMN, CONTRACT, PROPERTY, TABLE, Assignments, Entity, Links, table_of
 from .client import OntosClient, Row
 from .directory import HIDDEN_DRAFTS, Directory, current, is_in_force, is_newer, is_retired
@@ -54,16 +55,20 @@ class ClassLinks:
         ]
         """One version of each linked contract, then a contract for each table that is linked directly."""
 
-    def _not_checked(self, source: str, reason: str) -> None:
-        self.remarks.unchecked.append(Unchecked("ontos:link", source, f"It is linked to the class. {reason}"))
+    def _not_checked(self, source: str, reason: str, severity: Severity | None = Severity.ERROR) -> None:
+        """List a link that may stand for a table of the class. By default it blocks, as that table is not checked."""
+        reason, name = f"It is linked to the class. {reason}", f"link.{digest(source)[:8]}.{UNCHECKED}"
+        self.remarks.unchecked.append(Unchecked("ontos:link", source, reason, severity=severity, check=name))
 
     def _out_of_use(self, source: str, status: str) -> None:
         text = f"It is linked to the class, and is not checked because its status is {status}."
         self.remarks.notes.append(Note(NoteKind.DEACTIVATED, source, text))
 
     def _is_assigned(self, element: Schema | Property) -> bool:
-        in_columns = not self._rows_only and any(map(self._is_assigned, element.properties))
-        return in_columns or not self._iris.isdisjoint(element.iris)
+        if self._rows_only:
+            return not self._iris.isdisjoint(element.iris)
+        iris = (*element.iris, *(element.contract_iris if isinstance(element, Schema) else ()))
+        return not self._iris.isdisjoint(iris) or any(map(self._is_assigned, element.properties))
 
     def _contracts(self, entities: list[Entity]) -> list[Contract]:
         linked = {entity.contract or "" for entity in entities}
@@ -71,7 +76,8 @@ class ClassLinks:
         versions = {each.id: each for each in self._load(r["id"] for f in families for r in f if r["id"] in linked)}
         for gone in sorted(linked - versions.keys()):
             remedy = "If it was deleted, remove the link on the class's page."
-            self._not_checked(f"the contract {gone}", f"Ontos does not return this contract. {remedy} {HIDDEN_DRAFTS}")
+            reason = f"Ontos does not return this contract. {remedy} {HIDDEN_DRAFTS}"
+            self._not_checked(f"the contract {gone}", reason, None)  # Either way, it is not in force.
         assigned = {each.id for each in versions.values() if any(map(self._is_assigned, each.schemas))}
         contracts = []
         for family in families:
@@ -125,8 +131,8 @@ class ClassLinks:
         elif chosen is row:
             self._not_checked(
                 source,
-                "The link reaches no table: it names a schema or column that is gone, or it is on a contract whose "
-                "schemas all have classes of their own. Link a schema to the class, and remove this link.",
+                "The link reaches no table: it names a schema or column that is gone. "
+                "Link a schema to the class, and remove this link.",
             )
         else:
             self._not_checked(
@@ -153,6 +159,8 @@ class ClassLinks:
                 else:
                     table = self._table_of(entity)
                     _merge(links.setdefault(table, {}), self._assignments.of_table(table))
+            except NoTable as reason:
+                self.remarks.notes.append(Note(NoteKind.INAPPLICABLE, source, f"It is linked to the class. {reason}"))
             except NotCheckable as reason:
                 self._not_checked(source, str(reason))
         if self._assignments.everything is not None:
@@ -167,7 +175,7 @@ class ClassLinks:
             raise NotCheckable("To read such links, the role needs Read/Write on the feature 'semantic-models'.")
         if entity.type not in (TABLE, COLUMN):
             what = _CONTAINERS.get(entity.type, "It")
-            raise NotCheckable(f"{what} is not a table. Link its tables to the class, and remove this link.")
+            raise NoTable(f"{what} is not a table. To check its tables, link them to the class.")
         return table_of(entity)
 
 

@@ -8,11 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..compiler.odcs.service_levels import states_freshness
-from ..model.plan import Note, NoteKind
+from ..model.plan import Note, NoteKind, Severity
+from ..model.wording import local_name
 from ..odcs.model import Contract, Property, Schema
+from ..odcs.ontos_stored import rule_stem
+from ..odcs.quality import unchecked_severity
 from ..odcs.remarks import Remarks, pointer_to
 
 _MEANING = ("metric", "rule", "arguments", "query", "implementation")
@@ -22,6 +25,15 @@ _MEANING = ("metric", "rule", "arguments", "query", "implementation")
 class Ancestor:
     contract: Contract
     retired: bool
+
+
+class _Loss(NamedTuple):
+    what: str
+    name: str
+    """One word for it, in the name that waives it."""
+    prop: Property | None
+    remedy: str
+    severity: Severity | None = Severity.ERROR
 
 
 def with_inherited(contract: Contract, ancestors: Sequence[Ancestor]) -> Contract:
@@ -67,17 +79,20 @@ def losses(contract: Contract, stored: Contract, ancestors: Sequence[Ancestor]) 
         seen = set()
         for ancestor, old in _earlier(schema, ancestors):
             version = ancestor.contract.version
-            for what, prop, remedy in _lost(contract, schema, old):
+            for what, name, prop, remedy, severity in _lost(contract, schema, old):
                 source = f"{schema.name}.{prop.name}" if prop else schema.name
-                if (source, what) in seen:
+                if (source, what, severity) in seen:
                     continue
-                seen.add((source, what))
+                seen.add((source, what, severity))
                 text = f"Version {contract.version} lacks {what}, which version {version} has."
                 if ancestor.retired:
                     remarks.notes.append(Note(NoteKind.DEACTIVATED, source, text, contract.id, schema.name))
                 else:
                     reason = f"{text} Ontos drops it from a clone. {remedy}, or retire version {version}."
-                    remarks.not_checked(contract, schema, "ontos:clone", source, reason, pointer_to(schema, prop))
+                    pointer, stem = pointer_to(schema, prop), rule_stem(prop, name)
+                    remarks.not_checked(
+                        contract, schema, "ontos:clone", source, reason, pointer, severity=severity, stem=stem
+                    )
             if ancestor.retired:
                 break
     return remarks
@@ -101,8 +116,7 @@ def _note_inherited(remarks: Remarks, contract: Contract, schema: Schema, stored
         remarks.assumed(contract, schema, schema.name, text)
 
 
-def _lost(contract: Contract, schema: Schema, old: Schema) -> Iterator[tuple[str, Property | None, str]]:
-    """Yield what is lost, the column that it was on, and the remedy."""
+def _lost(contract: Contract, schema: Schema, old: Schema) -> Iterator[_Loss]:
     copy = f"Run `ontos-dq copy-assignments {contract.id}`"
     again = "Add it again in Ontos"
     columns = {prop.name: prop for prop in schema.properties}
@@ -110,22 +124,23 @@ def _lost(contract: Contract, schema: Schema, old: Schema) -> Iterator[tuple[str
     pairs += [(columns[prop.name], prop) for prop in old.properties if prop.name in columns]
     names = {rule.get("name") for _, rule in _rules(schema)} - {None}
     if old.primary_key and not schema.primary_key and not contract.from_file:
-        yield f"the primary key ({', '.join(old.primary_key)})", None, again
+        yield _Loss(f"the primary key ({', '.join(old.primary_key)})", "primaryKey", None, again)
     for prop, before in pairs:
         now = prop or schema
         for iri in sorted(_assignments(before) - _assignments(now)):
-            yield f"the assignment to {iri}", prop, copy
+            yield _Loss(f"the assignment to {iri}", local_name(iri), prop, copy)
         if contract.from_file:  # The file states the rules, and Ontos's clone did not touch it.
             continue
         for option in before.raw.get("logicalTypeOptions", {}):
             if option not in now.raw.get("logicalTypeOptions", {}):
-                yield f"the option {option}", prop, again
+                yield _Loss(f"the option {option}", option, prop, again)
         for key in _entries(before, "relationships"):
             if key.get("to") not in [each.get("to") for each in _entries(now, "relationships")]:
-                yield f"the foreign key to {key.get('to')}", prop, again
+                yield _Loss(f"the foreign key to {key.get('to')}", "foreignKey", prop, again)
         for rule in _entries(before, "quality"):
             if rule.get("name") not in names and _meaning(rule) not in map(_meaning, _entries(now, "quality")):
-                yield f"the rule {rule.get('name') or rule.get('metric') or rule.get('type')!r}", prop, again
+                title = str(rule.get("name") or rule.get("metric") or rule.get("type"))
+                yield _Loss(f"the rule {title!r}", title, prop, again, unchecked_severity(rule))
 
 
 def rules_only_in_ontos(file: Contract, stored: Contract) -> Remarks:
@@ -138,8 +153,15 @@ def rules_only_in_ontos(file: Contract, stored: Contract) -> Remarks:
         columns = {prop.name: prop for prop in schema.properties}
         for column, rule in (pair for old in stored.schemas if old.name == schema.name for pair in _rules(old)):
             if rule.get("name") and rule["name"] not in names and _meaning(rule) not in meanings:
-                pointer = pointer_to(schema, columns.get(column))
-                remarks.not_checked(file, schema, f"odcs:{rule.get('type')}", rule["name"], reason, pointer)
+                prop, constraint = columns.get(column), f"odcs:{rule.get('type')}"
+                pointer, stem, severity = (
+                    pointer_to(schema, prop),
+                    rule_stem(prop, rule["name"]),
+                    unchecked_severity(rule),
+                )
+                remarks.not_checked(
+                    file, schema, constraint, rule["name"], reason, pointer, severity=severity, stem=stem
+                )
         if states_freshness(stored) and not states_freshness(file):
             remarks.not_checked(file, schema, "odcs:freshness", "slaProperties", reason)
     return remarks

@@ -72,14 +72,25 @@ def reassigned(ontos, key):
     ("arrange", "words"),
     [
         (lambda ontos, key: ontos.link("data_product", "p", PARCEL), "A data product is not a table"),
-        (lambda ontos, key: ontos.link("uc_schema", "main.post", PARCEL), "is not a table. Link its tables"),
+        (lambda ontos, key: ontos.link("uc_schema", "main.post", PARCEL), "is not a table. To check its tables"),
         (lambda ontos, key: ontos.link("asset", ontos.assets.add("Dataset", "All")["id"], PARCEL), "It is a Dataset"),
         (lambda ontos, key: ontos.add_table_asset("a.b.c", PARCEL, platform="Snowflake"), "It is on Snowflake"),
+        (deleted_asset, "has been deleted"),
+    ],
+)
+def test_a_link_to_what_is_no_table_is_a_note(ontos, client, key, arrange, words):
+    arrange(ontos, key)
+    plan = compiled(client, classes=[PARCEL])
+    assert (plan.unchecked, [words in note.text for note in plan.notes]) == ((), [True])
+
+
+@pytest.mark.parametrize(
+    ("arrange", "words"),
+    [
         (lambda ontos, key: ontos.add_table_asset(None, PARCEL), "is not catalog.schema.table. Edit the asset"),
         (lambda ontos, key: ontos.link("data_contract_schema", f"{key}#gone", PARCEL), "schema or column that is gone"),
         (lambda ontos, key: ontos.link("data_contract_property", f"{key}#scans#x", PARCEL), "column that is gone"),
         (lambda ontos, key: ontos.delete_contract(ontos.add_contract(parcels())), "If it was deleted"),
-        (deleted_asset, "has been deleted"),
         (hidden_asset, "Read/Write on the feature 'assets'"),
         (hidden_draft, "hide a contract that is not yet approved"),
         (reassigned, "Version 2.0.0 takes its place"),
@@ -93,11 +104,14 @@ def test_a_link_that_leads_to_no_table_is_named_and_weighs_on_every_table(ontos,
     assert [entry.applies_to(table) for table in plan.tables] == [True]
 
 
-def test_good_rows_beside_such_a_link_are_only_warned(ontos, client, checker, key):
+def test_only_a_link_that_may_hide_a_table_closes_the_gate(ontos, client, checker, key):
     rows = {"parcels": {name: values[:1] for name, values in ROWS["parcels"].items()}}
-    assert checker.run(compiled(client, classes=[PARCEL]), rows).verdict is Verdict.PASSED
     ontos.link("data_domain", "d", PARCEL)
+    assert checker.run(compiled(client, classes=[PARCEL]), rows).verdict is Verdict.PASSED
+    ontos.delete_contract(ontos.add_contract(parcels()))
     assert checker.run(compiled(client, classes=[PARCEL]), rows).verdict is Verdict.WARNED
+    hidden_asset(ontos, key)
+    assert checker.run(compiled(client, classes=[PARCEL]), rows).verdict is Verdict.FAILED
     assert compiled(client, contracts=[key]).unchecked == ()
 
 

@@ -148,7 +148,7 @@ def test_following_the_advice_mends_a_suggestion_that_lacks_its_values(ontos, cl
     plan = compiled(client, contracts=[key])
     (entry,) = plan.unchecked
     assert entry.reason.endswith("such as: size IN ('a', 'b')")
-    assert checker.run(plan, ROWS).verdict is Verdict.WARNED
+    assert checker.run(plan, ROWS).verdict is Verdict.FAILED
     ontos.contracts.save_rules(key, [suggestion | {"rule": "size IN ('S', 'M')"}])
     plan = compiled(client, contracts=[key])
     assert (plan.unchecked, outcomes(checker.run(plan, ROWS))["Known sizes"]) == ((), ("parcels", 1))
