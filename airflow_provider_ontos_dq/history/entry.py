@@ -113,6 +113,8 @@ class TableEntry:
     waived: tuple[str, ...] = ()
     """The checks that would have failed the table without their override."""
     vanished: Vanished | None = None
+    blocking: tuple[str, ...] = ()
+    """The names of the blocking rules that did not run."""
 
     @property
     def key(self) -> str:
@@ -165,12 +167,13 @@ class TableEntry:
             unreadable=len(results) - len(read),
             empty=len(empty),
             unchecked=max(result.unchecked for result in results),
-            reason=_reason(table, results, report)[:_MAX_REASON_LENGTH],
+            reason=reason_of(table, results, report)[:_MAX_REASON_LENGTH],
             outcomes=_shared_outcomes(results, partitions, list(failures), failing),
             selection=Selection.of((read or results)[0]),
             undecided=dict(undecided) or None,
             waived=tuple(name for name, checks in failures.items() if any(check.is_waived for check in checks)),
             vanished=Vanished.of(table, report),
+            blocking=tuple(blocking_rules(table, results, report)),
         )
 
 
@@ -178,12 +181,17 @@ def rules_hash(table: TablePlan) -> str:
     return digest(encode(table.checks))[:12]
 
 
-def _reason(table: TablePlan, results: Sequence[TableResult], report: Report) -> str:
-    """Return the first reason for a verdict, and the names of the blocking rules that did not run."""
-    reason = next((result.reason for result in results if result.reason), "")
+def blocking_rules(table: TablePlan, results: Sequence[TableResult], report: Report) -> list[str]:
+    """Return the names of the rules that failed some of a table's results because they did not run."""
     names = [entry.check or entry.label for entry in report.unchecked if entry.blocks and entry.applies_to(table)]
     failed = (result for result in results if not result.verdict.good)
-    names += dict.fromkeys(check.name for result in failed for check in result.checks if check.blocks)
+    return [*names, *dict.fromkeys(check.name for result in failed for check in result.checks if check.blocks)]
+
+
+def reason_of(table: TablePlan, results: Sequence[TableResult], report: Report) -> str:
+    """Return the first reason for a verdict, and the names of the blocking rules that did not run."""
+    reason = next((result.reason for result in results if result.reason), "")
+    names = blocking_rules(table, results, report)
     return f"{reason} Not checked: {listed(names, 5)}.".strip() if names else reason
 
 

@@ -166,7 +166,8 @@ class SeriesBuilder:
             return
         failures = [found for found in table.trouble if names is None or found.name in names]
         count = table.checks if names is None else len(names)
-        unchecked = table.unchecked if names is None else self._unchecked_of_property(entry, table)
+        not_run = [] if names is None else self._unchecked_of_property(entry, table)
+        unchecked = table.unchecked if names is None else len(not_run)
         tested = table.partitions - table.unreadable - table.empty
         total.results += (count + unchecked) * table.partitions
         total.passed += count * tested - sum(found.times - found.on_no_rows for found in failures)
@@ -179,6 +180,7 @@ class SeriesBuilder:
         else:
             total.verdicts.append(Verdict.WARNED if unchecked or undecided else Verdict.PASSED)
             total.verdicts += (found.verdict for found in failures)
+            total.verdicts += (Verdict.FAILED for name in table.blocking if name in names or name in not_run)
         self._compare(total, entry, table, names)
 
     def _compare(self, total: _RunTotals, entry: Entry, table: TableEntry, names: set[str] | None) -> None:
@@ -207,14 +209,16 @@ class SeriesBuilder:
         properties = (*assigned, *(source.property_iri for source in check.sources))
         return self.history_filter.check in (None, check.name) and (wanted is None or _is_named(wanted, properties))
 
-    def _unchecked_of_property(self, entry: Entry, table: TableEntry) -> int:
-        """Count the unchecked constraints of the property that is followed. With any, it has not passed."""
-        if self.history_filter.property_iri is None or self.history_filter.check is not None:
-            return 0
+    def _unchecked_of_property(self, entry: Entry, table: TableEntry) -> list[str]:
+        """Return the names of the followed property's unchecked constraints. With any, it has not passed."""
+        wanted = self.history_filter.property_iri
+        if wanted is None or self.history_filter.check is not None:
+            return []
         plan = self.load_plan(entry.plan)
         planned = plan.table(table.contract, table.schema)
-        entries = (unchecked for unchecked in plan.unchecked if unchecked.applies_to(planned))
-        return sum(_is_named(self.history_filter.property_iri, [unchecked.property_iri]) for unchecked in entries)
+        entries = (*plan.unchecked, *(table.vanished.open if table.vanished else ()))
+        own = (each for each in entries if each.applies_to(planned) and _is_named(wanted, [each.property_iri]))
+        return [each.check or each.label for each in own]
 
 
 def series(

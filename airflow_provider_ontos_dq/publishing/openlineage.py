@@ -15,8 +15,9 @@ from openlineage.client.generated.data_quality_metrics_input_dataset import (
     DataQualityMetricsInputDatasetFacet,
 )
 
+from ..history.entry import reason_of
 from ..history.selection import Selection
-from ..model.plan import Check, Plan, Severity, TablePlan
+from ..model.plan import Check, Plan, Severity, TablePlan, Unchecked
 from ..model.report import CheckResult, Report, TableResult, results_for, worst_check
 from ..model.slicing import Slice
 from ..model.sqltypes import name_parts
@@ -85,20 +86,28 @@ def _assertions(table: TablePlan, results: Sequence[TableResult], report: Report
             severity="error",
             expected="passed or warned",
             actual=verdict.value,
-            description=next((result.reason for result in results if result.reason), None),
+            description=reason_of(table, results, report) or None,
             params={"run": report.run, "plan": report.plan, **_about_rows(results, report)},
         ),
         *(
             _check_assertion(check, slices, [checks[check.name] for checks in by_name])
             for check in table.checks
-            if can_skip or any(checks[check.name].status in _STATUSES for checks in by_name)
+            if can_skip or any(_status(checks[check.name]) != "skip" for checks in by_name)
         ),
-        *(
-            _assertion("skip", assertion=entry.constraint, name=entry.source, severity="warn", description=entry.reason)
-            for entry in report.unchecked
-            if can_skip and entry.applies_to(table)
-        ),
+        *(_unchecked(entry) for entry in report.unchecked if (can_skip or entry.blocks) and entry.applies_to(table)),
     ]
+
+
+def _status(check: CheckResult) -> str:
+    return "error" if check.blocks else _STATUSES.get(check.status, "skip")
+
+
+def _unchecked(entry: Unchecked) -> Assertion:
+    if entry.blocks:
+        status, severity, name = "error", "error", entry.check or entry.source
+    else:
+        status, severity, name = "skip", "warn", entry.source
+    return _assertion(status, assertion=entry.constraint, name=name, severity=severity, description=entry.reason)
 
 
 def _about_rows(results: Sequence[TableResult], report: Report) -> dict[str, Any]:
@@ -133,9 +142,9 @@ def _check_assertion(check: Check, slices: Sequence[Slice], results: Sequence[Ch
         expected = f"at most {worst_result.tolerance} percent of rows" if worst_result.tolerance else "0"
         actual = None if worst_result.violations is None else sum(result.violations or 0 for result in results)
     failed = _labels(each for each, result in zip(slices, results, strict=True) if result.status.is_finding)
-    is_error = worst_result.severity is Severity.ERROR or worst_result.status is Status.BROKEN
+    is_error = worst_result.severity is Severity.ERROR or _status(worst_result) == "error"
     return _assertion(
-        _STATUSES.get(worst_result.status, "skip"),
+        _status(worst_result),
         assertion=check.constraint,
         name=check.name,
         column=check.column,

@@ -113,7 +113,7 @@ class _EarlierRuns:
                 lost[plan_id, schema] = {check.name: check for check in self._lost(run, table)}
             check = lost[plan_id, schema].get(name)
             if check and self._was_erased(check, before, before.table(table.contract, schema), table):
-                yield _unchecked(name, run.entry, check)
+                yield _unchecked(name, run.entry, check, table)
 
     def _still_vanished(self, table: TablePlan) -> Iterator[Unchecked]:
         """Yield what the last run of each task left open. That run may have passed the slice which had failed."""
@@ -223,7 +223,8 @@ def _assignments(table: TablePlan, check: Check) -> set[str]:
     return {*table.classes, *(column.iris if column else (iri for each in table.columns for iri in each.iris))}
 
 
-def _unchecked(name: str, failed: Entry, check: Check | None = None) -> Unchecked:
+def _unchecked(name: str, failed: Entry, check: Check | None = None, table: TablePlan | None = None) -> Unchecked:
+    column = table.column(check.column) if table and check and check.column else None
     source = check.sources[0] if check and check.sources else None
     reason = (
         f"The check failed on {failed.time:%Y-%m-%d}, and has since vanished from the contract in Ontos, which can "
@@ -234,7 +235,7 @@ def _unchecked(name: str, failed: Entry, check: Check | None = None) -> Unchecke
         VANISHED,
         name,
         reason,
-        property_iri=source and source.property_iri,
+        property_iri=(source and source.property_iri) or next(iter(column.iris if column else ()), None),
         message=check.message if check else "",
         text=source.text if source else "",
         severity=Severity.ERROR,

@@ -15,6 +15,7 @@ ORACLE_PYTHON = Path(__file__).parents[2] / ".venvs/datahub/bin/python"
 
 class DataHubDouble:
     token = "datahub-double-token"
+    most_assertions = 500
 
     def __init__(self):
         self.aspects = {}
@@ -66,6 +67,15 @@ class DataHubDouble:
             for facts in [info.get("customProperties", {})]
         }
         return {labels[event["assertionUrn"]]: event["result"]["type"] for event in self.events()}
+
+    def is_healthy(self):
+        """The badge, as ``EntityHealthResolver`` works it out. Which 500 assertions it takes is not defined."""
+        active = [urn for urn in self.assertions() if not self.aspects[urn, "status"]["removed"]][
+            : self.most_assertions
+        ]
+        newest = {event["assertionUrn"]: event["result"]["type"] for event in self.events()}
+        incidents = [info["status"]["state"] for (_, name), info in self.aspects.items() if name == "incidentInfo"]
+        return "ACTIVE" not in incidents and all(newest.get(urn, "SUCCESS") == "SUCCESS" for urn in active)
 
     def answer(self, request, body):
         with self._lock:

@@ -1,6 +1,7 @@
 """Plans and reports to publish, with verdicts judged as the runner judges them."""
 
 import itertools
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 from airflow_provider_ontos_dq.model.constraints import Constant
@@ -61,7 +62,8 @@ def later():
 
 def report_of(plan, *partitions, failing=(), rows=100, policy=None):
     """``failing`` holds columns, or pairs of a partition and a column."""
-    results = []
+    results, policy = [], policy or Policy()
+    unchecked = tuple(replace(entry, blocks=policy.blocks_unchecked(entry.severity)) for entry in plan.unchecked)
     for table, partition in itertools.product(plan.tables, partitions or [None]):
         checks = tuple(
             CheckResult.of(check, Status.FAILED, 3)
@@ -69,7 +71,7 @@ def report_of(plan, *partitions, failing=(), rows=100, policy=None):
             else CheckResult.of(check, Status.PASSED, 0)
             for check in table.checks
         )
-        verdict, reason = judge(table, rows, checks, plan.unchecked, policy or Policy())
+        verdict, reason = judge(table, rows, checks, unchecked, policy)
         results.append(
             TableResult(
                 contract=table.contract,
@@ -84,5 +86,5 @@ def report_of(plan, *partitions, failing=(), rows=100, policy=None):
         )
     moment = later()
     return Report(
-        plan.id, f"run-{moment[:16]}", tuple(results), plan.unchecked, partitions, plan.environment, moment, moment
+        plan.id, f"run-{moment[:16]}", tuple(results), unchecked, partitions, plan.environment, moment, moment
     )

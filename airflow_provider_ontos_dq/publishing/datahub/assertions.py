@@ -131,7 +131,7 @@ def own_assertions(
             "customProperties": {key: value for key, value in joined.items() if value},
             **(body or custom_body(label, dataset.urn, column, logic)),
         }
-        yield Assertion(_urn(dataset, ontos_dq_check=check.name), info, (check,))
+        yield Assertion(check_urn(dataset, check.name), info, (check,))
 
 
 def verdict_assertion(dataset: Dataset, own: Sequence[Assertion] = ()) -> Assertion:
@@ -151,6 +151,11 @@ def listed_by(verdict_info: Json | None) -> list[Assertion]:
     return [
         Assertion(urn, {"description": label}) for urn, label in listed.items() if urn.startswith("urn:li:assertion:")
     ]
+
+
+def check_urn(dataset: Dataset, name: str) -> str:
+    """Return the URN of a check's own assertion."""
+    return _urn(dataset, ontos_dq_check=name)
 
 
 def _urn(dataset: Dataset, **identity: str) -> str:

@@ -14,7 +14,7 @@ from .elements import Element, Field, entries, fields, listed, text
 from .options import DataHubOptions
 from .urns import ODCS_PLATFORM, Aspect, Json, dataset_urn, field_urn, owner_urn, present, tag_urn
 
-_ACTOR = "urn:li:corpuser:datahub"
+ACTOR = "urn:li:corpuser:datahub"
 _NO_STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}
 _PROVENANCE = ("version", "apiVersion", "status", "domain", "dataProduct", "tenant")
 _SPELLINGS = {
@@ -156,7 +156,7 @@ class Dataset:
                 labels.setdefault(text(entry, "url"), text(entry, "type") or "ODCS authoritative definition")
         # One link that DataHub cannot parse would make it refuse them all.
         links = [
-            {"url": url, "description": label, "createStamp": {"time": 0, "actor": _ACTOR}}
+            {"url": url, "description": label, "createStamp": {"time": 0, "actor": ACTOR}}
             for url, label in labels.items()
             if _LINK.fullmatch(url)
         ]
@@ -166,7 +166,7 @@ class Dataset:
         if not isinstance(flag := element.get("deprecated"), bool):
             return None
         note = f"Marked deprecated in ODCS contract {self.contract_id}" if flag else ""
-        return {"deprecated": flag, "note": note, "actor": _ACTOR}
+        return {"deprecated": flag, "note": note, "actor": ACTOR}
 
 
 def _kind(field: Element) -> str:

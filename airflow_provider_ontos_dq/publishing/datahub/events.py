@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from ...history.entry import blocking_rules
 from ...history.selection import Selection
 from ...model.measures import Expected
 from ...model.plan import Severity
@@ -18,9 +19,9 @@ from .assertions import Assertion
 from .dataset import Dataset
 from .urns import Aspect, Json, present
 
-# INIT is DataHub's word for an assertion that was not evaluated. The order is that of the events.
-_ORDER = ("INIT", "SUCCESS", "FAILURE", "ERROR")
-_TYPES = {Status.PASSED: "SUCCESS", Status.FAILED: "FAILURE", Status.BROKEN: "ERROR"}
+_ORDER = ("SUCCESS", "FAILURE", "ERROR")
+"""The order of one run's events."""
+_TYPES = {Status.PASSED: "SUCCESS", Status.FAILED: "FAILURE"}
 _SEVERITIES = {Severity.ERROR: "HIGH", Severity.WARNING: "MEDIUM", Severity.INFO: "LOW"}
 _WHOLE_TABLE = {"type": "FULL_TABLE", "partition": "FULL_TABLE_SNAPSHOT"}
 _MOST_NAMED = 20
@@ -57,7 +58,8 @@ class Events:
         def outcome(result: TableResult, checks: Mapping[str, CheckResult]) -> Json | None:
             if assertion.checks:
                 own = [checks[check.name] for check in assertion.checks]
-                if id(result) in self._older and (result.rows is None or not any(c.status.is_finding for c in own)):
+                found_nothing = result.rows is None or not any(c.status.is_finding or c.blocks for c in own)
+                if found_nothing and id(result) in self._older:
                     return None
                 return _of_check(worst_check(own), result)
             # A failed compile leaves a plan without the rules' checks. Their last success must not stay up.
@@ -70,12 +72,15 @@ class Events:
         def outcome(result: TableResult, _: object) -> Json:
             others = [check for check in result.checks if check.status is not Status.PASSED]
             unchecked = (f"{entry.constraint} of {entry.source}" for entry in self._unchecked)
+            blocking = blocking_rules(self._dataset.table, [result], self._report)
             undecided = (check.name for check in others if check.status is Status.UNCHECKED)
             waived = [check.name for check in others if check.is_waived]
+            waived += [entry.check for entry in self._unchecked if entry.waiver]
             facts = {
                 "verdict": result.verdict.value,
                 "reason": result.reason,
                 "not passed": listed([check.name for check in others if check.status.is_finding], _MOST_NAMED),
+                "blocking rules that did not run": listed(blocking, _MOST_NAMED),
                 "not checked": listed([*unchecked, *undecided], _MOST_NAMED),
                 "waived": listed(waived, _MOST_NAMED),
                 "verdict without overrides": worst([result.verdict, Verdict.FAILED]) if waived else None,
@@ -139,7 +144,8 @@ def _partition_spec(result: TableResult) -> Json:
     return {"type": "PARTITION" if label == result.partition else "QUERY", "partition": label}
 
 
-def _of_check(check: CheckResult, result: TableResult) -> Json:
+def _of_check(check: CheckResult, result: TableResult) -> Json | None:
+    """Return a check's result, or None if there was nothing to judge. DataHub counts its INIT as a failure."""
     facts = {
         "check": check.name,
         "message": check.message,
@@ -148,10 +154,12 @@ def _of_check(check: CheckResult, result: TableResult) -> Json:
         "expected": check.expected and check.expected.label,
         "override": check.override and check.override.text,
     }
-    if check.status is Status.BROKEN:
+    if check.status is Status.BROKEN or check.blocks:
         return {**_error(check.detail or result.reason), "nativeResults": facts}
+    if check.status not in _TYPES:
+        return None
     return present(
-        type=_TYPES.get(check.status, "INIT"),
+        type=_TYPES[check.status],
         rowCount=check.rows,
         severity=_SEVERITIES[check.severity] if check.status is Status.FAILED else None,
         unexpectedCount=check.violations,

@@ -24,6 +24,7 @@ from .assertions import (
 from .client import DataHubClient, Rejected
 from .dataset import Dataset
 from .events import Events
+from .health import health_aspects
 from .options import DataHubOptions
 from .rules import TABLE_PLACEHOLDER
 from .urns import Aspect, assertion_aspects
@@ -66,7 +67,7 @@ def publish_to_datahub(
     for dataset in datasets:
         try:
             events = Events(dataset, report, links, (held_back or {}).get(dataset.table.key, ()))
-            publications.append(_publish(client, dataset, events))
+            publications.append(_publish(client, dataset, report, events))
         except (InputError, Rejected) as error:
             log.error("%s", error)
             errors.append(error)
@@ -85,7 +86,7 @@ def _require_distinct(datasets: Sequence[Dataset]) -> None:
             )
 
 
-def _publish(client: DataHubClient, dataset: Dataset, events: Events) -> Publication:
+def _publish(client: DataHubClient, dataset: Dataset, report: Report, events: Events) -> Publication:
     results_only = dataset.options.results_only
     schema = schema_assertion(dataset)
     rules = rule_assertions(dataset, None if results_only else dataset.physical_name)
@@ -103,6 +104,7 @@ def _publish(client: DataHubClient, dataset: Dataset, events: Events) -> Publica
     if not dataset.compiled:
         own = listed_by(client.read(verdict_assertion(dataset).urn, "assertionInfo"))
     verdict = verdict_assertion(dataset, own)
+    aspects += health_aspects(client, dataset, report, len(rules) + bool(schema) + len(own) + 1)
     results = chain(events.of_verdict(verdict), (event for each in (*stated, *own) for event in events.of(each)))
     count = client.write(aspects + _definitions([verdict]), results)[-1]
     log.info("Published %d results on %s.", count, dataset.urn)

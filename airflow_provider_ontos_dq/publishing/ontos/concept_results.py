@@ -118,6 +118,8 @@ class TableConcepts:
         if checks and self.result.rows != 0:
             verdict = worst([*(each.verdict for each in outcomes), Verdict.WARNED if unchecked else Verdict.PASSED])
             passed = sum(each.status is Status.PASSED for each in outcomes)
+        if any(entry.blocks for entry in unchecked):
+            verdict = worst([verdict or Verdict.FAILED, Verdict.FAILED])
         details = (self._failing(checks), self._not_checked(checks, unchecked), _lines(map(_in_words, checks)))
         return ConceptResult(iri, column, verdict, passed, len(checks), *details)
 
@@ -137,7 +139,11 @@ def _failure_in_words(check: Check, outcome: CheckResult) -> str:
 def _names(unchecked: Iterable[Unchecked]) -> tuple[str, ...]:
     """Return the names of a table's own entries. Those of a whole run would change with the way it was selected."""
     own = [each for each in unchecked if each.schema is not None]
-    return _lines(dict.fromkeys(f"{each.name or short_name(each.source)} ({each.constraint})" for each in own))
+    return _lines(dict.fromkeys(map(_name, sorted(own, key=lambda each: not each.blocks))))
+
+
+def _name(entry: Unchecked) -> str:
+    return f"{entry.name or short_name(entry.source)} ({(entry.blocks and entry.check) or entry.constraint})"
 
 
 def _lines(texts: Iterable[str]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from itertools import accumulate
 from math import ceil
 
 from ...history.results import SliceResult
+from ...model.plan import Unchecked
 from ...model.verdicts import Status
 from ...model.wording import counted, listed, short_name
 from ...ontos.assignments import Entity
@@ -129,6 +130,8 @@ def _blocks(result: SchemaResult, held_back: Sequence[SliceResult], overrides: S
     blocks = []
     if result.reason:
         blocks.append([f"Reason: {wrapped(result.reason, 600)}"])
+    if blocking := [entry for entry in result.unchecked if entry.blocks]:
+        blocks.append([_unchecked(entry) for entry in blocking])
     if result.segments:
         blocks.append([f"Segments held back: {_names(result.segments)}"])
     if held_back:
@@ -139,12 +142,7 @@ def _blocks(result: SchemaResult, held_back: Sequence[SliceResult], overrides: S
         blocks.append([f"The report lists {more:,} more checks that did not pass."])
     if overrides:
         blocks += [["Overrides:"], [bullet(text, 600) for text in overrides]]
-    if result.unchecked:
-        entries = [
-            f"- **{wrapped(entry.name or short_name(entry.source))}** ({wrapped(entry.constraint)}): "
-            + wrapped(entry.reason, 600)
-            for entry in result.unchecked
-        ]
+    if entries := [_unchecked(entry) for entry in result.unchecked if not entry.blocks]:
         blocks += [["Not checked:"], entries]
     if result.notes:
         blocks += [["Notes:"], [bullet(note, 600) for note in result.notes]]
@@ -153,8 +151,15 @@ def _blocks(result: SchemaResult, held_back: Sequence[SliceResult], overrides: S
     return blocks
 
 
+def _unchecked(entry: Unchecked) -> str:
+    reason = wrapped(entry.reason, 600)
+    if entry.blocks:
+        return f"- **Did not run**, {wrapped(entry.check or entry.label)}: {reason}"
+    return f"- **{wrapped(entry.name or short_name(entry.source))}** ({wrapped(entry.constraint)}): {reason}"
+
+
 def _finding(finding: Finding) -> str:
-    if finding.status is Status.BROKEN:
+    if finding.status is not Status.FAILED:
         outcome = "Could not run"
     elif finding.violations is None:
         outcome = "Failed"

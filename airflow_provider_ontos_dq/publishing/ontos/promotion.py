@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...errors import InputError, ServiceError
+from ...history.entry import reason_of
 from ...model.plan import ContractInfo, Plan
 from ...model.report import Report, TableResult
-from ...model.verdicts import Verdict, worst
+from ...model.verdicts import Status, Verdict, worst
 from ...odcs.loader import as_json
 from ...ontos.catalog import OntosCatalog
 from ...ontos.client import OntosClient, Row
@@ -53,7 +54,7 @@ def promote(
     :param via: Statuses to pass through. None is passed unasked, since that would skip a steward's approval.
     :param contracts: Ids or names, to promote only some of the plan's contracts.
     :param allow_warned: Whether the verdict ``warned`` counts as passing, as it does at the gate.
-    :param allow_waived: Whether a failure that an override waives counts as a warning.
+    :param allow_waived: Whether a failure, or a blocking rule that did not run, may be waived by an override.
     :param allow_filtered: Whether a run counts that left rows out, by a filter or as unchanged since a given version.
     """
     steps = [step.strip().lower() for step in (*via, status)]
@@ -66,6 +67,8 @@ def promote(
     chosen = _choose(plan, contracts)
     for contract in chosen:
         _require_passing(plan, report, contract, allow_warned)
+        if not allow_waived:
+            _require_no_waived_rule(plan, report, contract)
         for result in (result for result in report.results if result.contract == contract.id):
             if not allow_waived:
                 _require_no_waiver(result, contract)
@@ -109,12 +112,23 @@ def _require_passing(plan: Plan, report: Report, contract: ContractInfo, allow_w
             verdict = worst(result.verdict for result in results if result.partition in (partition, None))
             if not (verdict.good if allow_warned else verdict is Verdict.PASSED):
                 place = f"schema {table.schema!r}" + (f", partition {partition}," if partition else "")
-                raise _refusal(contract, f"the verdict on {place} is {verdict.value}. See the run {report.run}.")
+                reason = reason_of(table, [each for each in results if each.partition in (partition, None)], report)
+                problem = (f"the verdict on {place} is {verdict.value}.", reason, f"See the run {report.run}.")
+                raise _refusal(contract, " ".join(filter(None, problem)))
+
+
+def _require_no_waived_rule(plan: Plan, report: Report, contract: ContractInfo) -> None:
+    tables = [table for table in plan.tables if table.contract == contract.id]
+    for entry in report.unchecked:
+        if entry.waiver and any(map(entry.applies_to, tables)):
+            problem = f"the rule {entry.check} did not run, and an override waives that."
+            raise _refusal(contract, f"{problem} Mend the rule, or give allow_waived=True.")
 
 
 def _require_no_waiver(result: TableResult, contract: ContractInfo) -> None:
     if waived := next((check for check in result.checks if check.is_waived), None):
-        problem = f"the check {waived.name} failed, and an override waives that."
+        outcome = "did not run" if waived.status is Status.UNCHECKED else "failed"
+        problem = f"the check {waived.name} {outcome}, and an override waives that."
         raise _refusal(contract, f"{problem} Mend the data, or give allow_waived=True.")
 
 

@@ -38,7 +38,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Finding:
-    """A check that failed or broke."""
+    """A check that failed or broke, or that blocks because it could not be judged."""
 
     name: str
     column: str
@@ -224,8 +224,14 @@ def run_entry(plan: Plan, report: Report, contract: ContractInfo, entry: Entry) 
 def _overrides(plan: Plan, report: Report, contract: ContractInfo) -> list[OverrideUse]:
     """Return the overrides that applied to the contract's checks, after those that need attention."""
     results = (results_for(report, table)[0] for table in plan.tables if table.contract == contract.id)
-    applied = {check.override.by for result in results for check in result.checks if check.override}
-    own = [use for use in report.overrides if use.needs_attention or use.override in applied]
+    overridden = (check.override for result in results for check in result.checks if check.override)
+    applied = {override for each in overridden for override in each.overrides}
+    waivers = {entry.waiver for entry in report.unchecked if entry.contract in (None, contract.id)}
+    own = [
+        use
+        for use in report.overrides
+        if use.needs_attention or use.override in applied or use.override.label in waivers
+    ]
     return sorted(own, key=lambda use: not use.needs_attention)
 
 
@@ -233,16 +239,20 @@ def _schema_result(plan: Plan, table: TablePlan, newest: SliceResult, report: Re
     results = results_for(report, table)
     result = merged([each for each in results if each.partition == newest.partition])
     unchecked = [each for each in report.unchecked if each.applies_to(table)]
-    findings = [check for check in result.checks if check.status.is_finding]
+    findings = [check for check in result.checks if check.status.is_finding or check.blocks]
     findings.sort(key=lambda check: (check.verdict.good, not check.is_waived, check.column or "", check.name))
     notes = [
         f"{note.source}: {note.text}"
-        for note in plan.notes
+        for note in sorted(report.notes or plan.notes, key=lambda note: note.kind is not NoteKind.REMOVED)
         if note.kind is not NoteKind.DESCRIPTIVE
         and note.contract == table.contract
         and note.schema in (None, table.schema)
     ]
-    undecided = [f"{check.name}: {check.detail}" for check in result.checks if check.status is Status.UNCHECKED]
+    undecided = [
+        f"{check.name}: {check.detail}"
+        for check in result.checks
+        if check.status is Status.UNCHECKED and not check.blocks
+    ]
     remarks = (*undecided, *([result.changes.text] if result.changes else []), *result.notes, *notes)
     size = result.changes.total_rows if result.changes else None
     unchanged = 0 if size is None else size - (result.rows or 0)
@@ -268,12 +278,12 @@ def _schema_result(plan: Plan, table: TablePlan, newest: SliceResult, report: Re
         selection=newest.table.selection,
         other_rows=(result.left_out or 0) + unchanged if newest.table.selection != ALL_ROWS else None,
         segments=newest.segments,
-        waived=sum(check.is_waived for check in result.checks),
+        waived=sum(check.is_waived for check in result.checks) + sum(bool(each.waiver) for each in unchecked),
     )
 
 
 def _finding(check: CheckResult) -> Finding:
-    text = one_line(check.detail if check.status is Status.BROKEN else f"{check.message} {check.detail}", _TEXT)
+    text = one_line(f"{check.message} {check.detail}" if check.status is Status.FAILED else check.detail, _TEXT)
     override = one_line(check.override.text, 2 * _TEXT) if check.override else ""
     return Finding(
         check.name, check.column or "", check.constraint, check.severity, check.status, check.violations, text, override
@@ -291,7 +301,8 @@ def _passed(checks: Iterable[CheckResult]) -> int:
 
 def _tallies(result: TableResult) -> tuple[Tally, ...]:
     """Count the passed checks of each dimension. None counts as passed on a table that a policy failed."""
-    earns = not _vacuous(result) and (result.verdict.good or any(not check.verdict.good for check in result.checks))
+    findings = (check for check in result.checks if check.status.is_finding)
+    earns = not _vacuous(result) and (result.verdict.good or any(not check.verdict.good for check in findings))
     groups: dict[Dimension, list[CheckResult]] = {} if result.checks else {Dimension.OTHER: []}
     for check in result.checks:
         groups.setdefault(check.dimension, []).append(check)

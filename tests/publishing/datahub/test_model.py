@@ -92,7 +92,7 @@ def test_datahubs_classes_accept_every_kind_of_result(datahub, oracle):
     plan, days = customers(), ("passed", "untested", "failed", "broken")
     publish(datahub, plan, report_of(plan, lambda check, partition: partition, days))
     publish(datahub, plan, Report.broken(plan, "lost", (), "The job was cancelled."))
-    assert {event["result"]["type"] for event in datahub.events()} == {"SUCCESS", "INIT", "FAILURE", "ERROR"}
+    assert {event["result"]["type"] for event in datahub.events()} == {"SUCCESS", "FAILURE", "ERROR"}
     assert oracle.faults(datahub.sent) == []
 
 

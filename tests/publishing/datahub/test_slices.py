@@ -51,10 +51,10 @@ def test_a_waived_failure_shows_its_override_and_the_result_without_it(datahub, 
     assert oracle.faults(datahub.sent) == []
 
 
-def test_a_check_with_nothing_to_judge_by_is_no_success(datahub):
+def test_a_check_with_nothing_to_judge_by_gets_no_result(datahub):
     plan = customers()
     publish(datahub, plan, undecided(report_of(plan, bad_email)))
-    assert [event["result"]["type"] for event in events_with(datahub, "check", EMAIL)] == ["INIT"]
+    assert events_with(datahub, "check", EMAIL) == []
     assert events_with(datahub, "verdict")[0]["result"]["nativeResults"]["not checked"] == EMAIL
 
 

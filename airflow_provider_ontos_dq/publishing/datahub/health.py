@@ -1,0 +1,68 @@
+"""Keeps a dataset's health badge true.
+
+DataHub turns the badge red if the newest result of an assertion is no success, or if an incident is active.
+It looks at only 500 of a dataset's assertions, in no known order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...history.entry import reason_of
+from ...history.vanished import VANISHED
+from ...model.plan import NoteKind
+from ...model.report import Report, results_for
+from ...model.verdicts import worst
+from ...model.wording import listed
+from ...moments import parse_moment
+from .assertions import check_urn
+from .client import DataHubClient
+from .dataset import ACTOR, Dataset
+from .urns import Aspect, hashed_urn
+
+MOST_ASSERTIONS = 500
+
+
+def health_aspects(client: DataHubClient, dataset: Dataset, report: Report, assertions: int) -> Iterator[Aspect]:
+    """Yield what the badge needs beside the run's results. ``assertions`` is how many the dataset has."""
+    removed = list(_removed_checks(dataset, report))
+    for urn in (check_urn(dataset, name) for name in removed):
+        if client.read(urn, "assertionInfo"):  # Its last result would count for ever.
+            yield Aspect(urn, "status", {"removed": True})
+    if assertions > MOST_ASSERTIONS or removed:
+        yield from _incident(client, dataset, report, is_needed=assertions > MOST_ASSERTIONS)
+
+
+def _removed_checks(dataset: Dataset, report: Report) -> Iterator[str]:
+    table = dataset.table
+    for note in report.notes:
+        if note.kind is NoteKind.REMOVED and (note.contract, note.schema) == (table.contract, table.schema):
+            yield note.source
+    yield from (e.check for e in report.unchecked if e.constraint == VANISHED and e.applies_to(table))
+
+
+def _incident(client: DataHubClient, dataset: Dataset, report: Report, is_needed: bool) -> Iterator[Aspect]:
+    """Yield the incident that stands for a bad verdict, or resolve it. An earlier run leaves a later one's alone."""
+    urn = hashed_urn("incident", kind="ontos_dq_verdict", dataset=dataset.urn)
+    stamp = {"time": round(parse_moment(report.finished_at).timestamp() * 1000), "actor": ACTOR}
+    stored = client.read(urn, "incidentInfo")
+    if stored and stored["status"]["lastUpdated"]["time"] > stamp["time"]:
+        return
+    results = results_for(report, dataset.table)
+    verdict = worst(result.verdict for result in results)
+    if is_needed and not verdict.good:
+        bad = dict.fromkeys(check.name for result in results for check in result.checks if not check.verdict.good)
+        facts = (f"Run {report.run}.", reason_of(dataset.table, results, report), bad and f"See {listed([*bad])}.")
+        is_ongoing = stored and stored["status"]["state"] == "ACTIVE"
+        info = {
+            "type": "CUSTOM",
+            "customType": "Data quality verdict",
+            "title": f"The data quality verdict is {verdict.value}",
+            "description": " ".join(str(fact) for fact in facts if fact),
+            "entities": [dataset.urn],
+            "status": {"state": "ACTIVE", "lastUpdated": stamp},
+            "created": stored["created"] if stored and is_ongoing else stamp,
+        }
+        yield Aspect(urn, "incidentInfo", {**(stored or {}), **info})
+    elif stored:
+        yield Aspect(urn, "incidentInfo", {**stored, "status": {"state": "RESOLVED", "lastUpdated": stamp}})
