@@ -109,9 +109,8 @@ _column = functools.lru_cache(maxsize=8192)(Column)
 def _columns(parent: Schema | Property, ontology: Ontology, path: Path = (), prefix: str = "") -> Iterator[Column]:
     for prop in parent.properties:
         zone, iris = declared_zone(type_options(prop.raw)), assigned(prop, ontology)
-        column = _column(
-            (*path, prop.column), prefix + prop.name, prop.type, iris, prop.sensitive, zone, prop.logical, prop.formats
-        )
+        own, name, public = (*path, prop.column), prefix + prop.name, prop.public and not prop.sensitive
+        column = _column(own, name, prop.type, iris, prop.sensitive, zone, prop.logical, prop.formats, public)
         yield column
         if prop.properties:
             yield from _columns(prop, ontology, column.path, f"{column.name}.")

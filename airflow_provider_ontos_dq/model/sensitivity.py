@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .naming import entity, snake, unprefixed
+from .sqltypes import SqlType
 
 _WORDS = (
     "ssn|sin|nino|nin|dob|age|sex|race|tel|cell|fax|zip|pin|cvv|cvc|pan|bic|swift|ip|ipv4|ipv6|mac|imei|pwd|pass|token|"
@@ -64,6 +65,15 @@ def by_name(table: str, path: Sequence[str], is_text: bool) -> str:
     ):
         return "its name suggests personal data or a secret"
     return ""
+
+
+def field_paths(sqltype: SqlType) -> Iterator[tuple[str, ...]]:
+    """Yield the path of each field in a type, at any depth."""
+    for inner in filter(None, (sqltype.element, *(sqltype.entry or ()))):
+        yield from field_paths(inner)
+    for name, inner in sqltype.fields:
+        yield (name,)
+        yield from ((name, *rest) for rest in field_paths(inner))
 
 
 def by_values(values: Iterable[str]) -> str:

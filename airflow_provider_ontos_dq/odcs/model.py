@@ -32,6 +32,8 @@ class Property:
     """If ``type`` says that it is stored as text, the Spark DDL of the numbers, dates or booleans that it spells."""
     formats: tuple[str, ...] = ()
     """The Java patterns of its dates, where they are stored as text."""
+    public: bool = False
+    """It is classified as public, or what holds it is. ``sensitive`` counts for more."""
 
 
 @dataclass(frozen=True)

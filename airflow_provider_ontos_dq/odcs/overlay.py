@@ -63,6 +63,7 @@ def _properties(file: Schema | Property, stored: Schema | Property) -> tuple[Pro
             iris=tuple(sorted({*prop.iris, *other.iris})),
             properties=_properties(prop, other),
             sensitive=prop.sensitive or other.sensitive,
+            public=prop.public or other.public,
         )
         if (other := theirs.pop(prop.name, None))
         else prop

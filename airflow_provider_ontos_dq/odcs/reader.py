@@ -8,6 +8,7 @@ from typing import Any
 from ..documents import Document
 from ..errors import InputError
 from ..model.constraints import Kind
+from ..model.sensitivity import is_sensitive_tag
 from ..model.sqltypes import STRING, UNKNOWN, SqlType, array_of, parse_type, struct_of
 from .formats import java_formats
 from .loader import Located, Plain, load_yaml
@@ -18,8 +19,9 @@ from .values import type_options
 _ASSIGNMENTS = {SEMANTIC_ASSIGNMENT.lower(), "semanticassignment", "ontology", "semantics", "semantic"}
 # These may as well point at a web page.
 _LINKS = {"glossary", "taxonomy", "definition", "businessdefinition"}
+_PUBLIC = "public"
 # Classifications are free text. Any that is not known to be harmless is masked.
-_NOT_SENSITIVE = {"", "public", "internal", "open", "none", "unclassified", "general"}
+_NOT_SENSITIVE = {"", _PUBLIC, "internal", "open", "none", "unclassified", "general"}
 
 
 def parse_contract(document: Document) -> Contract:
@@ -122,7 +124,7 @@ class _Reader:
 
     def schema(self, data: Mapping[str, Any], contract: Mapping[str, Any]) -> Schema:
         sensitive = self.is_classified(data) or self.is_classified(contract)
-        properties = self.properties(data, sensitive)
+        properties = self.properties(data, sensitive, (_classification(data) or _classification(contract)) == _PUBLIC)
         own = self.urls(_ASSIGNMENTS, data)
         return Schema(
             name=self.text(data, "name"),
@@ -141,7 +143,13 @@ class _Reader:
 
     def is_classified(self, element: Mapping[str, Any]) -> bool:
         """Return True if the values of an element, and of all that is in it, must be masked in samples."""
-        return str(element.get("classification") or "").strip().lower() not in _NOT_SENSITIVE
+        return _classification(element) not in _NOT_SENSITIVE
+
+    def is_tagged(self, element: Mapping[str, Any]) -> bool:
+        """Return True if a property has a tag such as ``PII``. On a table, that says only that some column has."""
+        tags = element.get("tags") or ()
+        listed = tags if isinstance(tags, list) else [tags]
+        return _classification(element) != _PUBLIC and any(is_sensitive_tag(str(tag)) for tag in listed)
 
     def ordered(self, properties: Iterable[Property], flag: str, position: str) -> tuple[str, ...]:
         def rank(prop: Property) -> float:
@@ -150,18 +158,21 @@ class _Reader:
 
         return tuple(prop.column for prop in sorted((p for p in properties if self.flag(p.raw, flag)), key=rank))
 
-    def properties(self, parent: Mapping[str, Any], sensitive: bool = False) -> tuple[Property, ...]:
+    def properties(self, parent: Mapping[str, Any], sensitive: bool, public: bool) -> tuple[Property, ...]:
         entries = self.named(parent, "properties")
         # A measure is an aggregate over the table, not one of its columns.
-        return tuple(self.property(entry, sensitive) for entry in entries if entry.get("semanticType") != "measure")
+        columns = (entry for entry in entries if entry.get("semanticType") != "measure")
+        return tuple(self.property(entry, sensitive, public) for entry in columns)
 
-    def property(self, data: Mapping[str, Any], sensitive: bool) -> Property:
+    def property(self, data: Mapping[str, Any], sensitive: bool, public: bool) -> Property:
         levels = [data]
         while isinstance(levels[-1].get("items"), Mapping):
             levels.append(levels[-1]["items"])
         in_maps = [inner for level in levels if "map" in level for inner in elements_within({"map": level["map"]})]
-        sensitive |= any(map(self.is_classified, levels + in_maps))
-        fields = self.properties(levels[-1], sensitive)
+        sensitive |= any(self.is_classified(each) or self.is_tagged(each) for each in levels + in_maps)
+        stated = set(filter(None, map(_classification, levels)))
+        public = stated == {_PUBLIC} if stated else public
+        fields = self.properties(levels[-1], sensitive, public)
         declared = self.declared_type(levels, fields)
         logical = logical_type(logical_name(self.text(levels[-1], "logicalType")))
         stored = declared.innermost
@@ -179,6 +190,7 @@ class _Reader:
             raw=data,
             logical=logical.ddl if is_spelled else None,
             formats=java_formats(written)[0] if written else (),
+            public=public,
         )
 
     def declared_type(self, levels: list[Mapping[str, Any]], fields: tuple[Property, ...]) -> SqlType:
@@ -194,3 +206,7 @@ class _Reader:
         if fields or logical == "object":
             return struct_of((field.column, parse_type(field.type or "")) for field in fields)
         return logical_type(logical)
+
+
+def _classification(element: Mapping[str, Any]) -> str:
+    return str(element.get("classification") or "").strip().lower()

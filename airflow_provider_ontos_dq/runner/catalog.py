@@ -1,15 +1,17 @@
-"""Reads a table of Unity Catalog at one Delta version, and says when a policy applies or no version can be pinned."""
+"""Reads a table of Unity Catalog at one Delta version, with its policies, and says when no version can be pinned."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession
 
 from ..model.errors import BrokenCheck
 from ..model.sqltypes import quote_table
 from .engine_errors import describe
+from .protection import CatalogEntry, Protection
 
 _POLICY_ERRORS = frozenset(
     {
@@ -20,8 +22,8 @@ _POLICY_ERRORS = frozenset(
     }
 )
 """The error conditions with which Databricks refuses history and time travel on a table that has a policy."""
-_POLICY_ROWS = {"Row Filter": "a row filter", "# Column Masks": "a column mask"}
-"""The labels under which ``DESCRIBE TABLE EXTENDED`` lists a table's policies."""
+_RETENTION = re.compile(r"delta\.deletedfileretentionduration=(?:interval )?(\d+) (hour|day|week)")
+_USUAL_RETENTION = timedelta(weeks=1)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Snapshot:
     frame: DataFrame
     version: int | None = None
     notes: tuple[str, ...] = ()
+    protection: Protection = field(default_factory=Protection)
 
 
 def read_table(spark: SparkSession, name: str, version: int | None) -> Snapshot:
@@ -40,7 +43,8 @@ def read_table(spark: SparkSession, name: str, version: int | None) -> Snapshot:
     """
     table = quote_table(name)
     try:
-        pinned = newest_version(spark, table) if version is None else version
+        newest = _newest_commit(spark, table)  # Spark 3.5 ignores the version of what has no history, such as a view.
+        pinned = int(newest["version"]) if version is None else version
         frame = spark.read.option("versionAsOf", pinned).table(table)
         frame.limit(0).collect()  # Spark Connect reports a refusal only when the frame is used.
     except Exception as error:
@@ -51,19 +55,37 @@ def read_table(spark: SparkSession, name: str, version: int | None) -> Snapshot:
             ) from error
         frame = spark.read.table(table)
         frame.limit(0).collect()  # If the table cannot be read at all, this error says why.
-        policy = _policy_notes(spark, name, refused=error_condition(error) in _POLICY_ERRORS)
-        return Snapshot(frame, None, (*policy, unpinned_note(name, error)))
-    return Snapshot(frame, pinned, _policy_notes(spark, name))
+        protection = CatalogEntry(spark, name).protection(False, refused=error_condition(error) in _POLICY_ERRORS)
+        return Snapshot(frame, None, (unpinned_note(name, error),), protection)
+    entry = CatalogEntry(spark, name)
+    notes = _expiry_notes(name, newest, entry.properties) if pinned == newest["version"] else ()
+    return Snapshot(frame, pinned, notes, entry.protection(True, refused=False))
 
 
 def newest_version(spark: SparkSession, table: str) -> int:
-    """Return a Delta table's newest version. It asks twice, so that one passing error leaves no table unpinned."""
+    """Return a Delta table's newest version."""
+    return int(_newest_commit(spark, table)["version"])
+
+
+def _newest_commit(spark: SparkSession, table: str) -> Row:
+    """Return the first row of a table's history. It asks twice, so that one passing error leaves no table unpinned."""
     query = f"DESCRIBE HISTORY {table} LIMIT 1"
     try:
-        history = spark.sql(query).collect()
+        return spark.sql(query).collect()[0]
     except Exception:
-        history = spark.sql(query).collect()
-    return int(history[0]["version"])
+        return spark.sql(query).collect()[0]
+
+
+def _expiry_notes(name: str, commit: Row, properties: str) -> tuple[str, ...]:
+    """Return a note for a version that Delta serves only while it is the newest, as it is older than the retention."""
+    stated = _RETENTION.search(properties)
+    retention = timedelta(**{f"{stated[2]}s": int(stated[1])}) if stated else _USUAL_RETENTION
+    if datetime.now(timezone.utc) - commit["timestamp"].astimezone(timezone.utc) < retention:
+        return ()
+    return (
+        f"Version {commit['version']} of {name} is older than the table's delta.deletedFileRetentionDuration, so it "
+        "cannot be read after the next commit, even an OPTIMIZE. If a load is refused it, check the table again.",
+    )
 
 
 def unpinned_note(name: str, error: Exception) -> str:
@@ -81,21 +103,3 @@ def error_condition(error: Exception) -> str:
     """
     found = re.search(r"\[([A-Z][A-Z0-9_]+)(\.[A-Z0-9_]+)*]", str(error))
     return found[1] if found else ""
-
-
-def _policy_notes(spark: SparkSession, name: str, refused: bool = False) -> tuple[str, ...]:
-    """Return a note if the catalog lists a policy on the table, or if a policy ``refused`` to pin its version."""
-    try:
-        labels = [row[0] for row in spark.sql(f"DESCRIBE TABLE EXTENDED {quote_table(name)}").collect()]
-    except Exception as error:
-        if not refused:
-            return (f"It is not known whether {name} has a row filter or column mask: {describe(error)}",)
-        labels = []
-    below_columns = labels[labels.index("") :] if "" in labels else []
-    policies = " and ".join(policy for label, policy in _POLICY_ROWS.items() if label in below_columns)
-    if not (policies or refused):
-        return ()
-    return (
-        f"A policy applied: {name} has {policies or 'a row filter or column mask'}. The checks saw only the rows and "
-        "values that the job's identity may see. To check all of them, exempt that identity from the policy.",
-    )

@@ -14,7 +14,6 @@ from pyspark.sql import SparkSession
 from ...model import sensitivity
 from ...model.errors import BrokenCheck
 from ...model.profile import ForeignKey, Profile, ProfileRequest, TableProfile
-from ...model.sqltypes import SqlType
 from ..engine_errors import describe
 from ..tables import OpenTable
 from . import texts
@@ -95,7 +94,10 @@ class _Profiler:
         if not any(all(map(table.row.field, partition)) for table in opened.values()):
             raise BrokenCheck(f"No table has the partition column {', '.join(partition)}. Check --partition-column.")
         known = {
-            alias for name, table in opened.items() for path in _paths(table.row) for alias in _aliases(name, path)
+            alias
+            for name, table in opened.items()
+            for path in sensitivity.field_paths(table.row)
+            for alias in _aliases(name, path)
         }
         for column in self._request.sensitivity:
             if column.lower() not in known:
@@ -138,19 +140,10 @@ class _Profiler:
             each.is_cleared = True
             return ""
         # The fields of a struct are judged one by one, and those inside an array or a map together.
-        inner = [] if each.stored.fields else [(*path, *rest) for rest in _paths(each.stored)]
+        inner = [] if each.stored.fields else [(*path, *rest) for rest in sensitivity.field_paths(each.stored)]
         is_text = each.profile.logical in ("string", "array")
         reasons = (sensitivity.by_name(table, steps, is_text) for steps in (path, *inner))
         return next(filter(None, reasons), "") or sensitivity.by_values(each.distinct)
-
-
-def _paths(sqltype: SqlType) -> Iterator[tuple[str, ...]]:
-    """Yield the path of each field in a type, at any depth."""
-    for inner in filter(None, (sqltype.element, *(sqltype.entry or ()))):
-        yield from _paths(inner)
-    for name, inner in sqltype.fields:
-        yield (name,)
-        yield from ((name, *rest) for rest in _paths(inner))
 
 
 def _aliases(table: str, path: Sequence[str]) -> set[str]:

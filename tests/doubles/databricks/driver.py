@@ -45,6 +45,7 @@ def serve_tables(request):
     delta = runpy.run_path(str(Path(__file__).with_name("delta.py")))
     catalog = delta["Catalog"](request["tables"], request["details"], request["catalog"])
     delta["install"](catalog, driver_disk=Path.cwd())
+    runpy.run_path(str(Path(__file__).with_name("governance.py")))["install"](catalog)
 
 
 def refuse_renames_in_volumes():

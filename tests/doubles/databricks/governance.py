@@ -1,0 +1,89 @@
+"""A stand-in for what Unity Catalog says about a table's policies and tags. The driver loads it after ``delta.py``.
+
+It follows Databricks' reference for SHOW POLICIES and COLUMN_TAGS, and published output of DESCRIBE TABLE EXTENDED.
+It was never compared with a workspace. Beside ``row_filter`` and ``masks``, a table's details may hold:
+
+- ``by_attribute``: those two come from attribute-based policies, which DESCRIBE does not list;
+- ``exempt``: the policies exempt the job;
+- ``catalog_commits``: the table allows time travel under attribute-based policies;
+- ``read_metadata``: the job may list them;
+- ``tags``: ``{column: {name: value}}``;
+- ``retention``: its ``delta.deletedFileRetentionDuration``;
+- ``ignores_versions``: it is a view on Spark 3.5, which reads today's rows whatever version is asked for.
+"""
+
+import re
+
+from pyspark.errors import AnalysisException
+from pyspark.sql.connect.session import SparkSession
+
+KINDS = {"row_filter": "ROW_FILTER", "masks": "COLUMN_MASK"}
+
+
+def install(catalog):
+    _apply_policies(catalog)
+    sql = SparkSession.sql
+
+    def statement(spark, text, *arguments, **options):
+        if found := re.fullmatch(r"DESCRIBE TABLE EXTENDED (.*)", text):
+            rows = list(_description(catalog, found[1]))
+            return spark.createDataFrame(rows, "col_name string, data_type string, comment string")
+        if found := re.fullmatch(r"SHOW EFFECTIVE POLICIES ON TABLE (.*)", text):
+            return spark.createDataFrame(_policies(catalog, found[1]), "`Policy Name` string, `Policy Type` string")
+        if found := re.search(r"`?(\w+)`?\.information_schema\.column_tags", text):
+            return sql(spark, text.replace(found[0], _column_tags(catalog, found[1])))
+        return sql(spark, text, *arguments, **options)
+
+    SparkSession.sql = statement
+
+
+def _apply_policies(catalog):
+    read, policy_error = catalog.read, catalog.policy_error
+    for details in catalog.details.values():
+        details["policies"] = {key: details[key] for key in KINDS if details.get(key)}
+        if details.get("exempt"):
+            details.update(dict.fromkeys(KINDS))
+    catalog.policy_error = lambda name: None if catalog.detail(name, "catalog_commits") else policy_error(name)
+    catalog.read = lambda spark, name, version: read(
+        spark, name, None if catalog.detail(name, "ignores_versions") else version
+    )
+
+
+def _in_full(name):
+    parts = name.replace("`", "").split(".")
+    return [*["main", "default"][: 3 - len(parts)], *parts]
+
+
+def _description(catalog, name):
+    properties = ["delta.minReaderVersion=1"]
+    if catalog.detail(name, "catalog_commits"):
+        properties.append("delta.feature.catalogManaged=supported")
+    if retention := catalog.detail(name, "retention"):
+        properties.append(f"delta.deletedFileRetentionDuration={retention}")
+    yield from [("", "", ""), ("# Detailed Table Information", "", "")]
+    yield from zip(("Catalog", "Database", "Table"), _in_full(name), [""] * 3, strict=True)
+    yield "Table Properties", f"[{','.join(properties)}]", ""
+    own = {} if catalog.detail(name, "by_attribute") else catalog.detail(name, "policies") or {}
+    if "row_filter" in own:
+        yield "Row Filter", "`main`.`policies`.`filter` ON (v)", ""
+    if "masks" in own:
+        yield from [("", "", ""), ("# Column Masks", "", "")]
+        yield from ((column, "`main`.`policies`.`mask`", "") for column in own["masks"])
+
+
+def _policies(catalog, name):
+    if not catalog.detail(name, "read_metadata"):
+        raise AnalysisException(f"[INSUFFICIENT_PERMISSIONS] User does not have READ METADATA on Table {name}.")
+    return [(key, KINDS[key]) for key in catalog.detail(name, "policies") if catalog.detail(name, "by_attribute")]
+
+
+def _column_tags(catalog, catalog_name):
+    rows = [("",) * 6] + [
+        (*_in_full(table), column, *tag)
+        for table, details in catalog.details.items()
+        if _in_full(table)[0] == catalog_name
+        for column, tags in details.get("tags", {}).items()
+        for tag in tags.items()
+    ]
+    names = "catalog_name, schema_name, table_name, column_name, tag_name, tag_value"
+    return f"VALUES {', '.join(map(repr, rows))} AS column_tags({names})"
