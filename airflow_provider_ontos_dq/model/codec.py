@@ -9,14 +9,35 @@ import hashlib
 import json
 import types
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
 
+_JSON_NAMES: dict[Any, str] = {
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    list: "a list",
+    type(None): "null",
+}
+
 
 class FormatError(ValueError):
     """A stored document is cut off, is of another kind, or comes from a newer release."""
+
+
+class _WrongType(TypeError):
+    """A JSON value is not of its field's type. The message leaves out the value, which may be a row's."""
+
+    def __init__(self, data: Any, expected: str) -> None:
+        super().__init__()
+        self.found, self.expected = _JSON_NAMES.get(type(data), "an object"), expected
+        self.fields: list[str] = []
+
+    def __str__(self) -> str:
+        return f"{'.'.join(reversed(self.fields)) or 'it'} holds {self.found}, where {self.expected} is expected"
 
 
 class Tagged:
@@ -86,7 +107,8 @@ def decode(cls: type[T], data: Any, unpack: Callable[[Any], Any] | None = None) 
     try:
         return typing.cast(T, _decoder(typing.cast(Any, cls))(unpack(data) if unpack else data))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise FormatError(f"not a valid {cls.__name__.lower()}: {type(error).__name__}: {error}") from error
+        fault = str(error) if isinstance(error, _WrongType) else f"{type(error).__name__}: {error}"
+        raise FormatError(f"not a valid {cls.__name__.lower()}: {fault}") from error
 
 
 def as_document(value: Any, version: int = 1) -> dict[str, Any]:
@@ -160,13 +182,22 @@ def _field_decoders(cls: type) -> dict[str, Callable[[Any], Any]]:
     return {name: _decoder(hints[name]) for name, _ in _defaults(cls)}
 
 
-def _build(cls: type, data: Mapping[str, Any]) -> Any:
+def _build(cls: type, data: Any) -> Any:
     if type(data) is cls:  # ``unpack`` has decoded it.
         return data
     if type(data) is Repeated and type(data.decoded) is cls:
         return data.decoded
-    decoders = _field_decoders(cls)
-    value = cls(**{name: decoders[name](item) for name, item in data.items() if name in decoders})
+    if not isinstance(data, dict):
+        raise _WrongType(data, "an object")
+    decoders, fields = _field_decoders(cls), {}
+    try:
+        for name, item in data.items():
+            if name in decoders:
+                fields[name] = decoders[name](item)
+    except _WrongType as error:
+        error.fields.append(name)
+        raise
+    value = cls(**fields)
     if type(data) is Repeated:
         data.decoded = value
     return value
@@ -174,21 +205,77 @@ def _build(cls: type, data: Mapping[str, Any]) -> Any:
 
 @functools.cache
 def _decoder(hint: Any) -> Callable[[Any], Any]:
+    """Return a function that turns a JSON value into a value of this type, or raises `_WrongType`."""
     origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if hint is Any:
+        return lambda data: data
     if origin in (types.UnionType, typing.Union):
-        options = [arg for arg in args if arg is not type(None)]
-        inner = _decoder(options[0] if len(options) == 1 else Any)
-        return lambda data: None if data is None else inner(data)
-    if origin is tuple:
+        first_fit = _first_fit([_decoder(arg) for arg in args if arg is not type(None)])
+        return (lambda data: None if data is None else first_fit(data)) if type(None) in args else first_fit
+    if origin is tuple and args[-1] is not ...:
+        parts = [_decoder(arg) for arg in args]
+        return lambda data: tuple(part(each) for part, each in zip(parts, _a_list(data), strict=True))
+    if origin in (tuple, Sequence):
         item = _decoder(args[0])
-        return lambda data: tuple(map(item, data))
+        return lambda data: tuple(map(item, _a_list(data)))
     if origin in (dict, Mapping):
         entry = _decoder(args[1])
-        return lambda data: {key: entry(value) for key, value in data.items()}
-    if isinstance(hint, type) and issubclass(hint, Tagged):
-        return lambda data: _build(Tagged.by_tag[data["is"]], data)
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        return functools.partial(_build, hint)
-    if isinstance(hint, type) and issubclass(hint, enum.Enum):
-        return hint
-    return lambda data: data
+        return lambda data: {key: entry(value) for key, value in _an_object(data).items()}
+    if origin is typing.Literal:
+        return functools.partial(_one_of, args)
+    return _class_decoder(hint)
+
+
+def _class_decoder(cls: type) -> Callable[[Any], Any]:
+    if issubclass(cls, Tagged):
+        return lambda data: _build(_tagged_class(cls, data), data)
+    if dataclasses.is_dataclass(cls):
+        return functools.partial(_build, cls)
+    if issubclass(cls, enum.Enum):
+        return cls
+    accepted = (float, int) if cls is float else (cls,)
+
+    def scalar(data: Any) -> Any:
+        if type(data) not in accepted:
+            raise _WrongType(data, _JSON_NAMES.get(cls, cls.__name__))
+        return data
+
+    return scalar
+
+
+def _first_fit(options: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any]:
+    def decoded(data: Any) -> Any:
+        expected = []
+        for option in options:
+            try:
+                return option(data)
+            except _WrongType as error:
+                expected.append(error.expected)
+        raise _WrongType(data, " or ".join(expected))
+
+    return options[0] if len(options) == 1 else decoded
+
+
+def _tagged_class(base: type, data: Any) -> type:
+    cls = Tagged.by_tag[_an_object(data)["is"]]
+    if not issubclass(cls, base):
+        raise _WrongType(data, f"a kind of {base.__name__}")
+    return cls
+
+
+def _a_list(data: Any) -> Any:
+    if not isinstance(data, list | tuple):
+        raise _WrongType(data, "a list")
+    return data
+
+
+def _an_object(data: Any) -> Any:
+    if not isinstance(data, dict):
+        raise _WrongType(data, "an object")
+    return data
+
+
+def _one_of(choices: Sequence[Any], data: Any) -> Any:
+    if data not in choices:
+        raise _WrongType(data, f"one of {', '.join(map(str, choices))}")
+    return data

@@ -81,3 +81,28 @@ for package in (history, model):
 """
     done = subprocess.run([airflow_python("airflow211"), "-c", code], capture_output=True, text=True)
     assert (done.returncode, "Override 7" in done.stdout) == (0, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("extra", "complaint"),
+    [
+        ({"policy": {"allow_empty": "false"}}, "policy.allow_empty holds text, where true or false is expected"),
+        ({"policy": {"unique_in_table": {"t": 0}}}, "policy.unique_in_table holds an object"),
+        ({"partitions": "2026-01-01"}, "partitions holds text, where a list is expected"),
+        ({"versions": {"t": True}}, "versions holds true or false, where a whole number is expected"),
+        ({"sampling": {"rows": None}}, "sampling.rows holds null"),
+        ({"sampling": 5}, "sampling holds a whole number, where an object is expected"),
+        ({"partitioning": {"grain": "week"}}, "partitioning.grain holds text, where one of hour, day, month"),
+        ({"where": {"t": {"is": "RowCount"}}}, "where holds an object, where a kind of Expression is expected"),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_refused(extra, complaint):
+    with pytest.raises(FormatError, match=complaint):
+        RunSpec.from_json(json.dumps({"format": 3, "run": "r", "plan": "p", "route": "local", **extra}))
+
+
+def test_a_report_whose_count_is_text_is_refused():
+    text = (STORED / "report.json").read_text()
+    report = Report.from_json(text).to_json().replace('"violations":0', '"violations":"0"')
+    with pytest.raises(FormatError, match=r"results\.checks\.violations holds text"):
+        Report.from_json(report)
