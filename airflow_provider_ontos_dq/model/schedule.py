@@ -30,7 +30,7 @@ class Schedule:
         """Return one run's specification. Its day follows the start time, so queueing past midnight keeps it."""
         started = datetime.fromtimestamp(started_ms / 1000, time_zone(self.timezone))
         name = f"{_RUN_PREFIX}{int(run_id)}"
-        return replace(self.spec, run=name, partitions=self._partitions(started), as_of=utc_text(started))
+        return replace(self.spec, run=name, series=None, partitions=self._partitions(started), as_of=utc_text(started))
 
     def _partitions(self, started: datetime) -> tuple[str, ...]:
         grain, zone = self.spec.partitioning.size, self.spec.partitioning.timezone
