@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 
@@ -23,6 +24,8 @@ def site(release, airflow, tmp_path):
         shutil.copytree(release / "store", site.store, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.whl"))
         for file in site.store.rglob("*.json"):
             file.write_text(state.filled_in(file.read_text(), site))
+        for file in site.store.rglob("*.gz"):
+            file.write_bytes(gzip.compress(state.filled_in(file.read_text(), site).encode()))
         state.restore_jobs(site.databricks, _read(release / "databricks.json", site))
         state.restore_results(site.ontos, _read(release / "ontos.json", site))
         yield site

@@ -3,9 +3,7 @@
 import argparse
 import dataclasses
 import inspect
-import os
 import pkgutil
-from datetime import timedelta
 
 from airflow.providers.common.compat.sdk import DAG, BaseSensorOperator, TaskGroup
 
@@ -62,7 +60,7 @@ def plain(value):
         return {key: plain(item) for key, item in value.items()} or "{}"
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return str(value) if isinstance(value, str | os.PathLike | timedelta) else value
+    return value if isinstance(value, int | float | None) else str(value)
 
 
 def describe(path):
@@ -181,7 +179,7 @@ def _uses(action):
         elif isinstance(action, argparse._AppendAction) or action.nargs in ("*", "+"):
             yield [*flag, "a=1", *flag, "b=2"]
         else:
-            yield [*flag, "1" if action.type is int else "2026-01-01"]
+            yield [*flag, "1" if action.type in (int, float) else "{}" if action.metavar == "JSON" else "2026-01-01"]
 
 
 def flag_defaults():

@@ -1,13 +1,15 @@
 """Records the samples of a release by running it: ``python -m tests.compatibility.record`` in its checkout.
 
-It writes ``releases/<version>/``, which is then committed and never edited.
+It writes ``releases/<version>/``, which is then committed and never edited. An argument replaces the version.
 """
 
 import asyncio
+import gzip
 import json
 import pkgutil
 import re
 import shutil
+import sys
 import tempfile
 from datetime import datetime, timezone
 from pathlib import Path
@@ -20,7 +22,7 @@ import tomllib
 import airflow_provider_ontos_dq as provider
 from tests.in_process import Airflow, first_event
 
-from . import interface, state
+from . import interface, kept, state
 from .installation import PARTS_TABLES, SOURCES, installation
 
 HERE = Path(__file__).resolve().parent
@@ -111,11 +113,13 @@ def record(site, write):
 
 def _content(file):
     """Pages and the wheel are large, and the provider never reads them again. Only their names are kept."""
+    if file.suffix == ".gz":  # As text, it can hold placeholders.
+        return gzip.decompress(file.read_bytes()).decode()
     return "" if file.suffix in (".html", ".whl") else file.read_text()
 
 
 def main():
-    target = HERE / "releases" / provider.__version__
+    target = HERE / "releases" / "".join(sys.argv[1:] or provider.__version__)
     if target.exists():
         raise SystemExit(f"{target} exists. The samples of a release are recorded once.")
     with tempfile.TemporaryDirectory() as scratch:
@@ -133,6 +137,7 @@ def main():
                 (samples / name).write_text(state.with_placeholders(text, site))
 
             record(site, write)
+            kept.record(site, samples / "kept")
         shutil.copytree(samples, target)
     print(f"Written to {target}")
 

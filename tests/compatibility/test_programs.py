@@ -1,6 +1,7 @@
 """A program written against a release keeps working."""
 
 import pkgutil
+import re
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,17 @@ CORRECTED_DEFAULTS = {
     # In environment 4, installing DQX replaces libraries that Spark Connect uses.
     "/airflow_provider_ontos_dq:Databricks/parameters/environment_version/default was '4', and is '6'",
 }
+SAFER_DEFAULTS = (
+    "/unique_in_table(/default)? was False, and is True",
+    "/fail_on_unchecked(/default)? was False, and is None",
+    "grain(/default)? was 'day', and is None",
+)
+"""Wherever they appear. CHANGELOG.md has the upgrade step of each."""
+
+
+def broken_promises(released, current):
+    changes = set(lost(released, current)) - CORRECTED_DEFAULTS
+    return {change for change in changes if not any(re.search(f"{each}$", change) for each in SAFER_DEFAULTS)}
 
 
 @pytest.fixture
@@ -37,12 +49,12 @@ def test_the_comparison_allows_more_keys_and_nothing_else():
 
 def test_every_public_name_imports_and_keeps_its_parameters_and_members(released):
     current = {path: interface.describe(path) for path in released["names"]}
-    assert set(lost(released["names"], current)) - CORRECTED_DEFAULTS == set()
+    assert broken_promises(released["names"], current) == set()
 
 
 @pytest.mark.parametrize("describe", interface.DESCRIPTIONS, ids=lambda describe: describe.__name__)
 def test_nothing_is_gone_or_changed(released, describe):
-    assert set(lost(released[describe.__name__], describe())) - CORRECTED_DEFAULTS == set()
+    assert broken_promises(released[describe.__name__], describe()) == set()
 
 
 def test_every_command_line_parses(released):

@@ -1,5 +1,6 @@
 """What a release has stored opens whole, and is used."""
 
+import dataclasses
 import json
 import shutil
 from datetime import datetime, timezone
@@ -12,7 +13,7 @@ from airflow_provider_ontos_dq.backends.wheel import upload_wheel
 from airflow_provider_ontos_dq.history.entry import Entry
 from airflow_provider_ontos_dq.model.codec import encode, load_document
 from airflow_provider_ontos_dq.model.schedule import Schedule
-from airflow_provider_ontos_dq.model.spec import RunSpec
+from airflow_provider_ontos_dq.model.spec import Policy, RunSpec
 from airflow_provider_ontos_dq.publishing.ontos.status import RunEntry
 from airflow_provider_ontos_dq.store.folder import FolderStore
 
@@ -43,13 +44,15 @@ OTHER_FILES = {
     "runner/*.whl": "for Databricks",
 }
 """The test that uses each kind of file, or who reads it in place of the provider."""
+SUMMARIES = "summaries/**/*.json*"
+"""The first release wrote none. `test_the_history_says_what_it_said` reads them."""
 
 
 def test_every_kind_of_file_is_in_the_sample_and_none_is_unaccounted_for(release):
     files = {file for file in (release / "store").rglob("*") if file.is_file()}
     found = {pattern: set((release / "store").glob(pattern)) for pattern in DOCUMENTS | OTHER_FILES}
     assert [pattern for pattern in found if not found[pattern]] == []
-    assert files.difference(*found.values()) == set()
+    assert files.difference(*found.values(), (release / "store").glob(SUMMARIES)) == set()
 
 
 def test_documents_lose_no_field(site):
@@ -57,7 +60,27 @@ def test_documents_lose_no_field(site):
         for file in site.store.glob(pattern):
             stored = json.loads(file.read_text())
             opened = load_document(cls, file.read_bytes(), stored.pop("format"))
-            assert lost(stored, encode(opened)) == [], file
+            assert lost(stored, with_defaults(opened)) == [], file
+
+
+def with_defaults(value):
+    """The JSON of a document, with the fields that have their default too."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: with_defaults(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {**encode(value), **fields}
+    return encode(value)
+
+
+def test_a_specification_keeps_the_policy_that_it_had(site):
+    lenient = Policy(fail_on_unchecked=False, unique_in_table=False)
+    strict = Policy(allow_empty=True, fail_on_unchecked=True, unique_in_table=True)
+    specs = [RunSpec.from_json(file.read_bytes()) for file in site.store.glob("runs/*/spec.json")]
+    assert {spec.policy for spec in specs} == {lenient, strict}
+    assert [RunSpec.from_json(spec.to_json()) for spec in specs] == specs
+
+    schedule = json.loads(next(site.store.glob("schedules/*.json")).read_text())
+    del schedule["spec"]["policy"]
+    assert Schedule.from_json(json.dumps(schedule)).spec.policy == lenient
 
 
 def test_plans_keep_their_ids_and_reports_lose_no_field(site):
@@ -87,13 +110,13 @@ def test_a_plan_with_every_class_of_constraint_finds_what_it_found(site):
     assert outcomes(report) == outcomes(released)
 
 
-def test_the_history_says_what_it_said(site, recorded):
-    """One answer is corrected: an older day that ran last is not the table's state, and is held back beside it."""
+def test_the_history_says_what_it_said(release, site, recorded):
     released, current = recorded("history.json"), site.history()
-    was, now = (answers["/api/latest"]["results"].pop(0) for answers in (released, current))
-    assert (now["table"], now["partition"], now["verdict"]) == (was["table"], "2026-01-02", "failed")
-    assert (was["run"], was["verdict"]) in [(each["run"], each["verdict"]) for each in now["held_back"]]
-    assert was.keys() <= now.keys()
+    if release.name == "0.1.0":  # It took an older day that ran last for the table's state.
+        was, now = (answers["/api/latest"]["results"].pop(0) for answers in (released, current))
+        assert (now["table"], now["partition"], now["verdict"]) == (was["table"], "2026-01-02", "failed")
+        assert (was["run"], was["verdict"]) in [(each["run"], each["verdict"]) for each in now["held_back"]]
+        assert was.keys() <= now.keys()
     assert lost(released, current) == []
 
 
