@@ -68,7 +68,7 @@ def _faults(report: Report, plan: Plan, partitions: Sequence[str], started: floa
 
 def _as_planned(entry: Unchecked) -> Unchecked:
     """Return an unchecked constraint without what a run's overrides and policy may change."""
-    return replace(entry, severity=None, blocks=False, waiver="")
+    return replace(entry, severity=None, check="", blocks=False, waiver="")
 
 
 def _table_faults(table: TablePlan, results: Sequence[TableResult], partitions: Sequence[str]) -> Iterator[str]:

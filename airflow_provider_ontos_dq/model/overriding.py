@@ -12,9 +12,9 @@ from fractions import Fraction
 from . import constraints as c
 from .judging import within_tolerance
 from .overrides import Overridden, Override, OverrideState, OverrideUse
-from .plan import UNCHECKED, Check, Operator, Plan, Severity, TablePlan, Threshold, Unchecked
+from .plan import UNCHECKED, Check, Operator, Plan, Severity, TablePlan, Threshold, Unchecked, how_to_waive
 from .report import CheckResult
-from .spec import RunSpec
+from .spec import Policy, RunSpec
 from .verdicts import Status
 
 BySlice = dict[str, CheckResult]
@@ -77,9 +77,7 @@ class Overrides:
         for override in in_force:
             if override not in matched:
                 unchecked += _missed_by(override, plan)
-        self.unchecked = tuple(
-            replace(entry, blocks=spec.policy.blocks_unchecked(entry.severity)) for entry in unchecked
-        )
+        self.unchecked = tuple(under_policy(entry, spec.policy) for entry in unchecked)
         """The constraints that this run leaves unchecked, each with its severity and whether it blocks."""
 
         states |= dict.fromkeys(in_force, OverrideState.UNMATCHED)
@@ -107,7 +105,7 @@ class Overrides:
         results = judge(None)
         if not isinstance(ran.test, c.Test | c.Unique) and self._blocks(ran):  # A count of rows is always judged.
             results = {
-                key: replace(result, blocks=True) if result.status is Status.UNCHECKED else result
+                key: self._blocking(result) if result.status is Status.UNCHECKED else result
                 for key, result in results.items()
             }
         if not (chosen := self._chosen.get((table.key, ran.name))):
@@ -129,9 +127,20 @@ class Overrides:
             overridden[key] = shared[alike]
         return overridden
 
+    def _blocking(self, result: CheckResult) -> CheckResult:
+        advice = "" if self._policy.fail_on_unchecked else how_to_waive(result.name)
+        return replace(result, blocks=True, detail=f"{result.detail} {advice}".strip())
+
     def _blocks(self, check: Check) -> bool:
         """Return True if the check fails the run when it cannot be judged. Lack of history only warns."""
         return self._policy.blocks_unchecked(None if isinstance(check.test, c.Anomaly) else check.severity)
+
+
+def under_policy(entry: Unchecked, policy: Policy) -> Unchecked:
+    """Return an unchecked constraint as a report lists it. A policy that requires all accepts no waiver."""
+    if policy.fail_on_unchecked:
+        return replace(entry, blocks=True, check="", waiver="")
+    return replace(entry, blocks=policy.blocks_unchecked(entry.severity))
 
 
 def _overridden(result: CheckResult, status: Status, check: Check, without: Overridden) -> CheckResult:

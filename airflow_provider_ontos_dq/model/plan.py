@@ -201,7 +201,7 @@ class Unchecked:
     """That of the rule. None for one that only warns, whatever an override says: a rule in prose, what
     ``allow_partial`` lists, and every entry of a plan from release 0.1."""
     check: str = ""
-    """The name by which an override waives it, formed like that of a check."""
+    """The name by which an override waives it, formed like that of a check. Empty if nothing can."""
     blocks: bool = False
     """In a report: it made the verdict ``failed``."""
     waiver: str = ""
@@ -215,6 +215,23 @@ class Unchecked:
         """The constraint, its name and its source, on one line."""
         name = f" {self.name!r}" if self.name else ""
         return f"{self.constraint}{name} of {self.source}"
+
+    @property
+    def consequence(self) -> str:
+        """In a report, what it does to the gate and how to waive it. Empty if it only warns."""
+        if self.waiver:
+            return f"It is waived with {self.waiver}"
+        if not self.blocks:
+            return ""
+        return f"It closes the gate. {how_to_waive(self.check)}" if self.check else "It closes the gate."
+
+
+def how_to_waive(name: str) -> str:
+    """Return the sentence that gives the override for a blocking rule that did not run."""
+    return (
+        f"To load without it, add the override {{check: {json.dumps(name, ensure_ascii=False)}, severity: warning, "
+        "reason: ...} to overrides or --overrides."
+    )
 
 
 def unchecked_name(schema: str | None, column: str, constraint: str) -> str:

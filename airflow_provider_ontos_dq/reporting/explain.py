@@ -10,7 +10,7 @@ from ..model.constraints import Measured, Query
 from ..model.plan import Plan, TablePlan, Unchecked
 from ..model.wording import counted, printable
 from ..sql.checks import SqlCheck
-from .text import describe_note, describe_unchecked
+from .text import describe_note, describe_unchecked, unchecked_by_default
 
 
 def outcome(rule: SqlCheck, metadata: Mapping[str, Any] | None) -> str:
@@ -42,7 +42,7 @@ def _table(plan: Plan, table: TablePlan) -> Iterator[str]:
             yield f"      {check.name} [{check.severity}{f', {check.tolerance}% allowed' if check.tolerance else ''}]"
             yield from (f"        from {source.id}: {source.text}" for source in check.sources)
             yield f"        -> {outcome(rule, metadata)}"
-    own = [entry for entry in plan.unchecked if entry.schema is not None and entry.applies_to(table)]
+    own = [entry for entry in unchecked_by_default(plan) if entry.schema is not None and entry.applies_to(table)]
     yield from _unchecked(own, "    ")
 
 
@@ -58,11 +58,11 @@ def explain(plan: Plan) -> str:
         title = f"Contract {contract.name} {contract.version}".strip()
         lines += ["", title if contract.id == contract.name else f"{title} ({contract.id})"]
         lines += [line for table in plan.tables if table.contract == contract.id for line in _table(plan, table)]
-    lines += _unchecked([entry for entry in plan.unchecked if entry.schema is None], "")
+    lines += _unchecked([entry for entry in unchecked_by_default(plan) if entry.schema is None], "")
     if plan.notes:
         lines += ["", "Notes", *dict.fromkeys(f"  {describe_note(note)}" for note in plan.notes)]
     if plan.references:
         lines += ["", "Tables that are read and not checked", *(f"  {table.table}" for table in plan.references)]
     if plan.unreached:
         lines += ["", "Shapes that reach no table", *(f"  {name}" for name in plan.unreached)]
-    return "\n".join(printable(line, 1000) for line in lines)
+    return "\n".join(printable(line, 2000) for line in lines)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ..model.plan import Unchecked
 from ..model.verdicts import Status, Verdict, worst
 from .summary import CheckSummary, Notice, TableSummary, worst_first
+from .text import blocking_first
 
 _LABELS = (Verdict.BROKEN, Verdict.FAILED, Verdict.WARNED, Status.UNCHECKED, Verdict.PASSED, Status.UNTESTED)
 
@@ -42,9 +43,9 @@ class Group:
         ordered.sort(key=lambda pair: (-pair[1][0].verdict.rank, pair[0] is None, pair[0]))
         checks = {summary for checks in parts.values() for summary in checks}
         notices = [(table, notice) for table in tables for notice in table.notices]
-        unchecked = list(dict.fromkeys(entry for table in tables for entry in table.unchecked))
+        unchecked = blocking_first(dict.fromkeys(entry for table in tables for entry in table.unchecked))
         verdicts = [*(summary.verdict for summary in checks), *(notice.verdict for _, notice in notices)]
-        verdicts += [Verdict.WARNED for _ in unchecked]
+        verdicts += [Verdict.FAILED if entry.blocks else Verdict.WARNED for entry in unchecked]
         labels = [*(summary.label for summary in checks), *(Status.UNCHECKED for _ in unchecked)]
         return cls(name, ordered, notices, unchecked, tally(labels), worst(verdicts))
 

@@ -36,7 +36,8 @@ def _check(suite: Element, summary: CheckSummary, samples: bool) -> None:
         return _case(suite, check.name, "skipped", "There were no rows to test.", [override])
     if summary.label is Status.UNCHECKED:
         message = f"Not checked {summary.finding}".strip() + f": {summary.detail}"
-        return _case(suite, check.name, "skipped", message, [_slices(summary, summary.unjudged_slices), override])
+        tag = _TAGS.get(summary.verdict, "skipped")
+        return _case(suite, check.name, tag, message, [_slices(summary, summary.unjudged_slices), override])
     if summary.verdict is Verdict.PASSED:
         return _case(suite, check.name, "system-out" if override else None, override)
     if not summary.findings:
@@ -89,7 +90,8 @@ def render_junit(plan: Plan, report: Report, samples: bool = False) -> bytes:
     for table in summarize(plan, report):
         suite = _suite(root, table, samples)
         for entry in table.unchecked:
-            _case(suite, entry.label, "skipped", f"Not checked: {entry.reason}", [entry.message, entry.text])
+            message = f"Not checked: {entry.reason} {entry.consequence}".rstrip()
+            _case(suite, entry.label, "failure" if entry.blocks else "skipped", message, [entry.message, entry.text])
         own = [note for note in report.notes if note.schema in (None, table.plan.schema)]
         if notes := [
             *table.narrowing,

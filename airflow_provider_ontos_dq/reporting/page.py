@@ -66,7 +66,9 @@ def _headline(
         sentences.append(_outcome(tally, "check") if tally else "Nothing compiled to a check.")
     if report.unchecked:
         sentences.append(f"{counted(len(report.unchecked), 'constraint')} could not be checked.")
-    if waived := sum(summary.is_waived for summary in checks):
+    if blocking := sum(entry.blocks for entry in report.unchecked):
+        sentences.append(f"The gate is closed for {counted(blocking, 'blocking rule')} that did not run.")
+    if waived := sum(summary.is_waived for summary in checks) + sum(bool(entry.waiver) for entry in report.unchecked):
         without = " Without that, the run would have failed." if report.verdict.good else ""
         sentences.append(f"Overrides waive {counted(waived, 'failure')}.{without}")
     return " ".join(sentences)

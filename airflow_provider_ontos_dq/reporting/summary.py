@@ -12,6 +12,7 @@ from ..model.overrides import Overridden
 from ..model.plan import Check, Plan, Severity, TablePlan, Unchecked
 from ..model.report import CheckResult, Report, TableResult, results_for
 from ..model.slicing import WHOLE_TABLE, Slice
+from ..model.unassigned import with_unassigned_check
 from ..model.verdicts import Status, Verdict, worst
 from ..model.wording import counted
 from .rows import RowCount, narrowing, slice_noun
@@ -143,7 +144,7 @@ class CheckSummary:
 
     @cached_property
     def is_waived(self) -> bool:
-        return self.verdict.good and any(each.result.is_waived for each in self.findings)
+        return self.verdict.good and any(each.result.is_waived for each in (*self.findings, *self.unjudged))
 
     @cached_property
     def failed_slices(self) -> list[str]:
@@ -205,7 +206,9 @@ class TableSummary:
 
 
 def _table(table: TablePlan, report: Report) -> TableSummary:
-    ordered = sorted(((result.slice, result) for result in results_for(report, table)), key=lambda pair: pair[0].order)
+    results = results_for(report, table)
+    table = with_unassigned_check(table, results)
+    ordered = sorted(((result.slice, result) for result in results), key=lambda pair: pair[0].order)
     read = [pair for pair in ordered if pair[1].rows is not None]
     noun = slice_noun([where for where, _ in ordered])
     checks = {

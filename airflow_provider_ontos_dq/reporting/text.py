@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..model.constraints import Broken
+from ..model.overriding import under_policy
 from ..model.plan import Note, NoteKind, Plan, Unchecked
 from ..model.report import CheckResult, Report, TableResult
+from ..model.spec import Policy
 from ..model.verdicts import Status, Verdict, worst
 from ..model.wording import and_more, counted, first_lines, listed, printable
 from .rows import RowCount, narrowing, slice_noun
@@ -100,28 +102,37 @@ def _overrides(report: Report) -> list[str]:
 
 
 def _unchecked(entries: Sequence[Unchecked]) -> list[str]:
-    """Return a line for each constraint. One that stands on several tables names them."""
+    """Return a line for each constraint, those that block first. One that stands on several tables names them."""
     tables: dict[str, list[str]] = {}
-    for entry in entries:
+    for entry in blocking_first(entries):
         tables.setdefault(describe_unchecked(entry), []).append(entry.schema or "every table")
     lines = [f"On {listed(names, 5)}: {line}" if len(names) > 1 else line for line, names in tables.items()]
-    return _section("Not checked", lines)
+    return _section("Not checked", lines, 2000)
+
+
+def blocking_first(entries: Iterable[Unchecked]) -> list[Unchecked]:
+    return sorted(entries, key=lambda entry: not entry.blocks)
+
+
+def unchecked_by_default(plan: Plan) -> list[Unchecked]:
+    """Return a plan's unchecked constraints as a run with the default policy and no overrides would list them."""
+    return [under_policy(entry, Policy()) for entry in plan.unchecked]
 
 
 def _notes(notes: Sequence[Note]) -> list[str]:
     return _section("Notes", list(dict.fromkeys(map(describe_note, notes))))
 
 
-def _section(title: str, lines: Sequence[str]) -> list[str]:
+def _section(title: str, lines: Sequence[str], longest: int = 600) -> list[str]:
     if not lines:
         return []
-    return [f"{title} ({len(lines):,}):", *first_lines([printable(line) for line in lines], MAX_ROWS)]
+    return [f"{title} ({len(lines):,}):", *first_lines([printable(line, longest) for line in lines], MAX_ROWS)]
 
 
 def describe_unchecked(entry: Unchecked) -> str:
-    """Return an unchecked constraint on one line: what it is, why it is not run, and its own message."""
+    """Return an unchecked constraint on one line: what it is, why it is not run, and what follows from that."""
     said = f" Its message is: {entry.message}" if entry.message and entry.message not in entry.reason else ""
-    return f"{entry.label}: {entry.reason}{said}"
+    return f"{printable(f'{entry.label}: {entry.reason}{said}', 1000)} {entry.consequence}".rstrip()
 
 
 def describe_note(note: Note) -> str:
@@ -149,7 +160,7 @@ def render_report(report: Report, samples: bool = False) -> str:
 
 
 def problems(plan: Plan) -> list[str]:
-    """Return the reasons why a plan will close the gate, whatever the data."""
+    """Return the reasons why a plan's verdict will be ``broken``, whatever the data."""
     return [check.test.reason for table in plan.tables for check in table.checks if isinstance(check.test, Broken)]
 
 
@@ -164,7 +175,9 @@ def render_plan(plan: Plan) -> str:
     )
     lines += _more(len(plan.tables), MAX_ROWS, "tables")
     lines += [f"Broken: {printable(reason, 2000)}" for reason in problems(plan)[:MAX_ROWS]]
-    lines += _unchecked(plan.unchecked) + _notes(plan.notes)
+    if blocking := sum(entry.blocks for entry in unchecked_by_default(plan)):
+        lines.append(f"The gate will be closed, whatever the data: {counted(blocking, 'blocking rule')} cannot run.")
+    lines += _unchecked(unchecked_by_default(plan)) + _notes(plan.notes)
     return "\n".join([*lines, *unreached(plan)])
 
 

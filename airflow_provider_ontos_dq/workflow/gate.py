@@ -10,6 +10,7 @@ from ..model.report import Report, TableResult
 from ..model.slicing import Slice
 from ..model.verdicts import Verdict
 from ..model.wording import first_lines, printable
+from ..reporting.text import describe_unchecked
 from .tables import table_names
 
 _MAX_LINES = 20
@@ -60,11 +61,16 @@ def _good_slices(report: Report, fail_on: FailOn) -> list[Slice]:
 
 
 def reasons(report: Report, fail_on: FailOn) -> str:
-    """Return a line for each failure that closes the gate, then for each unchecked constraint. No row is shown."""
+    """Return a line for each unchecked rule and failure that closes the gate, then the rest of what is unchecked.
+
+    No row is shown.
+    """
     if report.error:
         return report.error
-    lines = [line for result in report.results for line in _failure_lines(result, fail_on)]
-    lines += [f"Not checked: {entry.label}. {entry.reason}" for entry in report.unchecked]
+    lines = [f"Not checked: {describe_unchecked(entry)}" for entry in report.unchecked if entry.blocks]
+    lines = first_lines(lines, _MAX_LINES // 2, indent="")
+    lines += [line for result in report.results for line in _failure_lines(result, fail_on)]
+    lines += [f"Not checked: {describe_unchecked(entry)}" for entry in report.unchecked if not entry.blocks]
     return "\n".join(first_lines(lines, _MAX_LINES))
 
 

@@ -52,7 +52,7 @@ def test_an_unchecked_rule_lowers_the_score_and_a_note_does_not(checker):
     plan = checker.plan(f"- {{name: t, quality: [{other}, {odd}], {COLUMNS}}}")
     report = checker.run(plan, {"t": ROWS})
 
-    assert (report.verdict, report.score, trend_score(plan, report)) == ("warned", 75, 75)
+    assert (report.verdict, report.score, trend_score(plan, report)) == ("failed", 75, 75)
     for view in (explain(plan), *views(plan, report)):
         assert "No gaps" in view
         assert "is not known, so a failure counts as an error" in view

@@ -98,3 +98,12 @@ def test_the_quarantine_follows_the_severity_and_not_the_tolerance(checker, over
     run(checker, *overrides, quarantine={"orders": Quarantine(passing=str(checker.folder / "passing"))})
     passing = DeltaTable(checker.folder / "passing").to_pyarrow_table()["id"].to_pylist()
     assert sorted({*ROWS["id"]} - {*passing}) == held
+
+
+def test_overrides_merge_setting_by_setting(checker):
+    stricter, lenient = Override("*", severity="error", reason="Prod"), Override("*mild*", tolerance=1, reason="Noise")
+    for overrides in ((stricter, lenient), (lenient, stricter)):
+        report = run(checker, *overrides)
+        check = named(report, "mild")
+        assert (check.verdict, check.tolerance, check.override.overrides) == ("failed", "1", overrides)
+        assert {use.state for use in report.overrides} == {"applied"}
