@@ -7,7 +7,7 @@ from airflow_provider_ontos_dq.model.spec import Partitioning, Policy
 from airflow_provider_ontos_dq.model.verdicts import Verdict
 from tests.checking import by_name
 
-from .tables import own, results, statuses, utc
+from .tables import day, days, own, results, statuses, utc
 
 NOW = "2026-03-03T12:00:00Z"
 ORDERS = """
@@ -136,3 +136,36 @@ def test_lengths_of_time():
     assert {text: Duration.parse(text) for text in read} == {text: Duration(*parts) for text, parts in read.items()}
     assert not any(map(Duration.parse, ["", "P", "PT", "P4H", "4", "h", "0.5 months", "101 y", "1e3 s", "4 parsecs"]))
     assert Duration(0, 1).before(datetime(2026, 3, 31)) == datetime(2026, 2, 28)
+
+
+@pytest.mark.parametrize("written", [date.fromisoformat, str, lambda text: int(text.replace("-", ""))])
+def test_a_segment_that_stops_fails_for_thirty_days_unless_the_expected_values_retire_it(checker, written):
+    rows = [(n, region) for n in range(60) for region in ("a", "b", None) if region == "a" or n < 20]
+    table = {
+        "day": [written(str(day(n))) for n, _ in rows],
+        "at": [utc(f"{day(n)}T12:00") for n, _ in rows],
+        "r": [region for _, region in rows],
+    }
+
+    def failures(split_by, *numbers):
+        options = {"partitions": days(*numbers), "partitioning": Partitioning(split_by=split_by)}
+        report = checker.run(checker.plan(ORDERS % "P1D"), {"orders": table}, as_of="2026-12-01T00:00:00Z", **options)
+        failed = [result for result in report.results if result.verdict is not Verdict.PASSED]
+        return {(result.partition, result.segment["r"]): by_name(result)[NAME].measured / 3600 for result in failed}
+
+    assert failures(["r"], 24) == {(str(day(24)), region): 132 for region in ("b", None)}
+    assert failures(["r"], *range(60)) == {
+        (str(day(n)), region): 24 * (n - 19) + 12 for n in range(20, 50) for region in ("b", None)
+    }
+    assert failures({"r": ["a"]}, 24) == {}
+
+
+@pytest.mark.parametrize(
+    ("grain", "partition"), [("hour", "2026-03-03T10"), ("day", "2026-03-03T10:00:00Z/2026-03-03T10:20:00Z")]
+)
+def test_a_segment_that_stops_is_missed_in_an_hour_and_in_a_window(checker, grain, partition):
+    times = [utc("2026-03-03T10:10"), utc("2026-03-03T09:00"), utc("2026-03-02T17:00"), utc("2026-03-03T11:30")]
+    table = {"day": times, "at": times, "r": ["here", "quiet", "stopped", "stopped"]}
+    options = {"partitions": (partition,), "partitioning": Partitioning(grain=grain, split_by=["r"]), "as_of": NOW}
+    report = checker.run(checker.plan(ORDERS % "PT4H"), {"orders": table}, **options)
+    assert {result.segment["r"]: result.verdict for result in report.results} == {"here": "passed", "stopped": "failed"}

@@ -2,26 +2,49 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
+import math
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ...model.constraints import Freshness
 from ...model.durations import Duration
 from ...model.measures import Expected, NotJudged, Unit
-from ...model.periods import utc_text
+from ...model.periods import Period, utc_text
 from ...model.plan import Check
 from ...model.report import CheckResult
 from ...model.slicing import Slice
+from ...model.spec import MAX_PARTITIONS
 from ...sql.measures import Moments, skew
-from ..checked_rows import PART
+from ...sql.slices.segments import Items
+from ..checked_rows import PART, CheckedRows
 from .base import Measurement, Subject
 
 _LATE = 86_400
 """A value that is more seconds than this after the end of its slice is taken for a mistake, unless most are."""
 _STEP = 900
 """Every partition ends at a multiple of this."""
+_LOOK_BACK = 30 * 86_400
+"""For how many seconds a segment that has stopped is missed, from when it became stale."""
+
+
+class _Timeline:
+    """The newest value that one segment had at different moments."""
+
+    def __init__(self, steps: Sequence[tuple[int, float]]) -> None:
+        """Each step is its start, and the newest of the values that begin in it."""
+        self._starts, newest = zip(*sorted(steps), strict=True)
+        self._newest = list(itertools.accumulate(newest, max))
+
+    def at(self, end: int) -> float | None:
+        index = bisect.bisect_left(self._starts, end)
+        return self._newest[index - 1] if index else None
 
 
 class FreshnessMeasurement(Measurement):
@@ -37,7 +60,40 @@ class FreshnessMeasurement(Measurement):
 
     def _allowed(self, end: int) -> int:
         """Return the limit in seconds, which for months depends on the moment that it is counted back from."""
-        return end - int(self._limit.before(datetime.fromtimestamp(end, timezone.utc)).timestamp())
+        return end - int(self._limit.before(_utc(end)).timestamp())
+
+    def _end(self, each: Slice) -> int:
+        return min(self._now, int(each.period.ends.timestamp())) if each.period else self._now
+
+    def missing(self) -> Iterator[Slice]:
+        """Yield the segments that have stopped: their newest value is stale, and has been for at most `_LOOK_BACK`."""
+        slices = self.subject.rows.slices
+        ends = {each: self._end(each) for each in slices.cut.keys if each.period}
+        if not (ends and slices.split.columns) or all(map(slices.split.expected.get, slices.split.columns)):
+            return
+        timelines = self._timelines(self._recent_rows(ends), list(ends.values()))
+        for each, end in ends.items():
+            oldest = end - self._allowed(end)
+            for segment, timeline in timelines.items():
+                newest, part = timeline.at(end), replace(each, segment=segment)
+                if newest is not None and oldest - _LOOK_BACK <= newest < oldest and self.subject.is_awaited(part):
+                    yield part
+
+    def _earliest(self, ends: Sequence[int]) -> int:
+        """Return the oldest value that has a bearing on slices with these ends."""
+        return min(end - self._allowed(end) for end in ends) - _LOOK_BACK
+
+    def _recent_rows(self, ends: dict[Slice, int]) -> DataFrame:
+        """Return the rows of the partitions in the look-back, or those of all where it has too many to name."""
+        rows, period = self.subject.rows, next(iter(ends)).period
+        if period and period.grain:
+            span = Period.window(
+                _utc(self._earliest(list(ends.values())) - 1), _utc(max(ends.values())), period.timezone
+            )
+            recent = [Slice(each.name, each) for each in itertools.islice(span.touched(period.grain), MAX_PARTITIONS)]
+            if len(recent) < MAX_PARTITIONS:
+                return CheckedRows.of(rows.tables, self.subject.table.key, recent).rows
+        return rows.in_all_partitions
 
     def judge(self, slices: dict[str, Slice], sizes: dict[str, int]) -> dict[str, CheckResult]:
         newest, moments, values = (self.subject.aggregates.of(each) for each in self._sql)
@@ -46,10 +102,7 @@ class FreshnessMeasurement(Measurement):
                 f"No value of {'.'.join(self._path)} is a date or a timestamp, so stale data passes. "
                 "Name another column, or declare its type and its format in logicalTypeOptions."
             )
-        ends = {
-            key: min(self._now, int(each.period.ends.timestamp())) if each.period else self._now
-            for key, each in slices.items()
-        }
+        ends = {key: self._end(each) for key, each in slices.items()}
         empty = {key: each for key, each in slices.items() if not sizes.get(key) and each.period}
         newest = newest | self._without_late_values(newest, ends) | self._in_other_partitions(empty, ends)
         return {key: self._judged(newest.get(key), ends[key], bool(moments.get(key))) for key in slices}
@@ -89,35 +142,39 @@ class FreshnessMeasurement(Measurement):
         return {key: moment for key, moment, is_most in found.collect() if is_most}
 
     def _in_other_partitions(self, empty: dict[str, Slice], ends: dict[str, int]) -> dict[str, float | None]:
-        """Return, for each slice with no rows, the newest value that its table or segment has within the limit."""
+        """Return, for each slice with no rows, the newest value that its table or segment has in the look-back."""
         if not empty:
             return {}
-        rows, own_ends = self.subject.rows, [ends[key] for key in empty]
-        first = min(end - self._allowed(end) for end in own_ends)
-        columns = {name: f"CAST({column} AS STRING)" for name, column in rows.slices.split.columns.items()}
-        groups = [*columns.values(), f"{self._moments.begins} DIV {_STEP}"]
+        timelines = self._timelines(self.subject.rows.in_all_partitions, [ends[key] for key in empty])
+        within = {
+            part: [timeline for segment, timeline in timelines.items() if set(part) <= set(segment)]
+            for part in {each.segment for each in empty.values()}
+        }
+        found = {key: [timeline.at(ends[key]) for timeline in within[each.segment]] for key, each in empty.items()}
+        return {key: max((each for each in newest if each is not None), default=None) for key, newest in found.items()}
+
+    def _timelines(self, frame: DataFrame, ends: Sequence[int]) -> dict[Items, _Timeline]:
+        """Return the timeline of each segment that has a value in the look-back. It is exact at each of ``ends``."""
+        begins, first = self._moments.begins, min(ends)
+        size = math.gcd(*(end - first for end in ends if end < self._now))
+        size = _STEP if size % _STEP else size or max(ends) - first or _STEP
+        columns = self.subject.rows.slices.split.columns
+        step = f"CASE WHEN {begins} < {first} THEN -1 ELSE ({begins} - {first}) DIV {size} END"
+        groups = [*(f"CAST({column} AS STRING)" for column in columns.values()), step]
         found = (
-            rows.in_all_partitions.where(f"{self._moment} >= {first} AND {self._moments.begins} < {max(own_ends)}")
+            frame.where(f"{self._moment} >= {self._earliest(ends)} AND {begins} < {max(ends)}")
             .groupBy(*(F.expr(f"{group} AS dq_group{number}") for number, group in enumerate(groups)))
             .agg(F.expr(f"max({self._moment}) AS dq_newest"))
         )
-        by_segment = defaultdict(list)
-        for *values, step, moment in found.collect():
-            by_segment[frozenset(zip(columns, values, strict=True))].append((step * _STEP, moment))
-        return {
-            key: max(
-                (
-                    moment
-                    for segment, steps in by_segment.items()
-                    if segment.issuperset(each.segment)
-                    for start, moment in steps
-                    if start < ends[key]
-                ),
-                default=None,
-            )
-            for key, each in empty.items()
-        }
+        steps = defaultdict(list)
+        for *values, number, moment in found.collect():
+            steps[tuple(zip(columns, values, strict=True))].append((first + number * size, moment))
+        return {segment: _Timeline(own) for segment, own in steps.items()}
+
+
+def _utc(seconds: int) -> datetime:
+    return datetime.fromtimestamp(seconds, timezone.utc)
 
 
 def _text(seconds: int) -> str:
-    return utc_text(datetime.fromtimestamp(seconds, timezone.utc))
+    return utc_text(_utc(seconds))
