@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ..model import constraints as c
@@ -12,11 +12,10 @@ from ..model.sqltypes import INTEGER_BITS, STRING, UNKNOWN, quote_table
 from . import text as sql
 from .context import SqlContext, Target, Values
 from .expressions import typed_text
+from .rounding import with_rounding_error
 from .text_values import WITH_OFFSET, moment_in
 
 ROW_COUNT = "count(*)"
-ROUNDING = "1e-9"
-"""The share by which two floating-point sums of the same values may differ, as their order is not fixed."""
 
 _ISO_DATE = "^ *[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}"
 _SECONDS_IN_A_DAY = 86_400
@@ -32,15 +31,18 @@ def column_at(path: c.Path, target: Target) -> Values:
     return values
 
 
-def metric_sql(test: c.Anomaly, target: Target) -> str:
-    """Return the aggregate of an anomaly's metric. Raises `NotJudged` if the column's type has no such metric."""
+def metric_sql(test: c.Anomaly, target: Target, opaque: Callable[[str], str]) -> str:
+    """Return the aggregate of an anomaly's metric. Raises `NotJudged` if the column's type has no such metric.
+
+    ``opaque`` hides from the optimiser that a column is a declared key.
+    """
     if test.metric is c.Metric.ROW_COUNT:
         return ROW_COUNT
     column = column_at(test.path, target)
     if test.metric is c.Metric.NULL_VALUES:
         return f"avg(CASE WHEN {column.sql} IS NULL THEN 100D ELSE 0D END)"
     if test.metric is c.Metric.DISTINCT_VALUES and column.type.name not in ("map", "variant"):
-        return f"count(DISTINCT {column.sql})"
+        return f"count(DISTINCT {opaque(column.sql)})"
     if column.type.kind not in (c.Kind.NUMBER, c.Kind.STRING) and column.type.name != "void":
         raise NotJudged(f"Column {'.'.join(test.path)} is {column.type.ddl}, which has no {test.metric}.")
     return f"{'avg' if test.metric is c.Metric.MEAN else 'sum'}(try_cast({column.sql} AS DOUBLE))"
@@ -58,17 +60,25 @@ def failure_query(test: c.Measured, target: Target, rows: str, table_names: Mapp
     """
     if isinstance(test, c.Reconciliation):
         theirs = measure_sql(test.source_measure, replace(target, row=target.row_of(test.source)))
-        width = f"abs(theirs) * ({test.tolerance} / 100 + IF(typeof(own - theirs) = 'double', {ROUNDING}, 0))"
+        share = f"{test.tolerance} / 100"
+        exact = f"abs(own - theirs) <= abs(theirs) * {share}"
+        rounded = f"abs(own_near - theirs_near) <= abs(theirs_near) * {share} + own_error + theirs_error"
+        agrees = f"IF(typeof(own - theirs) IN ('double', 'float'), {rounded}, {exact})"
         return (
-            f"SELECT NOT coalesce(abs(own - theirs) <= {width}, own <=> theirs) AS condition "
-            f"FROM (SELECT {measure_sql(test.measure, target)} AS own FROM {rows}) "
-            f"CROSS JOIN (SELECT {theirs} AS theirs FROM {quote_table(table_names[test.source])})"
+            f"SELECT NOT coalesce({agrees}, own <=> theirs) AS condition "
+            f"FROM (SELECT {_with_error(measure_sql(test.measure, target), 'own')} FROM {rows}) "
+            f"CROSS JOIN (SELECT {_with_error(theirs, 'theirs')} FROM {quote_table(table_names[test.source])})"
         )
     if not isinstance(test, c.Freshness):
         return None
     newest = f"max({Moments(test, target, 'UTC').until(f'unix_seconds(current_timestamp()) + {skew(test)}')})"
     oldest = f"unix_seconds(current_timestamp() - INTERVAL {test.months} MONTHS) - {test.seconds}"
     return f"SELECT coalesce({newest} < {oldest}, true) AS condition FROM {rows}"
+
+
+def _with_error(measure: str, name: str) -> str:
+    near, error = with_rounding_error(measure)
+    return f"{measure} AS {name}, {near} AS {name}_near, {error} AS {name}_error"
 
 
 def skew(test: c.Freshness) -> int:

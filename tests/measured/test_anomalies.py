@@ -106,6 +106,9 @@ def test_each_segment_has_its_own_baseline_and_one_that_vanishes_is_missed(check
         "gone": ("failed", verdict),
         "new": ("unchecked", Verdict.WARNED),
     }
+    options["partitioning"] = Partitioning(split_by={"region": ["big"]})
+    retired = checker.run(checker.plan(VOLUME % severity), {"t": table}, **options)
+    assert {result.segment["region"] for result in retired.results} == {"big", None, "new"}
 
 
 def test_the_baseline_is_filtered_as_the_slice_is(checker):

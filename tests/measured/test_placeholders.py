@@ -46,7 +46,7 @@ def test_an_hour_a_day_and_a_month_are_windows(checker, grain, partition, within
 @pytest.mark.parametrize(
     ("partitions", "limit", "status", "verdict"),
     [
-        (("2026-03-03",), 1, "unchecked", "warned"),
+        (("2026-03-03",), 1, "unchecked", "failed"),
         (("2026-03-03",), 2, "failed", "failed"),
         ((), 1, "passed", "passed"),
     ],

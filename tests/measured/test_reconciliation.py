@@ -1,3 +1,4 @@
+import random
 from decimal import Decimal
 
 from airflow_provider_ontos_dq.model.constraints import Expression
@@ -100,3 +101,33 @@ def test_a_source_whose_days_are_written_otherwise_does_not_count_as_empty(check
     )
     (check,) = results(report, NAME).values()
     assert (report.verdict, "No partition of raw is written like" in check.detail) == ("broken", True)
+
+
+def test_doubles_may_differ_by_the_rounding_error_of_their_sums_and_no_more(checker):
+    measures = (
+        "sum(x)",
+        "avg(x)",
+        "sum(x * 2) - sum(x)",
+        "1 * sum(x) FILTER (WHERE note <> 'sum(')",
+        "sum(x) / count(*)",
+        "sum(DISTINCT x)",
+    )
+    plan = plan_of(checker, *(f'{{reconcile: raw, measure: "{measure}"}}' for measure in measures))
+    draw = random.Random(1)
+    large = [draw.uniform(0, 1e8) for _ in range(20_000)]
+    signed = [sign * value for sign in (1, -1) for value in large[:500]]
+    pairs = [
+        (large, sorted(large)),
+        (signed, sorted(signed)),
+        (large, [large[0] + 500, *large[1:]]),
+        (large, [large[0] + 0.05, *large[1:]]),
+        (signed, [signed[0] + 0.05, *signed[1:]]),
+    ]
+    tables = {
+        name: columns([{"day": day(n), "x": x, "note": ""} for n, pair in enumerate(pairs) for x in pair[side]])
+        for side, name in enumerate(("t", "raw"))
+    }
+    report = checker.run(plan, tables, partitions=days(*range(len(pairs))))
+    found = [list(statuses(report, name).values()) for name in (NAME, *(f"t.r{n}" for n in range(1, len(measures))))]
+    assert found[:-1] == [["passed", "passed", "failed", "failed", "failed"]] * (len(measures) - 1)
+    assert found[-1][:3] == ["passed", "passed", "failed"]

@@ -21,6 +21,7 @@ from ...model.wording import counted
 from ...sql.measures import ROW_COUNT, metric_sql
 from ...sql.slices.segments import Items
 from ..checked_rows import CheckedRows
+from ..declared_keys import opaque
 from .aggregates import Aggregates
 from .base import Measurement, Subject, plain
 
@@ -71,7 +72,7 @@ class AnomalyMeasurement(Measurement):
         super().__init__(check, subject)
         assert isinstance(check.test, Anomaly)
         self._test, self._look_back = check.test, look_back
-        self._sql = metric_sql(check.test, subject.target)
+        self._sql = metric_sql(check.test, subject.target, opaque)
         spec = subject.rows.tables.spec
         self._location = location_of(subject.table, spec)
         self._stored = (spec.earlier or {}).get(subject.table.key, {})

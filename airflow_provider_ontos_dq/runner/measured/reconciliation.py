@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from typing import TypeGuard, TypeVar
 
 from ...model.constraints import Expression, Reconciliation
 from ...model.errors import BrokenCheck
@@ -15,20 +16,24 @@ from ...model.measures import Expected, NotJudged
 from ...model.plan import Check
 from ...model.report import CheckResult
 from ...model.slicing import WHOLE_TABLE, Slice
-from ...model.spec import EngineKind
 from ...sql.context import Target
-from ...sql.measures import ROUNDING, measure_sql
+from ...sql.measures import measure_sql
+from ...sql.rounding import EPSILON, with_rounding_error
 from ...sql.slices.filters import RowFilter, row_filter
 from ...sql.slices.partitions import cut_of
 from ...sql.slices.segments import Split
 from ..checked_rows import CheckedRows
+from ..declared_keys import opaque_rows
 from ..engine_errors import describe, without_data
 from ..queries import refuse_silent_overflow
 from ..tables import setting_for
-from .aggregates import collect_slices
+from ..users_sql import expression_for_run
+from .aggregates import Aggregates, collect_slices
 from .base import Measurement, Subject, plain
 
+T = TypeVar("T")
 Number = int | float | Decimal
+N = TypeVar("N", bound=Number)
 
 
 class ReconciliationMeasurement(Measurement):
@@ -70,7 +75,7 @@ class ReconciliationMeasurement(Measurement):
                 self._remarks.append("The source is not split alike, so all segments are compared together.")
 
     def _filter_alike(self) -> None:
-        where = setting_for(self.subject.table, self._own.tables.spec.where or {})
+        where = self._own.tables.filter_of(self.subject.table.key)
         if where is None or self._source.slices.filter.shown:
             return
         row = self._source.opened.row
@@ -79,10 +84,7 @@ class ReconciliationMeasurement(Measurement):
             self._remarks.append("The source lacks the filter's columns, so all rows are compared.")
             return
         found = row_filter(self._source_plan if self._source_plan.columns else self.subject.table, row, where)
-        if self._own.tables.spec.route is EngineKind.LOCAL:
-            from ..local.spark_semantics import condition_as_on_spark
-
-            found = replace(found, condition=condition_as_on_spark(found.condition, row))
+        found = replace(found, condition=expression_for_run(found.condition, row, self._own.tables.spec))
         self._source = replace(self._source, slices=replace(self._source.slices, filter=found))
 
     def _refuse_same_rows(self) -> None:
@@ -108,15 +110,33 @@ class ReconciliationMeasurement(Measurement):
     def _ours(self) -> dict[Slice, Number | None]:
         return _measured(self._own, self._test.measure)
 
+    @functools.cached_property
+    def _accurate(self) -> list[dict[Slice, tuple[float, float]]]:
+        """For this table and the source, each slice's accurate value and its rounding error. It takes more queries."""
+        return [_accurately(self._own, self._test.measure), _accurately(self._source, self._test.source_measure)]
+
+    def _differ_by_rounding(self, each: Slice, values: tuple[Number, Number], share: Fraction, rows: int) -> bool:
+        """Return True if two values would agree but for the rounding of floating-point numbers."""
+        if float not in map(type, values):
+            return False
+        ours, theirs = map(Fraction, values)
+        if abs(ours - theirs) <= abs(theirs) * (share + Fraction(math.sqrt(rows) * EPSILON)):
+            return True  # Any sum of so many rows may be off by this much.
+        (ours, our_error), (theirs, their_error) = (
+            map(Fraction, side.get(each, (value, 0)) if isinstance(value, float) else (value, 0))
+            for side, value in zip(self._accurate, values, strict=True)
+        )
+        return abs(ours - theirs) <= abs(theirs) * share + our_error + their_error
+
     def missing(self) -> Iterable[Slice]:
         return [each for each, value in self._theirs.items() if each.segment and value]
 
     def judge(self, slices: dict[str, Slice], sizes: dict[str, int]) -> dict[str, CheckResult]:
         is_split = bool(self._own.slices.split.columns)
         compared = {key: each if is_split else each.unsplit for key, each in slices.items()}
-        return {key: self._judged(self._ours, each) for key, each in compared.items()}
+        return {key: self._judged(self._ours, each, sizes.get(key, 0)) for key, each in compared.items()}
 
-    def _judged(self, own: dict[Slice, Number | None], each: Slice) -> CheckResult:
+    def _judged(self, own: dict[Slice, Number | None], each: Slice, rows: int) -> CheckResult:
         value, theirs, source = own.get(each), self._theirs.get(each), self._source_plan.schema
         shown = [_shown(side.get(each)) if each in side else "no rows" for side in (own, self._theirs)]
         finding = f"This table has {shown[0]}, and {source} has {shown[1]}"
@@ -125,18 +145,17 @@ class ReconciliationMeasurement(Measurement):
         if not (_is_finite(value) and _is_finite(theirs)):
             passed = not value and not theirs and (value is theirs or (each in own) != (each in self._theirs))
             return self.result(passed, " ".join([f"{finding}.", *self._remarks]), None, None)
-        assert value is not None and theirs is not None  # noqa: PT018
         share = Fraction(self.check.tolerance or self._test.tolerance) / 100
         width = abs(Fraction(theirs)) * share
         low, high, typical = (plain(float(Fraction(theirs) + side)) or 0 for side in (-width, width, 0))
         expected = Expected(low, high, typical)
-        slack = Fraction(ROUNDING) * abs(Fraction(theirs)) if float in (type(value), type(theirs)) else 0
         finding += f"; expected {expected.label}." if share else "."
-        passed = abs(Fraction(value) - Fraction(theirs)) <= width + slack
+        passed = abs(Fraction(value) - Fraction(theirs)) <= width
+        passed = passed or self._differ_by_rounding(each, (value, theirs), share, rows)
         return self.result(passed, " ".join([finding, *self._remarks]), float(value), expected)
 
 
-def _is_finite(value: Number | None) -> bool:
+def _is_finite(value: N | None) -> TypeGuard[N]:
     return value is not None and math.isfinite(value)
 
 
@@ -144,20 +163,33 @@ def _shown(value: Number | None) -> str:
     """Return a value with all its digits, since two that differ must not read alike."""
     if value is None:
         return "NULL"
-    return f"{value:,.12g}" if isinstance(value, float) else f"{value:,}"
+    return f"{value:,.15g}" if isinstance(value, float) else f"{value:,}"
+
+
+def _sql(rows: CheckedRows, measure: Expression) -> str:
+    return expression_for_run(measure_sql(measure, Target(rows.opened.row)), rows.opened.row, rows.tables.spec)
+
+
+def _accurately(rows: CheckedRows, measure: Expression) -> dict[Slice, tuple[float, float]]:
+    """Return each slice's value and its rounding error, where both are finite."""
+    wanted = with_rounding_error(_sql(rows, measure))
+    try:
+        values, errors = map(Aggregates(rows, wanted).of, wanted)
+    except Exception as error:
+        raise BrokenCheck(without_data(describe(error))) from None
+    pairs = ((key, value, errors[key]) for key, value in values.items())
+    return _by_slice(
+        rows, {key: (value, error) for key, value, error in pairs if _is_finite(value) and _is_finite(error)}
+    )
 
 
 def _measured(rows: CheckedRows, measure: Expression) -> dict[Slice, Number | None]:
     """Return the value of a user's aggregate in each slice that has rows."""
-    text = measure_sql(measure, Target(rows.opened.row))
-    if rows.tables.spec.route is EngineKind.LOCAL:
-        from ..local.spark_semantics import query_as_on_spark
-
-        start, end = "SELECT (", ") FROM dq_row"
-        text = query_as_on_spark(start + text + end, {"dq_row": rows.opened.row}).removeprefix(start).removesuffix(end)
+    text = _sql(rows, measure)
+    read = opaque_rows(rows.rows) if "distinct" in text.lower() else rows.rows
 
     def query() -> list[tuple[str, int, object]]:
-        frame = rows.by_slice(rows.rows, "count(*) AS dq_rows", f"({text}) AS dq_value")
+        frame = rows.by_slice(read, "count(*) AS dq_rows", f"({text}) AS dq_value")
         try:
             _ = frame.schema  # An error at this stage is about the SQL, and holds no data.
         except Exception as error:
@@ -177,4 +209,8 @@ def _measured(rows: CheckedRows, measure: Expression) -> dict[Slice, Number | No
             raise BrokenCheck("The measure gives no number. Cast it to one, or declare the type of its column.")
         if size:
             by_key[key] = int(value) if isinstance(value, bool) else value
+    return _by_slice(rows, by_key)
+
+
+def _by_slice(rows: CheckedRows, by_key: Mapping[str, T]) -> dict[Slice, T]:
     return {each: by_key[key] for each, key in rows.slices.with_found(by_key).keys.items() if key in by_key}
