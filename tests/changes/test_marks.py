@@ -36,17 +36,66 @@ def seen(result):
     return result.verdict, result.rows, result.changes.full_check or result.changes.since
 
 
-def test_no_change_is_said_and_follows_the_policy_for_empty_data(checker, add, tmp_path):
+def test_a_run_in_which_no_table_changed_warns(checker, add, tmp_path):
     gate = Gate(checker, REQUIRED)
     add((1, 1), (2, 2))
-    assert seen(gate.check()) == ("passed", 2, "no good run")
+    add((3, 3))
+    assert seen(gate.check()) == ("passed", 3, "no good run")
     same = gate.check()
-    assert (seen(same), same.changes.text) == (("failed", 0, 0), "The table is still at version 0, the last good run.")
-    assert same.reason.startswith("No row was inserted or updated. Load some, or give Policy(allow_empty=True)")
-    DeltaTable(tmp_path / "t").delete("id = 1")
+    assert (seen(same), same.changes.text) == (("warned", 0, 1), "The table is still at version 1, the last good run.")
+    assert same.reason.startswith("No row was inserted or updated. No table has changed since the last good run.")
+    assert by_name(same)["t.v.required"].status == "passed"
+    DeltaTable(tmp_path / "t").optimize.compact()
+    assert seen(gate.check()) == ("warned", 0, 1)
     allowed = gate.check(policy=LENIENT)
-    assert (seen(allowed), allowed.reason) == (("passed", 0, 0), "No row was inserted or updated.")
-    assert by_name(allowed)["t.v.required"].status == "untested"
+    assert (seen(allowed), allowed.reason) == (("passed", 0, 2), "No row was inserted or updated.")
+
+
+def test_an_unchanged_table_or_segment_passes_beside_one_that_changed(checker, add):
+    gate = Gate(checker, REQUIRED + REQUIRED.replace("name: t", "name: u"))
+    add(("a", 1), ("b", 1))
+    add(("a", 1), ("b", 1), to="u")
+    gate.run()
+    add(("a", 2))
+    report = gate.run(partitioning=Partitioning(split_by={"id": ["a", "b"]}))
+    assert ([each.rows for each in report.results], report.verdict, report.score) == ([1, 0, 0, 0], "passed", 100)
+
+
+def test_deleting_the_bad_row_mends_the_table_and_deleting_all_rows_does_not(checker, add, tmp_path):
+    gate = Gate(checker, REQUIRED)
+    add((1, 1))
+    gate.check()
+    add((2, None))
+    assert gate.check().verdict == "failed"
+    DeltaTable(tmp_path / "t").delete("id = 2")
+    assert seen(gate.check()) == ("passed", 0, 0)
+    DeltaTable(tmp_path / "t").delete()
+    assert gate.check().verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    "lenient",
+    [
+        {"overrides": (Override("t.v.*", reason="Known", tolerance=100),)},
+        {"overrides": (Override("*", reason="Known", severity="info"),)},
+        {"where": row_filters({"t": "id > 1"})},
+    ],
+)
+def test_a_mark_of_a_lenient_run_hides_no_row_from_a_strict_one(checker, add, lenient):
+    gate = Gate(checker, REQUIRED)
+    add((1, None), (2, 2))
+    assert gate.check(**lenient).verdict.good
+    assert gate.check(**lenient).verdict.good
+    assert gate.check().verdict == "failed"
+
+
+def test_a_rule_that_was_unchecked_reads_all_rows_once_it_is_mended(checker, add):
+    foreign = "{name: v, quality: [{type: custom, engine: soda, implementation: x}]}"
+    gate = Gate(checker, f"- {{name: t, properties: [{{name: id, required: true}}, {foreign}]}}")
+    add((1, None))
+    assert gate.check(policy=Policy(fail_on_unchecked=False)).verdict == "warned"
+    gate.plan = checker.plan(REQUIRED)
+    assert seen(gate.check()) == ("failed", 1, "plan changed")
 
 
 def test_a_waived_failure_is_found_again_when_the_waiver_ends(checker, add):
@@ -251,14 +300,19 @@ def test_a_deleted_row_hides_no_row_that_only_looks_like_it(checker, tmp_path):
     [
         ("NOT deleted AND (abs(total - price) < 1 OR kind IN ('a'))", True),
         ("CAST(a AS DECIMAL(9, 2)) > unix_timestamp(b)", True),
+        ("current_balance > 0", True),
+        ("role = 'user'", True),
+        ("`user` <> 'is_known(x)' AND a.user > today -- now()", True),
+        ("owner = current_user()", False),
+        ("due < `now`()", False),
         ("due > current_date", False),
         ("due > DATE 'today'", False),
         ("seen < NOW()", False),
         ("seen < unix_timestamp( )", False),
-        ("rand(1) < 0.1", False),
+        ("shuffle(codes)[0] = 1", False),
         ("main.ref.length(code) > 0", False),
         ("is_known(code)", False),
     ],
 )
 def test_sql_that_may_change_its_answer_for_an_unchanged_row_is_recognised(condition, alone):
-    assert depends_on_row_alone(condition) is alone
+    assert depends_on_row_alone(row_filters({"t": condition})["t"]) is alone

@@ -28,6 +28,8 @@ from tests.changes.tables import (
 )
 from tests.checking import Checker
 from tests.doubles.databricks import DatabricksDouble, on_jvm
+from tests.jvm import spark_python
+from tests.proof.project import run_on_jvm
 
 pytestmark = pytest.mark.jvm
 
@@ -125,3 +127,8 @@ def test_a_full_check_says_why(job, schema, why, words, verdict):
 def test_a_deleted_row_hides_no_row_that_only_looks_like_it(job):
     result = job[0]["look_alikes"]
     assert (result.changes.found_by, result.rows) == ("change data feed", 6), result.changes.text
+
+
+def test_rows_of_a_feed_are_told_apart_by_their_geometry(tmp_path):
+    run_on_jvm(spark_python("spark4"), tmp_path, "tests.changes.spatial_on_jvm", tmp_path / "answer.json")
+    assert (tmp_path / "answer.json").read_text() == "[true, true]"

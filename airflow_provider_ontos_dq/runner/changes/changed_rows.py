@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from ...model.judging import untested
 from ...model.plan import TablePlan
-from ...model.report import TableResult
-from ...model.verdicts import Verdict, worst
+from ...model.report import CheckResult, TableResult
+from ...model.verdicts import Status, Verdict, worst
 from ...sql.checks import SqlCheck
 from ...sql.slices import Slices
 from .. import counting
@@ -59,15 +59,18 @@ class ChangedRows:
         return rule in self._narrowed and not (self._found and self._found.start)
 
     def count(self, failing: Mapping[SqlCheck, FailureCondition], counts: counting.Counts) -> None:
-        """Fill in ``counts``, whose sizes are those of all rows, and offer the mark that they allow."""
+        """Fill in ``counts``, whose sizes are those of all rows."""
         for rows, own in self.divide(failing):
             counting.count(rows, own, counts if rows is self._whole else replace(counts, rows=self._sizes))
+
+    def _offer_mark(self, results: Sequence[TableResult]) -> None:
+        """Offer a mark for the row checks that ran in every slice, and that no row failed."""
         marks = self._whole.tables.marks
         if marks and self._found and self._found.next_mark:
             clean = (
                 fingerprint(rule)
-                for rule in filter(is_row_check, self._rules)
-                if rule not in counts.errors and not any(counts.violations[rule].values())
+                for number, rule in enumerate(self._rules)
+                if is_row_check(rule) and all(_is_clean(result.checks[number]) for result in results)
             )
             marks.offer(self._table, replace(self._found.next_mark, clean=tuple(clean)))
 
@@ -75,6 +78,7 @@ class ChangedRows:
         """Return the results, which are in the order of ``slices.keys``, as results about the changed rows."""
         if self._found is None:
             return results
+        self._offer_mark(results)
         if self._changed is None:
             return [replace(result, changes=self._found.changes) for result in results]
         sizes = {each: self._sizes.get(key, 0) for each, key in slices.keys.items()}
@@ -91,14 +95,19 @@ class ChangedRows:
 
     def _about(self, size: int, result: TableResult, is_expected: bool) -> TableResult:
         """Return the result of a slice in which ``size`` rows changed."""
+        is_known = bool(size or (self._found and self._found.start))  # A mark vouches for the rows that did not change.
         checks = tuple(
-            (check if size else untested(check)) if rule in self._narrowed else replace(check, rows=result.rows)
+            (check if is_known else untested(check)) if rule in self._narrowed else replace(check, rows=result.rows)
             for rule, check in zip(self._rules, result.checks, strict=True)
         )
         verdict, reasons = result.verdict, [result.reason]
         if result.rows and not size:  # With no rows at all, the result already says so.
             reasons.append(_UNCHANGED)
-            if is_expected and not self._whole.tables.spec.policy.allow_empty:
+            if is_expected and not is_known and not self._whole.tables.spec.policy.allow_empty:
                 verdict = worst([verdict, Verdict.FAILED])
                 reasons.append(_ADVICE)
         return replace(result, rows=size, checks=checks, verdict=verdict, reason=" ".join(reasons).strip())
+
+
+def _is_clean(check: CheckResult) -> bool:
+    return check.status in (Status.PASSED, Status.UNTESTED) and not check.violations

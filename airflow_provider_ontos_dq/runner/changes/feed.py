@@ -8,7 +8,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from ...model.sqltypes import quote
+from ...model.sqltypes import from_spark, quote
+from ..spatial import without_spatial
 
 _ADDS = "_change_type IN ('insert', 'update_postimage')"
 _HASHED = (T.StringType, T.IntegralType)
@@ -57,7 +58,8 @@ def _not_removed(events: DataFrame, fields: Sequence[T.StructField]) -> DataFram
 
 def _identity(field: T.StructField) -> Iterator[str]:
     """Yield expressions that are all equal for two values, NULL and NaN too, only if the values are the same."""
-    name, datatype = quote(field.name), field.dataType
+    datatype = field.dataType
+    name = without_spatial(quote(field.name), from_spark(datatype.jsonValue()))
     if isinstance(datatype, T.ArrayType | T.MapType | T.StructType):
         yield f"to_json(named_struct('v', {name}))"  # It drops microseconds, which the text below keeps.
     yield name if isinstance(datatype, _COMPARABLE) else f"CAST({name} AS STRING)"

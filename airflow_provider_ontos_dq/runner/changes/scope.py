@@ -11,19 +11,24 @@ from ...model import constraints as c
 from ...model.codec import digest
 from ...model.plan import Check, Operator, Threshold
 from ...sql.checks import SqlCheck
+from ...sql.code import blanked
 
-_CALL = re.compile(r"(\.\s*)?`?(\w+)`?\s*\(")
+_CALL = re.compile(r"(\.\s*)?(\w+)\s*\(")
 _SYNTAX = {
     *("and", "or", "not", "in", "is", "between", "case", "when", "then", "else", "if", "like", "from", "div", "mod"),
     *("cast", "try_cast", "char", "varchar", "decimal", "numeric", "string", "int", "bigint", "double", "date"),
 }
 """Words that may stand before a parenthesis, and that PySpark does not list as functions."""
 _VOLATILE = re.compile(
-    r"\b(current_\w+|now|today|yesterday|tomorrow|curdate|getdate|localtimestamp|session_user|user)\b"
-    r"|\b(rand\w*|uniform|uuid|shuffle|input_file\w+|monotonically\w+|spark_partition_id)`?\s*\("
-    r"|\bunix_timestamp`?\s*\(\s*\)",
+    r"(?<![.\w])(current_(date|time|timestamp|timezone|user|catalog|database|schema|path)"
+    r"|localtimestamp|(session_)?user)\b"
+    r"|\b(current_\w+|now|curdate|getdate|rand\w*|uniform|uuid|shuffle)\s*\("
+    r"|\b(input_file\w+|monotonically\w+|spark_partition_id|version)\s*\("
+    r"|\bunix_timestamp\s*\(\s*\)",
     re.IGNORECASE,
 )
+_SPECIAL_DATE = re.compile(r"""['"]\s*(now|today|yesterday|tomorrow)\b""", re.IGNORECASE)
+"""Text that Spark reads as the clock wherever it needs a date."""
 
 
 def is_row_check(rule: SqlCheck) -> bool:
@@ -31,13 +36,15 @@ def is_row_check(rule: SqlCheck) -> bool:
     if rule.passes is None or rule.helpers or not _allows_no_failure(rule.check):
         return False
     test = rule.check.test
-    return not isinstance(test, c.Expression) or depends_on_row_alone(" ".join(test.parts))
+    return not isinstance(test, c.Expression) or depends_on_row_alone(test)
 
 
-def depends_on_row_alone(condition: str) -> bool:
+def depends_on_row_alone(condition: c.Expression) -> bool:
     """Return True if a user's SQL reads neither the clock nor chance, and calls only Spark's own functions."""
-    calls = _CALL.findall(condition)
-    return not _VOLATILE.search(condition) and all(
+    text = condition.text(["dq_column"] * len(condition.columns))
+    code = blanked(text)
+    calls = _CALL.findall(code)
+    return not (_VOLATILE.search(code) or _SPECIAL_DATE.search(text)) and all(
         not qualifier and (name.lower() in _SYNTAX or hasattr(F, name.lower())) for qualifier, name in calls
     )
 

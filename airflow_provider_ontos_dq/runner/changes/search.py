@@ -26,12 +26,14 @@ _TRACKED = frozenset(
         *("OPTIMIZE", "REORG", "VACUUM START", "VACUUM END", "COMPUTE STATS", "CLUSTER BY"),
         *("SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "UPGRADE PROTOCOL", "ADD FEATURE"),
         *("ADD COLUMN", "ADD COLUMNS", "CHANGE COLUMN", "ADD CONSTRAINT", "DROP CONSTRAINT"),
+        *("CHANGE COLUMNS", "OPTIMIZE CHECKPOINT", "DOMAIN METADATA CLEANUP", "DLT SETUP"),
     }
 )
 """Operations that mark every row whose values they change.
 
 RESTORE and CLONE bring rows back with their old versions. Dropping or renaming columns changes all rows and marks none.
 """
+_DELETES = frozenset({"DELETE", "TRUNCATE"})
 
 
 @dataclass(frozen=True)
@@ -81,12 +83,14 @@ class Search:
         since = start.version if start else int(self._since)
         if since > version:
             raise _NeedsAllRows(FullCheck.OLDER_VERSION, f"It is version {version}. Was the table made anew?")
+        operations = _tracked_operations(record, since, version) if since < version else set()
         if since == version:
             rows, found_by = self._opened.frame.limit(0), FoundBy.SAME_VERSION
         else:
-            _require_tracked(record, since, version)
             rows, found_by = record.rows_after(since)
-        return Found(replace(self._changes, found_by=found_by), rows, start, self._next_mark)
+            _ = rows.schema  # Spark Connect would refuse the frame only later, when no full check can take its place.
+        changes = replace(self._changes, found_by=found_by, deleted=not _DELETES.isdisjoint(operations))
+        return Found(changes, rows, start, self._next_mark)
 
     def _log(self, version: int) -> ChangeLog:
         tables = self._tables
@@ -98,7 +102,7 @@ class Search:
     def _last_good(self, record: ChangeLog, version: int) -> Mark:
         """Return the newest mark that vouches for the rows which have not changed since."""
         spec, marks, where = self._tables.spec, self._tables.marks, self._where
-        if where and not depends_on_row_alone(where):
+        if (condition := self._tables.filter_of(self._table.key)) and not depends_on_row_alone(condition):
             raise _NeedsAllRows(FullCheck.FILTER_CHANGED, "It may depend on the clock, on chance or on other data.")
         now = self._next_mark = Mark(
             plan=spec.plan,
@@ -136,10 +140,12 @@ def _objection(mark: Mark, now: Mark) -> FullCheck | None:
     return next((why for why, holds in objections.items() if holds), None)
 
 
-def _require_tracked(record: ChangeLog, since: int, version: int) -> None:
+def _tracked_operations(record: ChangeLog, since: int, version: int) -> set[str]:
+    """Return the operations of the commits after ``since``. Raises unless all are on record and mark their rows."""
     commits = record.commits(since + 1)
     for number in range(since + 1, version + 1):
         if number not in commits:
             raise _NeedsAllRows(FullCheck.NO_FEED, f"Its log does not reach back to version {number}.")
         if (operation := commits[number].operation) not in _TRACKED:
             raise _NeedsAllRows(FullCheck.UNTRACKED_OPERATION, f"Version {number} is {operation or 'unnamed'}.")
+    return {commit.operation for commit in commits.values()}

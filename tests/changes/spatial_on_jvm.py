@@ -1,0 +1,33 @@
+"""Writes whether each row that remains of a feed of points lies elsewhere. Its environment has no Airflow."""
+
+import json
+import sys
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from airflow_provider_ontos_dq.runner.changes.feed import present_rows
+from tests.proof.on_jvm import INTERPRETED, SETTINGS
+
+ORIGIN, ELSEWHERE = "0101000000" + "00" * 16, "0101000000" + "000000000000F03F" * 2
+EVENTS = [
+    (ORIGIN, 1, "insert"),
+    (ELSEWHERE, 1, "insert"),
+    (ORIGIN, 2, "update_preimage"),
+    (ELSEWHERE, 2, "update_postimage"),
+]
+
+
+def main(answer):
+    settings = SETTINGS | INTERPRETED | {"spark.sql.geospatial.enabled": "true"}
+    spark = SparkSession.builder.config(map=settings).getOrCreate()
+    point = "st_geomfromwkb(unhex(wkb))"
+    feed = spark.sql(f"FROM VALUES {', '.join(map(str, EVENTS))} t(wkb, _commit_version, _change_type) SELECT *")
+    feed = feed.selectExpr(f"{point} AS place", f"array(named_struct('at', {point})) AS stops", "*").drop("wkb")
+    rows = present_rows(feed, ["place", "stops"]).selectExpr("hex(st_asbinary(place))").collect()
+    answer.write_text(json.dumps([place == ELSEWHERE for (place,) in rows]))
+    spark.stop()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
