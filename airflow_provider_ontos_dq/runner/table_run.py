@@ -28,6 +28,7 @@ from .check_results import Judge
 from .checked_rows import CheckedRows
 from .engine_errors import describe, without_data
 from .failure_conditions import FailureCondition, with_supplied
+from .masked_measures import without_sensitive_values
 from .measured.checks import MeasuredChecks
 from .sample_scope import SampleScope
 from .sampling import Sampler, Samples
@@ -104,7 +105,10 @@ class TableRun:
             measured=self.measured,
             overrides=self.overrides,
         )
-        judged = {rule: judge.results(rule) for rule in self.rules}
+        judged = {
+            rule: without_sensitive_values(rule.check, judge.results(rule), self.table.key, self.rows.tables)
+            for rule in self.rules
+        }
         unsampled = self._add_samples(judged)
         problem, notes = self._quarantine(judged)
         findings = Findings(judged, self.counts.rows, left, unchecked, problem, unsampled, notes)

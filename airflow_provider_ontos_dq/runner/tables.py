@@ -7,7 +7,7 @@ import re
 import threading
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -20,6 +20,8 @@ from ..model.sqltypes import SqlType, from_spark, quote
 from ..sql.slices.filters import unqualified
 from ..sql.text_values import with_text_values
 from .engine_errors import describe
+from .protection import Protection
+from .sensitivity import Sensitivity
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame, SparkSession
@@ -48,6 +50,7 @@ class OpenTable:
     """Known to be Delta or Parquet, where reading some columns costs only their share."""
     notes: tuple[str, ...] = ()
     """For `TableResult.notes`."""
+    protection: Protection = field(default_factory=Protection)
 
 
 class Tables:
@@ -61,6 +64,7 @@ class Tables:
         self.names = {key: table.table for key, table in self.plans.items()}
         self.dqx_messages: dict[str, Column] = {}
         """By DQX call. Tables of one class share their calls, and building one takes dozens of trips to the JVM."""
+        self.sensitivity = Sensitivity(self)
         self._opened: dict[str, OpenTable] = {}
         self._locks = {key: threading.Lock() for key in self.plans}
 
@@ -108,6 +112,7 @@ class Tables:
             text_only=read.version is None and bool(_TEXT_FILE.search(path or "")),
             columnar=path is not None or read.version is not None,
             notes=read.notes,
+            protection=read.protection,
         )
 
     def _read_path(self, table: TablePlan, path: str, version: int | None) -> Snapshot:
