@@ -86,7 +86,10 @@ def metric(rule: QualityEntry) -> str:
     if name in known:
         return _V30_METRICS.get(name, name)
     if key == "rule" and not closest(name, known):  # Free text, in ODCS 3.0.
-        raise NotCheckable(f"{name!r} is not one of the library's metrics: {', '.join(ARGUMENTS)}.")
+        raise NotCheckable(
+            f"{name!r} is not one of the library's metrics: {', '.join(ARGUMENTS)}. "
+            "Use one of them or a query, or give the rule 'type: text' if it only describes."
+        )
     raise unknown("metric", name, known, key)
 
 
@@ -155,7 +158,16 @@ def severity(text: object) -> Severity:
 
 def unchecked_severity(rule: QualityEntry) -> Severity | None:
     """Return the `Unchecked.severity` of a rule that is not run: None for one in prose, else the rule's own."""
-    return None if str(rule.get("type")).lower() == "text" else severity(rule.get("severity"))
+    if str(rule.get("type")).lower() == "text" and not key_beyond_prose(rule):
+        return None
+    return severity(rule.get("severity"))
+
+
+def key_beyond_prose(rule: QualityEntry) -> str | None:
+    """Return a key that a text rule cannot have, such as the metric of the next rule whose dash is missing."""
+    runnable = {key for keys in _KEYS_OF_TYPE.values() for key in keys}
+    stated = (key for key, value in rule.items() if value not in (None, "") and not key.startswith("x-"))
+    return next((key for key in stated if key in runnable or key not in _KEYS), None)
 
 
 def dimension(rule: QualityEntry, default: Dimension) -> Dimension:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from ..model.plan import UNCHECKED, Note, NoteKind, Severity, Unchecked
-from ..model.wording import local_name
+from ..model.plan import Note, NoteKind, Severity, Unchecked, unchecked_name
 from .model import Contract, Property, Schema
 
 SOME_COLUMN = "properties"
@@ -37,8 +36,7 @@ class Remarks:
     ) -> None:
         """List a rule that cannot be run. ``severity`` is the rule's own, and ``stem`` is its column."""
         entry = Unchecked(constraint, source, reason, contract.id, schema.name, pointer=pointer, severity=severity)
-        name = ".".join(filter(None, (schema.name, stem, local_name(constraint), UNCHECKED)))
-        self.unchecked.append(replace(entry, check=name))
+        self.unchecked.append(replace(entry, check=unchecked_name(schema.name, stem, constraint)))
 
     def assumed(self, contract: Contract, schema: Schema, source: str, text: str) -> None:
         self.notes.append(Note(NoteKind.ASSUMED, source, text, contract.id, schema.name))

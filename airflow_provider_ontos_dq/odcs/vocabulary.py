@@ -82,14 +82,14 @@ _SERVER = _place(
     read="server type environment catalog schema",
     roles=_ROLE,
 )
-_SLA = _place(
+SLA = _place(
     "an SLA entry",
     "property value valueExt unit element driver",
     "id description scheduler schedule",
     "customProperties authoritativeDefinitions",
     free="value valueExt",
 )
-_RELATIONSHIP = _place("a relationship", "id customProperties", read="type from to", free="type from to")
+RELATIONSHIP = _place("a relationship", "id customProperties", read="type from to", free="type from to")
 _ENUM_VALUE = _place("an entry of enum", f"id label description {_ANNOTATIONS}", read="value", free="value")
 
 _RULE_TEXTS = "id name description dimension severity businessImpact method schedule scheduler tags"
@@ -102,8 +102,8 @@ CONTRACT = _place(
     "$schema kind tenant status dataProduct domain description support price team roles slaDefaultElement "
     f"slaProperties contractCreatedTs {_ANNOTATIONS}",
     v32="context",
-    read="apiVersion id name version servers schema",
-    free="schema",
+    read="apiVersion id name version servers schema classification",
+    free="schema classification",
     servers=_SERVER,
     description=_place(
         "the contract's description", "usage purpose limitations customProperties authoritativeDefinitions"
@@ -112,7 +112,7 @@ CONTRACT = _place(
     price=_place("the price", "priceAmount priceCurrency priceUnit", "id"),
     team=_TEAM,
     roles=_ROLE,
-    slaProperties=_SLA,
+    slaProperties=SLA,
     context=_CONTEXT,
 )
 SCHEMA = _place(
@@ -122,7 +122,7 @@ SCHEMA = _place(
     read="name physicalName properties quality relationships authoritativeDefinitions classification",
     free="properties classification",
     quality=RULE,
-    relationships=_RELATIONSHIP,
+    relationships=RELATIONSHIP,
     context=_CONTEXT,
     synonyms=_SYNONYM,
 )
@@ -136,7 +136,7 @@ PROPERTY = _place(
     "authoritativeDefinitions itemType",
     free="examples logicalTypeOptions required unique properties items classification",
     quality=RULE,
-    relationships=_RELATIONSHIP,
+    relationships=RELATIONSHIP,
     enum=_ENUM_VALUE,
     map=MAP,
     synonyms=_SYNONYM,

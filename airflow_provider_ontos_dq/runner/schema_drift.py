@@ -42,6 +42,8 @@ def drift(test: c.HasColumns, rows: CheckedRows) -> dict[str, tuple[str, ...]]:
             differences.append(f"{label} is missing")
         elif not text_only:
             differences += _differences(real, column, label, "is")
+        if real and real.text_of and real.text_of.formats:
+            continue  # The check of its format judges the text.
         if real and real.name == "string" and (text_only or column.logical == "time"):
             in_text.append(column)
     unfit, extra = _unfit_text(in_text, rows), []

@@ -47,6 +47,13 @@ def _distinct_items(test: c.DistinctItems, node: Node, context: SqlContext) -> s
 
 
 @holds.register
+def _not_a_number(test: c.NotANumber, node: Node, context: SqlContext) -> str:
+    if node.type.name == "string":
+        return f"lower({node.sql}) = 'nan'" if node.type.text_of else f"{node.sql} = 'NaN'"
+    return f"isnan({node.sql})" if node.type.name in FLOATING else sql.FALSE
+
+
+@holds.register
 def _without_nulls(test: c.Items, node: Node, context: SqlContext) -> str:
     items = _items(node)
     return holds(test.test, Node(context.kept(items), array_of(items.type), node.path, origin=node.origin), context)

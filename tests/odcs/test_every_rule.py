@@ -14,7 +14,7 @@ from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.engines import Databricks
 from airflow_provider_ontos_dq.hooks.databricks import get_backend
-from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, RunSpec, Sampling
+from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, Policy, RunSpec, Sampling
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from tests.checking import by_name
 from tests.doubles.databricks import DatabricksDouble, on_jvm
@@ -129,7 +129,7 @@ BAD = {
     "tenant_id.required": (1, None),
 }
 BAD_BY_DQX = {"amount.dqx_as_text": (1, 1), "amount.dqx_column_implied": (1, 1), "dqx_table": (1, 1)}
-BY_CASE = Partitioning(("case",))
+EACH_CASE = {"partitioning": Partitioning(("case",)), "policy": Policy(unique_in_table=False)}  # They share keys.
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +160,7 @@ def rule_places(element, prefix=""):
 
 
 def test_each_rule_passes_somewhere_and_fails_somewhere(checker, plan, tables, tmp_path):
-    report = checker.run(plan, tables, partitions=("good", "bad", "two", "none"), partitioning=BY_CASE)
+    report = checker.run(plan, tables, partitions=("good", "bad", "two", "none"), **EACH_CASE)
     good, bad, two, none, _ = report.results
     assert failures(good) == {"rows_not_between": (None, 10)}
     assert failures(bad) == BAD
@@ -186,15 +186,15 @@ def test_each_rule_passes_somewhere_and_fails_somewhere(checker, plan, tables, t
             for place in ("quality/12", "properties/5/quality/1", "properties/5/quality/2")
         },
     }
-    assert {(entry.pointer, entry.reason[:36]) for entry in report.unchecked} == {
-        ("quality/11", "A text rule cannot be run. Finance r"),
-        ("quality/13", "The rule is for the engine soda. Onl"),
+    assert {(entry.pointer, entry.reason.split(".")[0], entry.blocks) for entry in report.unchecked} == {
+        ("quality/11", "A text rule cannot be run", False),
+        ("quality/13", "The rule is for the engine soda", True),
     }
     assert "install airflow-provider-ontos-dq[dqx]" in by_name(good)["Orders.dqx_table"].detail
 
 
 def test_severity_dimension_and_ids_reach_the_report(checker, plan, tables):
-    report = checker.run(plan, tables, partitions=("good",), partitioning=BY_CASE)
+    report = checker.run(plan, tables, partitions=("good",), **EACH_CASE)
     checks = {check["name"]: check for check in json.loads(report.to_json())["results"][0]["checks"]}
     named = ("customer_id.null_rows", "customer_id.null_percent", "dqx_table", "key_unique")
     assert [(c["severity"], c["dimension"], c["sources"]) for c in (checks[f"Orders.{name}"] for name in named)] == [
@@ -213,9 +213,7 @@ def test_with_dqx_on_the_jvm_the_custom_rules_run_too(plan, tables, tmp_path, mo
             databricks.register_table(table.table, tables[table.schema])
         backend = get_backend(Databricks(), databricks.volume)
         backend.store.save_plan(plan)
-        handle = backend.start(
-            RunSpec("r", plan.id, EngineKind.DATABRICKS, partitions=("good", "bad"), partitioning=BY_CASE)
-        )
+        handle = backend.start(RunSpec("r", plan.id, EngineKind.DATABRICKS, partitions=("good", "bad"), **EACH_CASE))
         good, bad, _ = backend.collect(handle, backend.wait(handle, 0.2)).results
     assert [check.detail for check in good.checks if check.status == "broken"] == []
     assert failures(good) == {"rows_not_between": (None, 10)}

@@ -74,33 +74,74 @@ def test_a_misplaced_or_misspelt_rule_is_broken(tmp_path, added, line, complaint
         ("    quality:", "'quality' has nothing after it"),
         ("    logicalTypeOptions: {minimum: }", "'minimum' has nothing after it"),
         ("    primaryKeyPosition: 1", "Add 'primaryKey: true'"),
-        ("    properties: [{name: day, partitioned: true}]", "only a column can be a partition column"),
         ("    pii: true", "Use classification"),
         ("    positive: true", "no 'positive' on a property"),
         ("    descripton: a", "Did you mean description?"),
-        ("    synonyms: [{synonym: sum}]", "Raise apiVersion to v3.2.0"),
         ("    authoritativeDefinitions: [{url: 'urn:a'}]", "the link has no type"),
         ("    relationships: [{to: t.id, onDelete: cascade}]", "no 'onDelete' on a relationship"),
         ("    map: {value: {minimum: 0}}", "a map's keys and values cannot be run"),
         ("    map: {value: {colour: red}}", "no 'colour' on a property"),
         ("  logicalType: integer", "a table's logicalType is object"),
         ("  owner: me", "no 'owner' on a table"),
-        ("owner: me", "no 'owner' on the top of a contract"),
-        ("description: {purpose: a, freshness: 4h}", "the contract's description"),
         ("servers: [{server: s, enviroment: prod}]", "Did you mean environment?"),
+        ("slaPropertys: [{property: latency, value: 4h}]", "Did you mean slaProperties?"),
+        ("serviceLevels: {freshness: {threshold: 4h}}", "no 'serviceLevels' on the top"),
+        ("datasets: {t: {amount: {minimum: 0}}}", "no 'datasets' on the top"),
+        ("description: {purpose: a, slaProperties: [{property: ly}]}", "no 'slaProperties' on the contract's"),
+        ("roles: [{role: a, logicalType: integer}]", "no 'logicalType' on a role"),
+        ("    tags: [{name: other}]", "no 'name' on a key that takes text"),
+    ],
+)
+def test_a_stray_key_that_could_be_a_rule_is_an_unchecked_error(tmp_path, added, complaint):
+    plan = compiled(tmp_path, START + added)
+    (entry,) = plan.unchecked
+    assert (problems(plan), entry.severity) == ([], "error")
+    assert "shop.yaml, line 8:" in entry.reason
+    assert complaint in entry.reason
+
+
+@pytest.mark.parametrize(
+    ("added", "complaint"),
+    [
+        ("    properties: [{name: day, partitioned: true}]", "only a column can be a partition column"),
+        ("owner: me", "no 'owner' on the top of a contract"),
+        ("    partitionKeyPosition: 1", "Add 'partitioned: true'"),
+        ("description: {purpose: a, format: email}", "no 'format' on the contract's description"),
+    ],
+)
+def test_a_stray_key_that_no_row_could_break_only_warns(tmp_path, added, complaint):
+    plan = compiled(tmp_path, START + added)
+    (entry,) = plan.unchecked
+    assert (problems(plan), entry.severity) == ([], "warning")
+    assert complaint in entry.reason
+
+
+@pytest.mark.parametrize(
+    ("added", "complaint"),
+    [
+        ("    synonyms: [{synonym: sum}]", "Raise apiVersion to v3.2.0"),
+        ("description: {purpose: a, freshness: 4h}", "the contract's description"),
         ("team: {members: [{username: a, phone: 1}]}", "no 'phone' on a team member"),
         ("support: [{channel: a, link: b}]", "no 'link' on a support channel"),
         ("roles: [{role: a, grants: b}]", "no 'grants' on a role"),
         ("price: {amount: 1}", "no 'amount' on the price"),
         ("slaProperties: [{property: retention, column: a}]", "no 'column' on an SLA entry"),
+        ("roles: [{role: a, acess: read}]", "Did you mean access?"),
+        ("roles: [{rule: a}]", "Did you mean role?"),
+        ("roles: [{role:a}]", "Did you mean role?"),
+        ("support: [{channel: a, urll: b}]", "Did you mean url?"),
+        ("tennant: a", "Did you mean tenant?"),
+        ("servers: [{server: s, httpPath: a}]", "no 'httpPath' on a server"),
+        ("    customProperties: [{name: a, value: b}]", "no 'name' on a custom property"),
+        ("    enum: [{value: a, lable: b}]", "Did you mean label?"),
     ],
 )
-def test_any_other_stray_key_is_unchecked(tmp_path, added, complaint):
+def test_a_stray_key_where_the_contract_only_describes_is_a_note(tmp_path, added, complaint):
     plan = compiled(tmp_path, START + added)
-    (entry,) = plan.unchecked
-    assert problems(plan) == []
-    assert "shop.yaml, line 8:" in entry.reason
-    assert complaint in entry.reason
+    note = plan.notes[0]
+    assert (problems(plan), plan.unchecked) == ([], ())
+    assert "shop.yaml, line 8:" in note.text
+    assert complaint in note.text
 
 
 @pytest.mark.parametrize(
@@ -112,6 +153,8 @@ def test_any_other_stray_key_is_unchecked(tmp_path, added, complaint):
         "    map: {key: {logicalType: string, required: true}, value: {logicalType: integer}}",
         "servers: [{server: s, type: databricks, catalog: a, schema: b, port: 443, database: c}]",
         "team: [{username: a, role: owner}]\ndescription: Text.",
+        "classification: internal\ndescription: {authoritativeDefinitions: [{url: 'urn:a'}]}",
+        "    map: {value: {logicalType: timestamp, logicalTypeOptions: {timezone: true}}}",
         # As Ontos exports them.
         "    itemType: string\n    precision: 2\n    customFormat: a\nroles: [{role: a, customProperties: {b: c}}]",
     ],
@@ -121,19 +164,19 @@ def test_a_key_that_asks_for_nothing_leaves_the_verdict_alone(tmp_path, added):
     assert (problems(plan), plan.unchecked) == ([], ())
 
 
-def test_a_stray_key_at_the_top_keeps_each_table_from_passing(checker):
+def test_rules_under_a_stray_key_at_the_top_fail_each_table(checker):
     plan = checker.plan("""
         - {name: a, properties: [{name: v, required: true}]}
         - {name: b, properties: [{name: v, required: true}]}
         rules: [v > 0]
         """)
     report = checker.run(plan, {"a": {"v": [1]}, "b": {"v": [1]}})
-    assert [report.verdict, *(result.verdict for result in report.results)] == ["warned"] * 3
+    assert [report.verdict, *(result.verdict for result in report.results)] == ["failed"] * 3
 
 
 def test_a_servers_stray_key_is_named_without_its_value(tmp_path):
     plan = compiled(tmp_path, START + "servers: [{server: s, password: s3cret, token:s3cret}]")
-    assert len(plan.unchecked) == 2
+    assert len(plan.notes) == 2
     assert "s3cret" not in plan.to_json()
 
 

@@ -25,3 +25,4 @@ def test_each_example_loads_or_is_refused_for_having_no_table(path):
     plan = compile_plan(request)
     assert len(checks_files(plan)) == len(plan.tables) > 0
     assert [reason for reason in problems(plan) if not reason.startswith("Nothing compiled")] == []
+    assert [entry.reason for entry in plan.unchecked if entry.constraint == "odcs:key"] == []

@@ -31,6 +31,7 @@ def missing(values, declaration=""):
 NOON = datetime(2020, 1, 1, 12, tzinfo=UTC)
 
 # A declaration, the values that meet it, and the values that do not.
+MIDNIGHT, LAST = datetime(2020, 1, 2, tzinfo=UTC), datetime(2020, 1, 1, 23, 59, 59, 999_999, tzinfo=UTC)
 COLUMNS = [
     ("required: true", ["", "a"], [None]),
     ("logicalType: array, required: true", [[], [None]], [None]),
@@ -104,6 +105,26 @@ COLUMNS = [
     (missing("NaN", "logicalType: number, "), [1.0], [float("nan")]),
     (missing(".nan, -.inf", "logicalType: number, "), [float("inf")], [float("nan"), float("-inf")]),
     (missing("NaN"), [1.0], [float("nan")]),
+    (missing(""), [1.0, float("inf")], [float("nan"), None]),
+    (missing("-1", "physicalType: FLOAT, "), [1.0], [float("nan"), -1.0]),
+    (missing("", "logicalType: number, "), ["1"], ["NaN", "nan"]),
+    (missing("", "logicalType: string, "), ["NaN"], [None]),
+    (missing(""), [{"a": float("nan")}], [None]),
+    ("quality: [{metric: nullValues, mustBe: 0}]", [float("nan")], [None]),
+    ("required: true", [float("nan")], [None]),
+    (options("timestamp", "minimum: 2020-01-02"), [MIDNIGHT], [LAST]),
+    (options("timestamp", "maximum: 2020-01-01"), [NOON, LAST], [MIDNIGHT]),
+    (options("timestamp", "exclusiveMinimum: 2020-01-01"), [MIDNIGHT], [NOON, LAST]),
+    (options("timestamp", "exclusiveMaximum: 2020-01-02"), [LAST], [MIDNIGHT]),
+    (options("date", "minimum: 2020-01-01, exclusiveMinimum: true"), [MIDNIGHT], [LAST]),
+    (options("date", "maximum: 2020-01-01"), ["2020-01-01", "2020-01-01 23:59:59"], ["2020-01-02"]),
+    (options("timestamp", "maximum: '2020-01-01 00:00:00'"), [NOON.replace(hour=0)], [NOON]),
+    (options("timestamp", "exclusiveMinimum: 9999-12-31"), [], [NOON.replace(year=9999, month=12, day=31)]),
+    (  # In Berlin this day has 23 hours.
+        options("timestamp", "maximum: 2026-03-29, defaultTimezone: Europe/Berlin"),
+        [datetime(2026, 3, 29, 21, 59, tzinfo=UTC)],
+        [datetime(2026, 3, 29, 22, tzinfo=UTC)],
+    ),
     (missing("2020-01-01", "logicalType: date, "), [NOON], [NOON.replace(hour=0)]),
     (missing("2020-01-01 12:00:00", "logicalType: date, "), [NOON.replace(hour=0)], [NOON]),
     (options("vector", "dimensions: 2, normalized: false"), [[1.0, 2.0]], [[1.0]]),

@@ -1,4 +1,4 @@
-"""One slip in a contract or a shapes file that fails on a table never gives the verdict ``passed``.
+"""One slip in a contract or a shapes file that fails on a table never opens the gate.
 
 The exception is a valid document that means something else. Other people's code decides that: ODCS's JSON schema
 for contracts, and pySHACL with SHACL's own vocabulary for shapes. ONTOS_DQ_SLIPS sets the number of cases of each.
@@ -22,6 +22,7 @@ import yaml
 from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.errors import InputError
+from airflow_provider_ontos_dq.model.spec import Policy
 from airflow_provider_ontos_dq.reporting.text import problems
 from tests.checking import by_name
 from tests.jvm import ENVIRONMENTS
@@ -63,6 +64,9 @@ schema:
 slaProperties:
   - property: retention
     value: 3
+roles:
+  - role: analyst
+    access: read
 """
 
 
@@ -93,6 +97,7 @@ CONTRACTS = [
     contract("code", "quality:\n  - metric: missingValues\n    mustBe: 0\n    arguments:\n      missingValues: [ab]"),
     contract("amount", "quality:\n  - type: sql\n    query: SELECT min(amount) FROM t\n    mustBeGreaterThan: 0"),
     contract("amount", on_table="quality:\n  - metric: rowCount\n    mustBeBetween: [10, 20]"),
+    contract("amount", "quality:\n  - type: text\n    description: Signed\n  - metric: nullValues\n    mustBe: 0"),
     contract("amount", on_table="relationships:\n  - from: t.amount\n    to: t.id"),
     contract("amount", LINK.format(EX.amount), LINK.format(EX.Order)),  # The rule is LINKED_SHAPE.
 ]
@@ -149,12 +154,13 @@ class Trial:
         plan = compile_plan(self.request_for(text))
         report = self.checker.run(plan, {"t": self.table})
         (failed,) = [check for check in report.results[0].checks if check.status != "passed"]
-        assert (report.verdict, failed.status, report.unchecked) == ("failed", "failed", ())
+        assert (report.verdict, failed.status) == ("failed", "failed")
+        assert not any(entry.blocks for entry in report.unchecked)
         self.failing.add(self.meaning(by_name(plan.tables[0])[failed.name]))
 
     @staticmethod
     def meaning(check):
-        return repr((check.test, check.thresholds, check.percent, check.tolerance))
+        return repr((check.test, check.thresholds, check.percent, check.tolerance, check.severity))
 
     def outcome(self, text):
         try:
@@ -163,33 +169,35 @@ class Trial:
             return "refused"
         if problems(plan):
             return "broken"
-        if any(entry.applies_to(table) for entry in plan.unchecked for table in plan.tables):
+        blocking = [entry for entry in plan.unchecked if Policy().blocks_unchecked(entry.severity)]
+        if any(entry.applies_to(table) for entry in blocking for table in plan.tables):
             return "unchecked"
         checks = frozenset((table.schema, self.meaning(check)) for table in plan.tables for check in table.checks)
         if any(meaning in self.failing for _, meaning in checks):
             return "failed"
         if checks not in self.verdicts:
             paths = {table.schema: self.table for table in plan.tables if table.schema == "t"}
-            self.verdicts[checks] = str(self.checker.run(plan, paths).verdict)
+            verdict = self.checker.run(plan, paths).verdict
+            self.verdicts[checks] = "open" if verdict in ("passed", "warned") else str(verdict)
         return self.verdicts[checks]
 
-    def wrongly_passed(self, originals, kinds, means_something_else):
-        """Return the slips that passed without the oracle's leave. The counts are printed, for ``pytest -s``."""
+    def wrongly_open(self, originals, kinds, means_something_else):
+        """Return the slips that opened the gate without the oracle's leave. ``pytest -s`` shows the counts."""
         for text in originals:
             self.add_original(text)
         counts, wrong = Counter(), []
         for original, kind, text in slips.slipped(originals, kinds, CASES, random.Random(12)):
             outcome = self.outcome(text)
             counts[outcome] += 1
-            if outcome == "passed" and not means_something_else(original, text):
+            if outcome == "open" and not means_something_else(original, text):
                 diff = difflib.unified_diff(original.splitlines(), text.splitlines(), n=1, lineterm="")
                 wrong.append("\n".join((kind, *list(diff)[2:])))
-        print(dict(counts), f"wrongly passed: {len(wrong)}", *wrong, sep="\n\n")
+        print(dict(counts), f"wrongly open: {len(wrong)}", *wrong, sep="\n\n")
         return wrong
 
 
 @pytest.mark.skipif(not ODCS_SCHEMA and not os.environ.get("CI"), reason=".venvs/datahub is missing: run `make envs`")
-def test_a_slip_in_a_contract_does_not_pass(checker):
+def test_a_slip_in_a_contract_does_not_open_the_gate(checker):
     validator = jsonschema.Draft201909Validator(json.loads(ODCS_SCHEMA.read_text()))
 
     def rules(document):
@@ -208,7 +216,7 @@ def test_a_slip_in_a_contract_does_not_pass(checker):
 
     assert all(validator.is_valid(yaml.safe_load(text)) for text in CONTRACTS)
     trial = Trial(checker, request_for)
-    assert not trial.wrongly_passed(CONTRACTS, slips.IN_YAML, means_something_else)
+    assert not trial.wrongly_open(CONTRACTS, slips.IN_YAML, means_something_else)
 
 
 def rows_as_rdf():
@@ -228,7 +236,7 @@ def uses_only_real_terms(graph):
     return all(any(term in vocabulary for vocabulary in vocabularies) for term in {*graph.predicates(), *in_w3c})
 
 
-def test_a_slip_in_a_shapes_file_does_not_pass(checker):
+def test_a_slip_in_a_shapes_file_does_not_open_the_gate(checker):
     def assigned(name):
         return [{"type": "ontology", "url": str(EX[name])}]
 
@@ -250,4 +258,4 @@ def test_a_slip_in_a_shapes_file_does_not_pass(checker):
     trial = Trial(
         checker, lambda text: CompileRequest(contract_files=contracts, shape_files=[checker.file("s.ttl", text)])
     )
-    assert not trial.wrongly_passed(SHAPE_FILES, slips.IN_TURTLE, lambda _, text: conforms(text))
+    assert not trial.wrongly_open(SHAPE_FILES, slips.IN_TURTLE, lambda _, text: conforms(text))

@@ -142,6 +142,24 @@ def test_the_cells_of_a_csv_file_must_spell_their_type(checker):
 
 
 @pytest.mark.parametrize(
+    ("types", "written", "good", "late"),
+    [
+        ("logicalType: date, physicalType: DATE", "yyyy.MM.dd", "2025.01.02", "2025.01.03"),
+        ("physicalType: DATE", "yyyyMMdd", "20250102", "20250103"),
+        ("logicalType: timestamp, physicalType: TIMESTAMP", "dd/MM/yyyy HH:mm", "02/01/2025 10:00", "03/01/2025 00:00"),
+    ],
+)
+def test_the_dates_of_a_csv_file_are_read_in_their_format(checker, types, written, good, late):
+    plan = contract(checker, [f"{types}, logicalTypeOptions: {{format: '{written}', maximum: 2025-01-02}}"])
+
+    def failed(cell):
+        result = checker.run(plan, {"t": checker.file("t.csv", f"c0\n{cell}\n")}).results[0]
+        return {check.name for check in result.checks if check.status != "passed"}
+
+    assert (failed(good), failed(late), failed("46024")) == (set(), {"t.c0.maximum"}, {"t.c0.format", "t.c0.maximum"})
+
+
+@pytest.mark.parametrize(
     ("declaration", "reason"),
     [
         ("logicalType: dat, physicalType: VARCHAR", "Did you mean date?"),

@@ -133,7 +133,9 @@ class ContractChecks:
                         "a relationship is an entry with 'to', and on a table with 'from' too. Complete it."
                     )
                 if str(entry.get("type") or "foreignKey").lower() != "foreignkey":
-                    raise NotCheckable(f"A relationship of the type {entry['type']} cannot be checked.")
+                    raise NotCheckable(
+                        f"A relationship of the type {entry['type']} cannot be checked. Write 'type: foreignKey'."
+                    )
                 targets = [self._end(text) for text in _texts(entry, "to")]
                 own = [self._own_end(text) for text in _texts(entry, "from")] if entry.get("from") else [element]
                 if not element.path:
@@ -159,7 +161,7 @@ class ContractChecks:
                 f"'from' must name properties of {element.schema.name}. Move the relationship to their table.", "from"
             )
         if any(len(end.steps) > 1 for end in targets):
-            raise NotCheckable("A relationship to a nested property cannot be checked.")
+            raise NotCheckable("A relationship to a nested property cannot be checked. State it as a SQL rule.")
         reference = self.references.to(other.contract, other.schema, tuple(end.column for end in targets))
         labels = " and ".join(end.label for end in own)
         message = f"{labels} must match a row of {other.schema.name} ({', '.join(reference.columns)})."

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ...errors import InvalidRule, NotCheckable
 from ...model import constraints as c
-from ...model.plan import Check, Dimension, Source
+from ...model.plan import Check, Dimension, Severity, Source
 from ...model.sqltypes import parse_type
 from ...model.wording import printable
-from ...odcs.loader import Located, as_json
+from ...odcs.loader import Located
 from ...odcs.model import Contract, Property, Schema
+from ...odcs.secrets import without_secrets
 from ...odcs.types import logical_name
 from ...odcs.variables import substitute
 from ..check_set import CheckSet
@@ -146,7 +148,7 @@ class ContractElement:
         word = pointer.rsplit("/", 1)[-1]
         place = ".".join(filter(None, (self.schema.name, self.column)))
         generic = f"{place}.{pointer.replace('/', '.') if word.isdecimal() else word}"
-        text = json.dumps(as_json(said), ensure_ascii=False, default=str)
+        text = json.dumps(without_secrets(said), ensure_ascii=False, default=str)
         return Source(name or generic, text=text[:2000], pointer=self.pointer + pointer)
 
     def add(self, keyword: str, test: c.Constraint, message: str, source: Source, dimension: Dimension) -> None:
@@ -161,13 +163,22 @@ class ContractElement:
         return self.contract.location
 
     @contextlib.contextmanager
-    def reading(self, keyword: str, source: Source, element: Mapping[str, Any]) -> Iterator[None]:
+    def reading(
+        self,
+        keyword: str,
+        source: Source,
+        element: Mapping[str, Any],
+        severity: Severity | None = Severity.ERROR,
+        name: str = "",
+    ) -> Iterator[None]:
         """Record a rule as unchecked or broken if reading it raises `NotCheckable` or `InvalidRule`.
 
         An invalid rule is broken in a file. From Ontos it is unchecked, because Ontos itself drops parts of rules.
+        ``severity`` is that of the unchecked rule. ``name`` tells it from others on this column, in a waiver.
         """
         constraint = f"odcs:{keyword}"
-        said: dict[str, Any] = {"pointer": source.pointer, "text": source.text}
+        stem = ".".join(filter(None, (self.column, name and re.sub(r"[^\w.-]+", "_", name.strip())[:100])))
+        said: dict[str, Any] = {"pointer": source.pointer, "text": source.text, "severity": severity, "stem": stem}
         if source.is_quality_rule:
             said["message"] = str(element.get("description") or "").strip()
             if element.get("id") and element.get("name"):  # Without an id, the name is the source's.

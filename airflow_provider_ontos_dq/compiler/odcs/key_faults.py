@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 from ...errors import InvalidRule, NotCheckable
-from ...model.plan import Operator
+from ...model.plan import Operator, Severity
 from ...odcs import vocabulary
 from ...odcs.loader import as_json
 from ...odcs.quality import closest
@@ -47,6 +48,14 @@ _FOREIGN = {
     **dict.fromkeys(("pii", "sensitive"), "classification"),
     "regex": "pattern under logicalTypeOptions",
 }
+# Wherever one of these stands by mistake, a check is lost with it.
+_CHECKED = frozenset((*HOMES, *vocabulary.PROPERTY.read, "slaProperties", "slaDefaultElement")) - {*_EVERYDAY, "name"}
+# At the top of a contract, these and their misspellings would hold rules.
+_SECTIONS = (
+    *("schema", "models", "tables", "quality", "slaProperties", "slaDefaultElement"),
+    *("sla", "slas", "serviceLevels", "freshness", "latency"),
+)
+_HOLD_RULES = (vocabulary.SCHEMA, vocabulary.PROPERTY, vocabulary.RELATIONSHIP, vocabulary.MAP)
 _ALLOW_NULL = ("nullable", "isnullable", "optional")
 
 
@@ -85,6 +94,35 @@ def fault_of(key: str, value: Any, place: Place, in_schema: bool) -> InvalidRule
         return InvalidRule(f"{key!r} is no key of ODCS. Did you mean {meant}?")
     advice = f"Did you mean {meant}?" if meant else "Correct or move it, or start it with x- if it is your own."
     return NotCheckable(f"ODCS has no {key!r} on {place.name}, so it is not read. {advice}")
+
+
+def misspelt_description(key: str, raw: Mapping[str, Any], place: Place) -> str | None:
+    """Return the key that ``raw`` lacks and that a stray one seems to stand for, in a place that only describes."""
+    if (key in _CHECKED and key != "rule") or _holds_rules(raw[key]):  # That one is more likely a misspelt "role".
+        return None
+    return closest(key.partition(":")[0].lstrip("-"), [each for each in place.keys if each not in raw])
+
+
+def severity_of(key: str, raw: Mapping[str, Any], place: Place, in_schema: bool) -> Severity | None:
+    """Return how serious a stray key is: an error if it could stand for a rule, and None if it could not."""
+    if place in _HOLD_RULES or key in _CHECKED or _holds_rules(raw[key]):
+        return Severity.ERROR
+    if key == "name" and (in_schema or place is vocabulary.SLA) and "value" not in raw:  # A column, wrongly indented.
+        return Severity.ERROR
+    meant = _closest(key, place.keys)
+    if meant in place.read:
+        return Severity.ERROR
+    if place is not vocabulary.CONTRACT:
+        return Severity.WARNING if key in HOMES else None
+    if _closest(key, _SECTIONS) or _FOREIGN.get(_plain(key)) in ("quality", "properties", "relationships"):
+        return Severity.ERROR
+    return None if meant else Severity.WARNING
+
+
+def _holds_rules(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return not _CHECKED.isdisjoint(value) or any(map(_holds_rules, value.values()))
+    return isinstance(value, list) and any(map(_holds_rules, value))
 
 
 @functools.lru_cache(maxsize=4096)

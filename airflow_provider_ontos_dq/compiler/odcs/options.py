@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -21,7 +21,7 @@ from .messages import option_message
 _LENGTHS = {"minLength": c.Op.GE, "maxLength": c.Op.LE}
 _SIZES = {"minItems": c.Op.GE, "maxItems": c.Op.LE, "minProperties": c.Op.GE, "maxProperties": c.Op.LE}
 _BOUNDS = {"minimum": c.Op.GE, "maximum": c.Op.LE, "exclusiveMinimum": c.Op.GT, "exclusiveMaximum": c.Op.LT}
-_DESCRIPTIVE = (
+DESCRIPTIVE_OPTIONS = (
     "timezone",
     "defaultTimezone",
     "elementType",
@@ -33,7 +33,7 @@ OPTIONS = (
     *_LENGTHS,
     *_SIZES,
     *_BOUNDS,
-    *_DESCRIPTIVE,
+    *DESCRIPTIVE_OPTIONS,
     "pattern",
     "format",
     "multipleOf",
@@ -169,6 +169,8 @@ def _moment_bound(element: ContractElement, options: Mapping[str, Any], key: str
             raise NotCheckable(f"The bound {text} is not in ISO 8601, such as 2026-01-02. Write it so.")
         raise InvalidRule(f"{key} is {text!r}, which is no number, date or time. Write it as in 2026-01-02.", key)
     bounds = [c.Bound(op, limit) for limit in limits]
+    if limits[0].kind is c.Kind.DATE and op in (c.Op.LE, c.Op.GT):
+        bounds[1:] = [_at_end_of_day(op, text, zone)]
     if limits[0].kind is c.Kind.DATETIME and (element.kind is c.Kind.DATE or stored_as == "date"):
         bounds.insert(0, _on_days(op, text))
     if stored_as == "date":
@@ -178,6 +180,15 @@ def _moment_bound(element: ContractElement, options: Mapping[str, Any], key: str
             bounds = [c.Bound(op, c.Term(c.Kind.DATETIME, limits[0].text))]
         return formatted(str(java_format), c.AnyOf(tuple(bounds)), zone)
     return bounds[0] if len(bounds) == 1 else c.AnyOf(tuple(bounds))
+
+
+def _at_end_of_day(op: c.Op, day: str, zone: str) -> c.Bound:
+    """Return the test on timestamps for being at most, or after, a date. A date covers its whole day."""
+    if day == date.max.isoformat():
+        return c.Bound(op, c.Term(c.Kind.DATETIME, f"{day}T{time.max}"))
+    midnight = values.typed((date.fromisoformat(day) + timedelta(days=1)).isoformat(), c.Kind.DATETIME, zone)
+    assert midnight
+    return c.Bound(c.Op.GE if op.is_minimum else c.Op.LT, midnight)
 
 
 def _on_days(op: c.Op, moment: str) -> c.Bound:

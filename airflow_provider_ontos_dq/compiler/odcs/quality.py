@@ -12,6 +12,7 @@ from ...documents import Document
 from ...errors import InputError, InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, NoteKind, Operator
+from ...model.sqltypes import FLOATING, UNKNOWN, parse_type
 from ...odcs import quality
 from ...odcs.loader import load_yaml
 from ...odcs.quality import QualityEntry
@@ -20,6 +21,7 @@ from ...odcs.variables import substitute
 from ..references import References
 from . import measures
 from .element import ContractElement
+from .key_faults import shown
 from .options import one_of, pattern_test
 from .rule_messages import default_message
 
@@ -44,8 +46,9 @@ def add_quality_checks(element: ContractElement, read_query: ReadQuery, referenc
             continue
         name = str(rule.get("id") or rule.get("name") or "")
         source = element.source(f"quality/{index}", rule, name)
-        with element.reading(str(rule.get("type") or "quality").lower(), source, rule):
-            filled = _with_variables_filled(rule, element)
+        filled = _with_variables_filled(rule, element)
+        keyword = str(rule.get("type") or "quality").lower()
+        with element.reading(keyword, source, rule, quality.unchecked_severity(filled), name):
             check = _described(_check(element, filled, read_query, references), element, filled)
             check = replace(check, name=re.sub(r"\s+", "_", name.strip())[:100] or check.name, sources=(source,))
             element.findings.add(check, element.column)
@@ -94,9 +97,17 @@ def _assumptions(check: Check, rule: QualityEntry) -> Iterator[str]:
 def _check(element: ContractElement, rule: QualityEntry, read_query: ReadQuery, references: References) -> Check:
     kind = quality.rule_type(rule)
     if kind == "text":
-        raise NotCheckable(f"A text rule cannot be run. {rule.get('description') or ''}".strip()[:500])
+        if key := quality.key_beyond_prose(rule):
+            raise NotCheckable(
+                f"A text rule does not run its {shown(key)!r}. Correct the type, or make it a rule of its own."
+            )
+        advice = "A text rule cannot be run. To check it, state it as a metric or a query."
+        raise NotCheckable(f"{advice} {rule.get('description') or ''}".strip()[:500])
     if kind == "custom" and rule.get("engine") and str(rule["engine"]).lower() not in ("dqx", OWN_ENGINE):
-        raise NotCheckable(f"The rule is for the engine {rule['engine']}. Only rules for dqx and {OWN_ENGINE} are run.")
+        raise NotCheckable(
+            f"The rule is for the engine {rule['engine']}. Only rules for dqx and {OWN_ENGINE} are run. "
+            "State it as a metric or a query, or give it 'severity: warning' if that engine enforces it."
+        )
     if kind == "library" and rule.get("rule"):
         quality.metric(rule)  # A free-text rule of ODCS 3.0 is not run, whatever parameters it has.
     quality.refuse_unknown_keys(rule)
@@ -217,8 +228,20 @@ def _metric(element: ContractElement, metric: str, arguments: Mapping[str, Any])
             raise InvalidRule("invalidValues does not say what is valid. Add validValues or a pattern under arguments.")
         return c.Each(element.path, tests[0] if len(tests) == 1 else c.AllOf(tuple(tests)))
     present = element.not_null(through_structs=True)
-    stand_ins = one_of(element, arguments.get("missingValues", []), "missingValues")
-    return c.AllOf((present, c.Each(element.path, c.Not(stand_ins)))) if stand_ins.terms else present
+    if metric == "nullValues":
+        return present
+    listed = one_of(element, arguments.get("missingValues", []), "missingValues")
+    stand_ins: list[c.Test] = [listed] if listed.terms else []
+    if _may_be_nan(element):
+        stand_ins.append(c.NotANumber())
+    return c.AllOf((present, *(c.Each(element.path, c.Not(test)) for test in stand_ins))) if stand_ins else present
+
+
+def _may_be_nan(element: ContractElement) -> bool:
+    """Return False if a property's declared type has no NaN. In a column of text, ``NaN`` is a word like any other."""
+    assert element.prop
+    declared = parse_type(element.prop.logical or element.prop.type or "").innermost
+    return declared == UNKNOWN or declared.name in FLOATING
 
 
 def unique(paths: list[c.Path]) -> c.Unique:

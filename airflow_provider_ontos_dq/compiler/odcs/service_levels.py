@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import NotCheckable
+from ...model.constraints import Kind
 from ...model.durations import Duration
 from ...model.plan import Note, NoteKind
 from ...model.sqltypes import name_parts
@@ -40,6 +41,11 @@ def states_freshness(contract: Contract) -> bool:
     return any(_freshness_meant(entry) for _, entry in _entries(contract))
 
 
+def lacks_its_column(entry: Entry) -> bool:
+    """Return True for an entry on freshness that has no element, so that any stray key of it could be meant as one."""
+    return bool(_freshness_meant(entry)) and not entry.get("element")
+
+
 def add_freshness_checks(root: ContractElement) -> None:
     """Add the freshness checks of one table. An entry that names no table of the contract is unchecked on each."""
     contract = root.contract
@@ -53,7 +59,12 @@ def add_freshness_checks(root: ContractElement) -> None:
                 schema.name: _within(replace(root, schema=schema, raw=schema.raw), text) for schema in contract.schemas
             }
             if named.get(root.schema.name) or not any(named.values()):
-                _add(named.get(root.schema.name) or root, text, name, entry)
+                element = named.get(root.schema.name) or root
+                only_the_table = not element.path and (
+                    not text or not _names_of(root.schema).isdisjoint(_words(text)[-1:])
+                )
+                assumed = _time_partition(root) if only_the_table else None
+                _add(assumed or element, text, name, entry, bool(assumed))
 
 
 def _entries(contract: Contract) -> Iterator[tuple[str, Entry]]:
@@ -68,13 +79,12 @@ def _word(entry: Entry) -> str:
 
 def _freshness_meant(entry: Entry) -> str | None:
     """Return the word for freshness that an entry has, or seems to misspell. ``{latency: 4h}`` has it as a key."""
-    words = [_word(entry)] if _word(entry) else [str(word) for word in (*entry, entry.get("value"))]
+    words = [_word(entry)] if _word(entry) else [str(word) for word in (*entry, *entry.values())]
     return next(filter(None, (closest(word, _FRESHNESS, cutoff=0.8) for word in words)), None)
 
 
 def _within(table: ContractElement, text: str) -> ContractElement | None:
     """Return the column that an element names in a table, or the table if it names only that, or None."""
-    parts = name_parts(text.strip("/").replace("schema/", "", 1).replace("/properties/", "."))
     columns = {
         names: element
         for element in reversed(list(table.walk()))
@@ -82,18 +92,31 @@ def _within(table: ContractElement, text: str) -> ContractElement | None:
         for last in (element.raw.get("id") or element.prop.name, element.prop.name, element.prop.column)
         for names in [tuple(str(step).lower() for step in (*element.path[:-1], last))]
     }
-    words = tuple(part.lower() for part in parts)
+    words = _words(text)
     tables = _names_of(table.schema)
     for at in (at for at in range(1, min(len(words), 3) + 1) if words[at - 1] in tables):
         return columns.get(words[at:]) or columns.get(words) or table
     return columns.get(words)
 
 
+def _words(element: str) -> tuple[str, ...]:
+    dotted = element.strip("/").replace("schema/", "", 1).replace("/properties/", ".")
+    return tuple(part.lower() for part in name_parts(dotted))
+
+
+def _time_partition(table: ContractElement) -> ContractElement | None:
+    """Return a table's one partition column that holds dates or timestamps. A lone one with no type may hold them."""
+    columns = [column for column in table.children() if column.column in table.schema.partition_columns]
+    kinds = (Kind.DATE, Kind.DATETIME, None) if len(columns) == 1 else (Kind.DATE, Kind.DATETIME)
+    times = [column for column in columns if column.kind in kinds]
+    return times[0] if len(times) == 1 else None
+
+
 def _names_of(schema: Schema) -> set[str]:
     return {str(name).lower() for name in (schema.name, schema.raw.get("id"), *name_parts(schema.table)[-1:]) if name}
 
 
-def _add(element: ContractElement, text: str, name: str, entry: Entry) -> None:
+def _add(element: ContractElement, text: str, name: str, entry: Entry, is_assumed: bool) -> None:
     source = element.source(_KEY, entry, str(entry.get("id") or name))
     with element.reading("freshness", source, entry):
         if _word(entry) not in _FRESHNESS:
@@ -109,6 +132,9 @@ def _add(element: ContractElement, text: str, name: str, entry: Entry) -> None:
         check = freshness_check(element, _limit(element, entry))
         message = str(entry.get("description") or "").strip() or default_message(check, element.label)
         element.findings.add(replace(check, column=element.column, message=message, sources=(source,)), element.column)
+        if is_assumed:
+            said = f"The SLA names no column, so it is checked on the partition column {element.column}."
+            element.findings.note(NoteKind.ASSUMED, source.id, f"{said} To choose another, give it an element.")
         if entry.get("valueExt") is not None:
             element.findings.note(NoteKind.ASSUMED, source.id, "Its value is the limit, and its valueExt is not read.")
 

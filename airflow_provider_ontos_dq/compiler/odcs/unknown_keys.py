@@ -1,24 +1,26 @@
 """Accounts for every key of a contract: one that is neither run nor descriptive is reported with its line.
 
-A key that is plainly a misspelt or misplaced rule becomes a broken check. Any other is listed as unchecked.
+A key that is plainly a misspelt or misplaced rule becomes a broken check. Any other that could stand for a rule is
+listed as unchecked, and the rest get a note.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ...errors import InvalidRule, NotCheckable
-from ...model.plan import NoteKind, Source
-from ...odcs import vocabulary
+from ...model.plan import NoteKind, Severity, Source
+from ...odcs import quality, vocabulary
 from ...odcs.loader import Located, as_json, is_true
 from ...odcs.reader import elements_within
 from ...odcs.types import logical_name
 from ...odcs.vocabulary import Place
 from .element import ContractElement
-from .key_faults import HOMES, RULE_KEYS, asks_for_nothing, fault_of, shown
-from .options import OPTIONS
+from .key_faults import HOMES, RULE_KEYS, asks_for_nothing, fault_of, misspelt_description, severity_of, shown
+from .options import DESCRIPTIVE_OPTIONS, OPTIONS
+from .service_levels import lacks_its_column
 
 _SIDES = ("key", "value")
 _ONTOS_DESCRIPTIONS = ("precision", "customFormat")
@@ -48,16 +50,17 @@ def _report_skipped_properties(element: ContractElement, keys: _Keys) -> None:
         if raw.get("semanticType") == "measure":
             measure = keys.below(f"properties/{position}", str(raw["name"]))
             measure.unrun_property(raw)
-            if _has_rules(raw):
+            if severities := set(_severities(raw)):
                 source = element.source(f"properties/{position}", raw, f"{element.schema.name}.{raw['name']}")
-                with element.reading("measure", source, raw):
+                with element.reading("measure", source, raw, _highest(severities), str(raw["name"])):
                     raise NotCheckable("A measure is no column, so its rules cannot be run. State them as SQL rules.")
     names = {str(raw["name"]) for raw in declared}
     for prop in element.properties:
-        if prop.name not in names and _has_rules(prop.raw):
+        if prop.name not in names and (severities := set(_severities(prop.raw))):
             reason = f"Only Ontos has this property, so its rules are not run. Add it to {element.contract.location}."
-            source_id = ".".join((element.schema.name, *element.path, prop.name))
-            element.findings.unchecked("odcs:properties", source_id, reason)
+            stem = ".".join((*element.path, prop.name))
+            source_id = f"{element.schema.name}.{stem}"
+            element.findings.unchecked("odcs:properties", source_id, reason, severity=_highest(severities), stem=stem)
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,12 @@ class _Keys:
     """The dotted name of the mapping, for sources."""
     pointer: str = ""
     in_schema: bool = True
+    describes: bool = False
+    """True under a key that only describes, such as ``roles``."""
 
-    def below(self, step: str, name: str = "") -> _Keys:
-        return _Keys(self.element, f"{self.name}.{name or step}", f"{self.pointer}{step}/", self.in_schema)
+    def below(self, step: str, name: str = "", describes: bool = False) -> _Keys:
+        pointer, describes = f"{self.pointer}{step}/", self.describes or describes
+        return _Keys(self.element, f"{self.name}.{name or step}", pointer, self.in_schema, describes)
 
     def mapping(self, raw: Mapping[str, Any], place: Place) -> None:
         self.blank_rules(raw, place)
@@ -79,16 +85,19 @@ class _Keys:
             if key.startswith("x-") or (place is vocabulary.PROPERTY and key in OPTIONS and key not in place.read):
                 continue  # An option beside logicalType is run as if it were under logicalTypeOptions.
             if place is vocabulary.RULE:
-                self.below(key).value(value, place.inner.get(key))
+                self.below(key, describes=True).value(value, place.inner.get(key))
             elif key in place.keys:
                 self.check_version(raw, key, place)
                 if not isinstance(value, str):
-                    self.below(key).value(value, place.inner.get(key, vocabulary.TEXT))
+                    self.below(key, describes=key in place.descriptive).value(
+                        value, place.inner.get(key, vocabulary.TEXT)
+                    )
             else:
                 self.stray(raw, key, place)
         if place is vocabulary.PROPERTY and isinstance(options := raw.get("logicalTypeOptions"), Mapping):
             self.below("logicalTypeOptions").blank_rules(options, place)
-        if place is vocabulary.LINK and self.element.contract.from_file and raw.get("url") and not raw.get("type"):
+        could_assign = place is vocabulary.LINK and not self.describes and self.element.contract.from_file
+        if could_assign and raw.get("url") and not raw.get("type"):
             self.report(raw, "url", NotCheckable("the link has no type, so it assigns nothing. Add 'type'."))
 
     def value(self, value: Any, place: Place | None) -> None:
@@ -125,7 +134,7 @@ class _Keys:
                 f"ODCS {contract.raw['apiVersion']} has no {key!r} on {place.name}. "
                 f"Raise apiVersion to v{since[0]}.{since[1]}.0, or start the key with x-."
             )
-            self.report(raw, key, NotCheckable(problem))
+            self.note(raw, key, problem)
 
     def stray(self, raw: Mapping[str, Any], key: str, place: Place) -> None:
         """Report a key that ODCS does not define at this place."""
@@ -133,8 +142,17 @@ class _Keys:
             self.note(raw, key, f"{key!r} is not a key of ODCS, and is not checked.")
         elif asks_for_nothing(key, raw[key]):
             self.note(raw, key, f"{key!r} is not a key of {place.name}, and with this value it asks for nothing.")
-        else:
+        elif place is vocabulary.SLA and lacks_its_column(raw):
             self.report(raw, key, fault_of(key, raw[key], place, self.in_schema))
+        elif self.describes and (meant := misspelt_description(key, raw, place)):
+            self.note(raw, key, f"ODCS has no {shown(key)!r} on {place.name}. Did you mean {meant}?")
+        else:
+            fault = fault_of(key, raw[key], place, self.in_schema)
+            severity = severity_of(key, raw, place, self.in_schema)
+            if severity or isinstance(fault, InvalidRule):
+                self.report(raw, key, fault, severity or Severity.ERROR)
+            else:
+                self.note(raw, key, str(fault))
 
     def table_type(self, raw: Mapping[str, Any]) -> None:
         """Report a column's type on a table, which is what a lost indent gives."""
@@ -146,10 +164,12 @@ class _Keys:
     def key_marks(self, raw: Mapping[str, Any]) -> None:
         """Report marks of the primary key or the partition columns that have no effect."""
         if is_true(raw.get("partitioned")) and len(self.element.steps) > 1:
-            self.report(raw, "partitioned", NotCheckable("only a column can be a partition column. Remove the mark."))
+            fault = NotCheckable("only a column can be a partition column. Remove the mark.")
+            self.report(raw, "partitioned", fault, Severity.WARNING)
         for flag, position in (("primaryKey", "primaryKeyPosition"), ("partitioned", "partitionKeyPosition")):
             if raw.get(flag) is None and str(raw.get(position)).isdecimal():
-                self.report(raw, position, NotCheckable(f"{position} has no effect alone. Add '{flag}: true'."))
+                fault = NotCheckable(f"{position} has no effect alone. Add '{flag}: true'.")
+                self.report(raw, position, fault, Severity.ERROR if flag == "primaryKey" else Severity.WARNING)
 
     def nesting(self, raw: Mapping[str, Any]) -> None:
         """Report ``items``, ``properties`` and ``map`` where they are written so that nothing would read them."""
@@ -168,9 +188,9 @@ class _Keys:
             self.below(f"map/{side}", f"map.{side}").unrun_property(sides.get(side, {}))
         # No map can have a NULL key, so that rule always holds.
         key_rules = {key: value for key, value in sides.get("key", {}).items() if key != "required"}
-        if _has_rules(key_rules) or _has_rules(sides.get("value", {})):
+        if severities := {*_severities(key_rules), *_severities(sides.get("value", {}))}:
             problem = "the rules on a map's keys and values cannot be run. State them as SQL rules."
-            self.report(raw, "map", NotCheckable(problem))
+            self.report(raw, "map", NotCheckable(problem), _highest(severities))
 
     def unrun_property(self, raw: Mapping[str, Any]) -> None:
         """Walk a measure, or a map's keys or values. Unlike columns, they are not elements of their own."""
@@ -185,16 +205,37 @@ class _Keys:
 
     def note(self, raw: Mapping[str, Any], key: str, text: str) -> None:
         self.element.findings.note(
-            NoteKind.DESCRIPTIVE, f"{self.name}.{key}", f"{self.element.where(raw, key)}: {text}"
+            NoteKind.DESCRIPTIVE, f"{self.name}.{shown(key)}", f"{self.element.where(raw, key)}: {text}"
         )
 
-    def report(self, raw: Mapping[str, Any], key: str, fault: InvalidRule | NotCheckable) -> None:
-        with self.element.reading("key", self.source(key), raw):
+    def report(
+        self,
+        raw: Mapping[str, Any],
+        key: str,
+        fault: InvalidRule | NotCheckable,
+        severity: Severity | None = Severity.ERROR,
+    ) -> None:
+        with self.element.reading("key", self.source(key), raw, severity, key.partition(":")[0]):
             if isinstance(fault, InvalidRule):
                 raise InvalidRule(str(fault), key)
             raise NotCheckable(f"{self.element.where(raw, key)}: {fault}")
 
 
-def _has_rules(element: Mapping[str, Any]) -> bool:
-    stated = (as_json(inner.get(key)) for inner in elements_within(element) for key in RULE_KEYS)
-    return any(value not in (None, False, [], {}) for value in stated)
+def _severities(element: Mapping[str, Any]) -> Iterator[Severity | None]:
+    """Yield the `Unchecked.severity` of each rule at or below a property that is not checked."""
+    for inner in elements_within(element):
+        options = inner.get("logicalTypeOptions")
+        stated = [(key, inner.get(key)) for key in RULE_KEYS]
+        for key, value in [*stated, *(options.items() if isinstance(options, Mapping) else ())]:
+            if key == "quality" and isinstance(value, list):
+                yield from (quality.unchecked_severity(rule if isinstance(rule, Mapping) else {}) for rule in value)
+            elif (
+                key in DESCRIPTIVE_OPTIONS or key.startswith("x-") or (value is options and isinstance(value, Mapping))
+            ):
+                continue
+            elif as_json(value) not in (None, False, [], {}):
+                yield Severity.ERROR
+
+
+def _highest(severities: set[Severity | None]) -> Severity | None:
+    return next((severity for severity in Severity if severity in severities), None)
