@@ -78,12 +78,12 @@ class _Compiler:
     def __init__(self, selection: Selection, ontology: Ontology) -> None:
         self.request, self.ontology = selection.request, ontology
         self.expects_shapes = bool(self.request.shape_files or selection.catalog)
-        self.contracts, self.selected = selection.resolve(ontology)
         self.index = TargetIndex(ontology, self.request.attach_property_shapes)
+        self.contracts, self.selected = selection.resolve(self.index)
         self.references = References(
             ontology, self.index, self.request, self.contracts, selection.assigned_to, self._foreign_keys
         )
-        self.misspelt_targets = MisspeltTargets(ontology, self.index, self.contracts)
+        self.misspelt_targets = MisspeltTargets(self.references)
         self.unchecked: list[Unchecked] = list(selection.unchecked)
         self.notes: list[Note] = list(selection.notes)
 
@@ -138,9 +138,13 @@ class _Compiler:
         return found
 
     def _with_gaps_marked(self, tables: list[TablePlan]) -> list[TablePlan]:
-        """Return the tables, broken if their contract has no shape or no rule. A schema with no check is listed."""
+        """Return the tables, broken if their contract has no shape or no rule.
+
+        A schema with no check is left out and listed, unless it has an unchecked rule, which is to hold back its table.
+        """
         reached = {table.contract for table in tables if table.shapes}
         ruled = {table.contract for table in tables if any(_is_real_rule(check, table) for check in table.checks)}
+        with_unchecked = {(entry.contract, entry.schema) for entry in self.unchecked if entry.severity}
         marked = []
         for table in tables:
             if self.expects_shapes and not self.request.allow_unreached and table.contract not in reached:
@@ -156,12 +160,11 @@ class _Compiler:
                     f"Nothing compiled to a check on {table.schema}. Add a rule, or see what is listed as unchecked."
                 )
                 marked.append(_broken(table, "checked", reason))
-            elif table.checks:
+            elif table.checks or (table.contract, table.schema) in with_unchecked:
                 marked.append(table)
             else:
-                self.unchecked.append(
-                    Unchecked("dq:checked", table.key, "No check compiled for this schema, so its table is not read.")
-                )
+                reason = "No check compiled for this schema, so its table is not read. Declare its columns."
+                self.unchecked.append(Unchecked("dq:checked", table.key, reason, severity=None))
                 self.unchecked = [
                     replace(entry, schema=None)
                     if (entry.contract, entry.schema) == (table.contract, table.schema)

@@ -121,6 +121,15 @@ class Focus:
     def classes(self) -> set[str]:
         return self.ontology.with_superclasses(self.iris)
 
+    @cached_property
+    def contract_classes(self) -> set[str]:
+        """For a row, the classes that its contract as a whole is assigned to, with their superclasses."""
+        schema = self.element
+        if not isinstance(schema, Schema):
+            return set()
+        known = [link for link in schema.contract_links if link in self.ontology.classes]
+        return self.ontology.with_superclasses((*schema.contract_iris, *known))
+
     @property
     def own_classes(self) -> set[str]:
         """The classes assigned to a row or struct, without their superclasses."""

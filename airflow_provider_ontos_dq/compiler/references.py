@@ -19,6 +19,7 @@ from .options import IriMatch
 from .request import CompileRequest
 from .shacl.codes import concepts_sharing_codes, one_of
 from .shacl.logic import any_of
+from .shacl.lookalikes import Lookalikes
 from .shacl.targets import TargetIndex
 from .table_names import bare_table
 
@@ -56,6 +57,24 @@ class References:
     def rows(self) -> list[Focus]:
         """The rows of all the schemas of the contracts at hand."""
         return self._rows(self.contracts)
+
+    @cached_property
+    def assigned_iris(self) -> set[str]:
+        """The classes and properties that the contracts at hand assign."""
+        of_contracts = (iri for contract in self.contracts for each in contract.schemas for iri in each.contract_iris)
+        return {*of_contracts, *(iri for row in self.rows for focus in row.walk() for iri in focus.iris)}
+
+    @cached_property
+    def properties_by_contract(self) -> Mapping[str, set[str]]:
+        """By a contract's id, the properties that its tables have a column for."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for row in self.rows:
+            found[row.table[0]].update(row.by_property)
+        return found
+
+    @cached_property
+    def lookalikes(self) -> Lookalikes:
+        return Lookalikes(self)
 
     def _rows(self, contracts: Sequence[Contract]) -> list[Focus]:
         return [Focus(schema, self.ontology, contract) for contract in contracts for schema in contract.schemas]

@@ -15,8 +15,9 @@ from ..odcs.overlay import is_source_of, overlay
 from ..odcs.reader import parse_contract
 from ..odcs.remarks import Remarks
 from ..shacl.model import Ontology
-from .focus import assigned
+from .focus import Focus, assigned
 from .request import Catalog, CompileRequest, LinkingCatalog
+from .shacl.targets import TargetIndex
 from .table_names import aliases, with_column_names
 
 Selected = list[tuple[Contract, Schema]]
@@ -57,9 +58,9 @@ class Selection:
     def assigned_to(self, iris: Collection[str]) -> list[Contract]:
         return self._prepared(self.catalog.assigned_to(iris)) if self.catalog else []
 
-    def resolve(self, ontology: Ontology) -> tuple[list[Contract], Selected]:
+    def resolve(self, index: TargetIndex) -> tuple[list[Contract], Selected]:
         """Return all the contracts that were read, and the schemas to check."""
-        request = self.request
+        request, ontology = self.request, index.ontology
         classes = [self._class_named(name, ontology) for name in request.classes]
         wanted = ontology.with_subclasses(classes)
         found, remarks = self._linked_to(wanted)
@@ -71,9 +72,10 @@ class Selection:
             (contract, schema)
             for contract in sorted(contracts, key=lambda contract: contract.id)
             for schema in contract.schemas
-            if contract.id in whole or wanted.intersection(_assigned_within(schema, ontology))
+            if contract.id in whole or wanted.intersection(_selected_by(schema, index))
         ]
-        reached = {iri for _, schema in selected for iri in _assigned_within(schema, ontology)}
+        reached = {iri for _, schema in selected for iri in _selected_by(schema, index)} if classes else set()
+        remarks.unchecked += _links_to_no_table(contracts, selected, wanted)
         for iri in classes:
             if iri not in ontology.with_superclasses(tuple(reached)):
                 links = [f"{entry.source}: {entry.reason}" for entry in remarks.unchecked]
@@ -91,7 +93,7 @@ class Selection:
         if ":" in name:
             return name
         schemas = (schema for contract in (*self.named, *self._files) for schema in contract.schemas)
-        at_hand = {iri for schema in schemas for iri in _assigned_within(schema, ontology)}
+        at_hand = {iri for schema in schemas for iri in (*_assigned_within(schema, ontology), *schema.contract_iris)}
         found = sorted(iri for iri in ontology.classes | at_hand if local_name(iri) == name)
         if not found:
             raise InputError(f"No class is named {name!r}. Check the spelling and the capitals, or give its IRI.")
@@ -154,6 +156,31 @@ class Selection:
 def _assigned_within(element: Schema | Property, ontology: Ontology) -> set[str]:
     """Return the IRIs that a table or any of its columns is assigned to."""
     return set(assigned(element, ontology)).union(*(_assigned_within(prop, ontology) for prop in element.properties))
+
+
+def _selected_by(schema: Schema, index: TargetIndex) -> set[str]:
+    """Return the IRIs that select a table: its own, and those of its contract whose shapes read one of its columns."""
+    ontology = index.ontology
+    row, iris = Focus(schema, ontology), _assigned_within(schema, ontology)
+    for iri in set(schema.contract_iris) - iris:
+        shapes = (shape for each in ontology.with_superclasses([iri]) for shape in index.classes.get(each, ()))
+        if any(index.reads(shape, row) for shape in shapes):
+            iris.add(iri)
+    return iris
+
+
+def _links_to_no_table(contracts: Sequence[Contract], selected: Selected, wanted: set[str]) -> list[Unchecked]:
+    """List the contracts that are assigned to a selected class, and of which no table is selected."""
+    reason = (
+        "It is linked to the class. Its schemas all have classes of their own, and none has a column for a property of "
+        "the class's shapes. Assign such a column, or link a schema to the class."
+    )
+    checked = {contract.id for contract, _ in selected}
+    return [
+        Unchecked("dq:reached", f"the contract {contract.name} {contract.version}".strip(), reason, severity=None)
+        for contract in contracts
+        if contract.id not in checked and any(wanted.intersection(each.contract_iris) for each in contract.schemas)
+    ]
 
 
 def _names(selected: Selected) -> str:

@@ -21,6 +21,7 @@ from ..model.wording import local_name
 from ..regex.translate import RegexError, translate
 from . import rules as r
 from .graph import Graph, short
+from .omissions import BeyondTables
 from .paths import read_path
 from .sparql import read_select
 from .terms import boolean, iri, natural, term, xsd_name
@@ -29,6 +30,9 @@ from .vocabulary import Vocabulary
 _MAX_VALUE_LENGTH = 200
 _LITERAL_OR_IRI = re.compile(r'("(?:[^"\\]|\\.)*")(?:\^\^\S+)?|<([^>]*)>')
 _NODE_KINDS = ("IRI", "BlankNode", "Literal", "BlankNodeOrIRI", "BlankNodeOrLiteral", "IRIOrLiteral", "TripleTerm")
+_TAGGED = ("rdf:langString", "rdf:dirLangString")
+_NO_TAGS = "A table has no language tags"
+_NO_STATEMENTS = "A table makes no statements about its values"
 _LINE_BREAK = "[\f\r\n\v]"
 
 
@@ -60,6 +64,8 @@ class Component:
     dimension: Dimension = Dimension.CONFORMITY
     repeatable: bool = False
     needs_path: bool = False
+    needs_value: bool = False
+    """A property that has no value can violate it."""
     is_node: bool = False
     """The value is a node that may have a name, a message and a severity of its own, and may be deactivated."""
 
@@ -112,17 +118,20 @@ def _property(reading: Reading, shape: Identifier, value: Identifier) -> r.Rule:
 
 
 def _datatypes(reading: Reading, shape: Identifier, value: Identifier) -> r.Rule:
-    return r.Passes(tuple(map(_datatype, _one_or_list(reading, value))))
+    datatypes = _one_or_list(reading, value)
+    if all(short(datatype) in _TAGGED for datatype in datatypes):
+        raise BeyondTables(_NO_TAGS)
+    return r.Passes(tuple(dict.fromkeys(map(_datatype, datatypes))))
 
 
 def _datatype(datatype: str) -> c.Test:
     name = short(datatype)
     if name == "rdfs:Literal":
         return c.NodeKind(literal=True)
-    if name in ("rdf:langString", "rdf:dirLangString"):
-        raise NotCheckable("a table has no language tags")
+    if name in _TAGGED:
+        return c.Datatype("string")
     if not (known := xsd_name(datatype)):
-        raise NotCheckable(f"{name} is not among the XSD datatypes that can be judged")
+        raise NotCheckable(f"{name} is not among the XSD datatypes that can be judged. Use one of those, or sh:pattern")
     return c.Datatype(known)
 
 
@@ -159,7 +168,7 @@ def _bound(op: c.Op) -> Read:
     def read(reading: Reading, shape: Identifier, value: Identifier) -> r.Rule:
         limit = term(value)
         if limit.kind is c.Kind.CODE:
-            raise NotCheckable("values of this datatype cannot be ordered")
+            raise NotCheckable("values of this datatype cannot be ordered. Give a number, a date, a time or a string")
         is_nan = limit.kind is c.Kind.NUMBER and Decimal(limit.text).is_nan()
         return r.Passes((c.Constant(False) if is_nan else c.Bound(op, limit),))
 
@@ -182,7 +191,7 @@ def _pattern(reading: Reading, shape: Identifier, value: Identifier) -> r.Rule:
 
 def _member(reading: Reading, value: Identifier) -> c.Term | r.Iri:
     if isinstance(value, BNode):
-        raise NotCheckable("no value in a table is a particular blank node")
+        raise NotCheckable("no value in a table is a particular blank node. Write a literal or an IRI")
     return reading.vocabulary.member(value) if isinstance(value, URIRef) else term(value)
 
 
@@ -276,14 +285,21 @@ def _anomaly(reading: Reading, shape: Identifier, value: Identifier) -> r.Rule:
 
 def _unique_lang(reading: Reading, shape: Identifier, value: Identifier) -> None:
     if boolean(value):
-        raise NotCheckable("a table has no language tags")
+        raise BeyondTables(_NO_TAGS)
 
 
 def _not_run(reason: str) -> Component:
     def read(reading: Reading, shape: Identifier, value: Identifier) -> None:
-        raise NotCheckable(reason)
+        raise NotCheckable(f"{reason}. Write it with SHACL's own constraints, or with sh:sparql")
 
-    return Component(read, reason, repeatable=True, is_node=True)
+    return Component(read, f"**Unchecked.** {reason}", repeatable=True, needs_value=True, is_node=True)
+
+
+def _beyond_tables(reason: str) -> Component:
+    def read(reading: Reading, shape: Identifier, value: Identifier) -> None:
+        raise BeyondTables(reason)
+
+    return Component(read, f"**A note.** {reason}", repeatable=True, is_node=True)
 
 
 def _logical(read: Read, meaning: str, message: str) -> Component:
@@ -292,7 +308,13 @@ def _logical(read: Read, meaning: str, message: str) -> Component:
 
 def _pair(relation: r.Relation, meaning: str, message: str, needs_path: bool = False) -> Component:
     return Component(
-        _compared(relation), meaning, message, dimension=Dimension.CONSISTENCY, repeatable=True, needs_path=needs_path
+        _compared(relation),
+        meaning,
+        message,
+        dimension=Dimension.CONSISTENCY,
+        repeatable=True,
+        needs_path=needs_path,
+        needs_value=relation in (r.Relation.EQUAL, r.Relation.BOTH_OR_NEITHER),
     )
 
 
@@ -329,6 +351,7 @@ COMPONENTS = {
         "must have at least {} values",
         "must have a value",
         dimension=Dimension.COMPLETENESS,
+        needs_value=True,
         needs_path=True,
     ),
     "sh:maxCount": Component(
@@ -364,7 +387,9 @@ COMPONENTS = {
     "dq:inScheme": Component(
         _in_scheme, "Each value is a concept of the SKOS scheme", "must be a concept of {}", repeatable=True
     ),
-    "sh:hasValue": Component(_has_value, "One of the values is this one", "must have the value {}", repeatable=True),
+    "sh:hasValue": Component(
+        _has_value, "One of the values is this one", "must have the value {}", repeatable=True, needs_value=True
+    ),
     "sh:equals": _pair(r.Relation.EQUAL, "The two properties have the same values", "must equal {}"),
     "sh:disjoint": _pair(r.Relation.DISJOINT, "The two properties share no value", "must differ from {}"),
     "sh:lessThan": _pair(
@@ -389,6 +414,7 @@ COMPONENTS = {
         "must have at least {} values that conform to the qualified shape",
         "must have a value that conforms to the qualified shape",
         dimension=Dimension.COMPLETENESS,
+        needs_value=True,
         needs_path=True,
     ),
     "sh:qualifiedMaxCount": Component(
@@ -414,6 +440,7 @@ COMPONENTS = {
         _freshness,
         "The newest value is at most so old at the end of the slice, or at the run's clock if that is earlier",
         dimension=Dimension.TIMELINESS,
+        needs_value=True,
     ),
     "dq:anomaly": Component(
         _anomaly,
@@ -441,6 +468,7 @@ COMPONENTS = {
         "must meet the SPARQL constraint {}",
         dimension=Dimension.CONSISTENCY,
         repeatable=True,
+        needs_value=True,
         is_node=True,
     ),
     "sh:singleLine": _SINGLE_LINE,
@@ -448,6 +476,7 @@ COMPONENTS = {
         _some(_shape(r.Logic.ALL)),
         "At least one value conforms to the shape",
         "must have a value that conforms to {}",
+        needs_value=True,
         repeatable=True,
     ),
     "sh:subsetOf": _SUBSET,
@@ -481,11 +510,14 @@ COMPONENTS = {
         "must have a value exactly when {} has one",
         needs_path=True,
     ),
-    "dash:hasValueIn": _logical(_some(_in), "At least one value is in the list", "must have a value among {}"),
+    "dash:hasValueIn": Component(
+        _some(_in), "At least one value is in the list", "must have a value among {}", repeatable=True, needs_value=True
+    ),
     "dash:hasValueWithClass": Component(
         _some(_class),
         "At least one value meets `sh:class`",
         "must have a value that is a known {}",
+        needs_value=True,
         dimension=Dimension.CONSISTENCY,
         repeatable=True,
     ),
@@ -499,13 +531,13 @@ COMPONENTS = {
 }
 
 NOT_RUN = {
-    "sh:languageIn": _not_run("A table has no language tags"),
-    "sh:uniqueLang": Component(_unique_lang, "A table has no language tags"),
+    "sh:languageIn": _beyond_tables(_NO_TAGS),
+    "sh:uniqueLang": Component(_unique_lang, f"**A note.** {_NO_TAGS}"),
     "sh:js": _not_run("JavaScript cannot run on a table"),
     "sh:expression": _not_run("A node expression cannot run on a table"),
     "sh:nodeByExpression": _not_run("A node expression cannot run on a table"),
-    "sh:reifierShape": _not_run("A table makes no statements about its values"),
-    "sh:reificationRequired": _not_run("A table makes no statements about its values"),
+    "sh:reifierShape": _beyond_tables(_NO_STATEMENTS),
+    "sh:reificationRequired": _beyond_tables(_NO_STATEMENTS),
 }
 
 NO_CONSTRAINT = {

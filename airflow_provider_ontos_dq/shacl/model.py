@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from ..model.constraints import Kind
 from ..model.plan import Dimension, Severity
-from .rules import Counted, PropertyPath, Rule, ShapeRef
+from .omissions import Omission
+from .rules import Counted, Describes, PropertyPath, Rule, ShapeRef
 from .vocabulary import Vocabulary
 
 R = TypeVar("R", bound=Rule)
@@ -27,6 +28,10 @@ class Parameter:
     """Why it can run on no table."""
     is_mistake: bool = False
     """The problem is the author's mistake, as opposed to valid SHACL that a table cannot express."""
+    omission: Omission = Omission.CONSTRAINT
+    """What the problem costs."""
+    is_target: bool = False
+    """It is a misspelt or ill-formed target, and so stands for the whole shape."""
     title: str = ""
     """This and the following fields are set for a constraint that is a node of its own, as a SPARQL constraint is."""
     identifier: str = ""
@@ -34,6 +39,11 @@ class Parameter:
     message: str = ""
     severity: Severity | None = None
     deactivated: bool = False
+
+    @property
+    def constrains(self) -> bool:
+        """Whether it asks anything of a table's data."""
+        return not self.deactivated and self.omission is Omission.CONSTRAINT and not isinstance(self.rule, Describes)
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,8 @@ class Shape:
     path: PropertyPath | None = None
     """None for a node shape, and for a path that has a ``problem``."""
     path_text: str = ""
+    first_property: str | None = None
+    """The property through which all its values are reached, if there is one. A path with a ``problem`` may have it."""
     problem: str = ""
     """Why none of its constraints can run."""
     is_mistake: bool = False

@@ -13,7 +13,7 @@ from .rules import PropertyPath, Step, path_of
 
 MAX_PATH_STEPS = 256
 _MAX_DEPTH = 16
-_TOO_LONG = f"the path has more than {MAX_PATH_STEPS} steps"
+_TOO_LONG = f"the path has more than {MAX_PATH_STEPS} steps. Give each alternative a shape of its own"
 
 
 def read_path(graph: Graph, node: Identifier, depth: int = 0) -> PropertyPath:
@@ -43,7 +43,17 @@ def read_path(graph: Graph, node: Identifier, depth: int = 0) -> PropertyPath:
         return inverse(read_path(graph, inner, depth + 1))
     if name == "sh:zeroOrOnePath":
         return zero_or_one(read_path(graph, inner, depth + 1))
-    raise NotCheckable(f"a table cannot express {name}")
+    raise NotCheckable(f"a table cannot express {name}. Write out the steps that the data has, as a sequence path")
+
+
+def first_property(graph: Graph, node: Identifier) -> str | None:
+    """Return the property with which a path must begin, even if the path cannot be read as a whole."""
+    for _ in range(_MAX_DEPTH):
+        inner = graph.objects(node, "rdf:first") or graph.objects(node, "sh:oneOrMorePath")
+        if len(inner) != 1:
+            break
+        node = inner[0]
+    return str(node) if isinstance(node, URIRef) and not graph.is_list(node) else None
 
 
 def sequence(parts: Iterable[PropertyPath]) -> PropertyPath:

@@ -11,15 +11,17 @@ from rdflib.term import BNode, Identifier, URIRef
 
 from ..documents import Document
 from ..errors import InvalidShape, NotCheckable
+from ..model.plan import Severity
 from ..model.wording import local_name
 from .annotations import SETTINGS
 from .components import COMPANIONS, COMPONENTS, DASH_CONSTRAINTS, NO_CONSTRAINT, NOT_RUN, Component
 from .graph import Facts, Graph, short
 from .imports import missing_imports
 from .model import Ontology, Parameter, Shape, Targets
-from .paths import read_path
+from .omissions import BeyondTables, NoEffect, Omission
+from .paths import first_property, read_path
 from .rules import InstanceOf, PropertyPath, ShapeRef
-from .spelling import CHANGES_MEANING, KNOWN, UnknownTerm, refuse_misspelt
+from .spelling import CHANGES_MEANING, KNOWN, TARGETS, UnknownTerm, refuse_misspelt
 from .targets import BY_IRI, read_targets
 from .usage import with_usage
 from .vocabulary import Vocabulary
@@ -39,9 +41,17 @@ def _problem(error: Exception) -> dict[str, Any]:
     """Return the ``problem`` and ``is_mistake`` of a shape or parameter that raised this error."""
     text = str(error).removesuffix(".")
     if isinstance(error, InvalidShape):
-        return {"problem": f"Ill-formed shape: {text}.", "is_mistake": True}
+        return {"problem": f"Ill-formed shape: {text}. Correct it.", "is_mistake": True}
     sentence = text if ":" in text.split()[0] else text[0].upper() + text[1:]
     return {"problem": f"{sentence}.", "is_mistake": isinstance(error, UnknownTerm)}
+
+
+def _omission(error: Exception) -> Omission:
+    if isinstance(error, UnknownTerm):
+        return error.omission
+    if isinstance(error, BeyondTables):
+        return Omission.BEYOND_TABLES
+    return Omission.NO_EFFECT if isinstance(error, NoEffect) else Omission.CONSTRAINT
 
 
 class _Reader:
@@ -125,6 +135,8 @@ class _Reader:
         graph, facts = self.graph, self.graph.facts.get(node, {})
         paths = graph.distinct(facts.get("sh:path", ()))
         settings, faults = self._annotations(facts, SETTINGS)
+        if len(paths) == 1 and "sh:values" not in facts:
+            settings["first_property"] = first_property(graph, paths[0])
         try:
             settings["path"] = self._path(paths)
             if changed := sorted(facts.keys() & CHANGES_MEANING):
@@ -178,7 +190,22 @@ class _Reader:
                     if rule := component.read(self, node, value):
                         yield replace(parameter, rule=rule)
             except (InvalidShape, NotCheckable) as error:
-                yield replace(parameter, **_problem(error))
+                meant = error.meant if isinstance(error, UnknownTerm) else name
+                yield replace(
+                    parameter,
+                    omission=_omission(error),
+                    is_target=meant in TARGETS,
+                    severity=parameter.severity or self._severity_of_value(meant, value),
+                    **_problem(error),
+                )
+
+    def _severity_of_value(self, name: str, value: Identifier) -> Severity | None:
+        """Return the severity of a property shape or a query that cannot be read. The former never has its parent's."""
+        if name not in ("sh:property", "sh:sparql"):
+            return None
+        settings, _ = self._annotations(self.graph.facts.get(value, {}), ("sh:severity",))
+        severity: Severity | None = settings.get("severity", Severity.ERROR if name == "sh:property" else None)
+        return severity
 
     def _value_text(self, name: str, value: Identifier, facts: Facts) -> str:
         if name == "sh:property" and self.graph.objects(value, "sh:path"):
@@ -197,9 +224,11 @@ class _Reader:
         if name in BY_IRI and not isinstance(value, URIRef):
             raise InvalidShape("a target must be one IRI, without quotes; write several with commas between them")
         if name in COMPANIONS and not any(other in facts for other in COMPANIONS[name]):
-            raise InvalidShape(f"{name} does nothing without {' or '.join(COMPANIONS[name])}")
+            # A qualified shape is a rule whose count was forgotten. The others only modify a rule.
+            fault = InvalidShape if name == "sh:qualifiedValueShape" else NoEffect
+            raise fault(f"{name} does nothing without {' or '.join(COMPANIONS[name])}")
         if name in self.custom_parameters:
-            raise NotCheckable("custom constraint components cannot run on a table")
+            raise NotCheckable("custom constraint components cannot run on a table. Write the rule with sh:sparql")
         term = URIRef(name) if "://" in name or name.startswith("urn:") else None
         is_declared = term is not None and (term in self.graph.facts or bool(self.vocabulary.subjects("sh:path", term)))
         is_shape = any(said.startswith(("sh:", "dq:")) for said in self.graph.facts.get(value, ()))
@@ -217,7 +246,8 @@ class _Reader:
                 if values:
                     settings[local_name(name)] = SETTINGS[name](values[0])
             except (InvalidShape, NotCheckable) as error:
-                faults.append(Parameter(name, " , ".join(sorted(map(self.graph.text, values))), **_problem(error)))
+                text = " , ".join(sorted(map(self.graph.text, values)))
+                faults.append(Parameter(name, text, omission=Omission.SETTING, **_problem(error)))
         return settings, faults
 
 

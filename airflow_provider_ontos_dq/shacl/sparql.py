@@ -37,7 +37,10 @@ _UNARY = {"UnaryNot": "!", "UnaryMinus": "-", "UnaryPlus": "+"}
 
 def unsupported(construct: str) -> NotCheckable:
     """Return the error for a query that uses something outside the subset."""
-    return NotCheckable(f"The query uses {construct}, which cannot run on a table.")
+    return NotCheckable(
+        f"The query uses {construct}, which cannot run on a table. "
+        "Write it without that, or as a SQL rule in the contract."
+    )
 
 
 def read_select(graph: Graph, node: Identifier, shape: Identifier | None = None) -> a.Select:
@@ -46,7 +49,7 @@ def read_select(graph: Graph, node: Identifier, shape: Identifier | None = None)
     if len(texts) != 1 or not isinstance(texts[0], Literal):
         raise InvalidShape("a SPARQL constraint must have one sh:select, which is a string")
     if len(texts[0]) > MAX_QUERY_LENGTH:
-        raise NotCheckable(f"The query is longer than the limit of {MAX_QUERY_LENGTH:,} characters.")
+        raise NotCheckable(f"The query is longer than the limit of {MAX_QUERY_LENGTH:,} characters. Split it.")
     text, uses = re.subn(r"\$PATH\b", _PATH.n3(), texts[0])
     paths = graph.objects(shape, "sh:path") if shape and uses else ()
     if uses and not paths:
@@ -55,7 +58,7 @@ def read_select(graph: Graph, node: Identifier, shape: Identifier | None = None)
         tree = _parse(text, tuple(_declared_prefixes(graph, node).items()))
         pattern = a.without_unused(_Converter(read_path(graph, paths[0]) if paths else ()).query(tree))
     except RecursionError:
-        raise NotCheckable("The query nests too deeply.") from None
+        raise NotCheckable("The query nests too deeply. Split it.") from None
     for name in ("shapesGraph", "currentShape"):
         if Variable(name) in a.mentions(pattern):
             raise unsupported(f"${name}")

@@ -10,11 +10,12 @@ from ..errors import NotCheckable
 from ..model.wording import local_name
 from .components import COMPANIONS, COMPONENTS, NO_CONSTRAINT, NOT_RUN
 from .graph import PREFIXES
+from .omissions import Omission
 
 CHANGES_MEANING = {
     "sh:condition": "sh:condition belongs to inference rules, and cannot limit a shape. Use sh:targetWhere",
     "sh:filterShape": "sh:filterShape is no term of SHACL, and cannot limit a shape. Use sh:targetWhere",
-    "sh:values": "sh:values computes the values with a node expression, which cannot run on a table",
+    "sh:values": "sh:values computes the values with a node expression, which cannot run on a table. Use a column",
 }
 """Terms that would change which rows or values a shape speaks of, so that none of its constraints can run."""
 
@@ -43,6 +44,8 @@ _DESCRIPTIVE = (
     "sh:intent",
     "sh:unit",
 )
+_DESCRIBING_WORDS = ("label", "comment", "title", "example", "seealso")
+_PLAINLY_ALIKE = 0.85
 KNOWN = {*COMPONENTS, *NOT_RUN, *NO_CONSTRAINT, *CHANGES_MEANING, *COMPANIONS, *TARGETS, *_ANNOTATIONS, *_DESCRIPTIVE}
 _MISTYPED_NAMESPACE = re.compile(r"https?://(www\.)?w3\.org/ns/shacl[#/]*")
 _MISTYPED_OWN_NAMESPACE = re.compile(r"(urn:)?ontos[-_:]?dq[#/:]*", re.I)
@@ -53,6 +56,25 @@ _DISTINCTIVE = {name.split(":")[1]: name for name in sorted(COMPONENTS) if name.
 
 class UnknownTerm(NotCheckable):
     """A shape uses a term that is probably misspelt."""
+
+    def __init__(self, term: str, meant: str) -> None:
+        self.meant, self.omission = meant, _omission(term, meant)
+        if meant.startswith("dq:") and not term.startswith(("dq:", "sh:")):
+            meant += f" (dq: is <{PREFIXES['dq']}>)"
+        advice = f"; did you mean {meant}? If so, correct it" if meant else ". Correct it, or remove it"
+        super().__init__(f"unknown term {term}{advice}")
+
+
+def _omission(term: str, meant: str) -> Omission:
+    """Take an unknown term for a constraint, unless it is plainly one that describes or annotates."""
+    name = local_name(term).lower()
+    if name in _DESCRIBING_WORDS:
+        return Omission.NO_EFFECT
+    if meant == "sh:path" or difflib.SequenceMatcher(None, name, local_name(meant).lower()).ratio() < _PLAINLY_ALIKE:
+        return Omission.CONSTRAINT
+    if meant in _DESCRIPTIVE:
+        return Omission.NO_EFFECT
+    return Omission.SETTING if meant in _ANNOTATIONS else Omission.CONSTRAINT
 
 
 @functools.lru_cache(maxsize=4096)
@@ -89,9 +111,5 @@ def refuse_misspelt(term: str, is_declared: bool, names_shape_or_class: bool) ->
     if meant is None and not is_declared and not term.startswith(("owl:", "skos:")):
         name = local_name(term)
         meant = f"sh:{name}" if name in _EVERYDAY_WORDS and names_shape_or_class else _DISTINCTIVE.get(name)
-    if meant is None:
-        return
-    if meant.startswith("dq:") and not term.startswith(("dq:", "sh:")):
-        meant += f" (dq: is <{PREFIXES['dq']}>)"
-    advice = f"; did you mean {meant}? If so, correct it" if meant else ""
-    raise UnknownTerm(f"unknown term {term}{advice}")
+    if meant is not None:
+        raise UnknownTerm(term, meant)

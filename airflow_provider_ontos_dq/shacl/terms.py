@@ -24,16 +24,19 @@ def term(node: Identifier) -> Term:
     if not isinstance(node, Literal):
         raise InvalidShape("the value must be a literal")
     if node.language:
-        raise NotCheckable("a table has no language tags")
+        raise NotCheckable("a table has no language tags. Write the text without its tag")
     name = xsd_name(node.datatype) if node.datatype else "string"
     if name is None:
-        raise NotCheckable(f"the datatype {short(node.datatype or '')} is not one of XSD's")
+        raise NotCheckable(f"the datatype {short(node.datatype or '')} is not one of XSD's. Use one that is")
     xsd, text = DATATYPES[name], str(node)
     if xsd.kind is Kind.STRING or xsd.kind is None:
         return Term(xsd.kind or Kind.CODE, text)
     if not re.fullmatch(xsd.form, text):
         raise InvalidShape(f"{text!r} is not a valid xsd:{name}")
-    return parse_term(xsd.kind, text)
+    try:
+        return parse_term(xsd.kind, text)
+    except NotCheckable as error:
+        raise NotCheckable(f"{error}. Correct it") from error
 
 
 def iri(value: Identifier) -> str:

@@ -57,7 +57,9 @@ def with_links():
 @pytest.mark.parametrize("sources", [varied, generated, with_links])
 def test_the_plan_its_id_and_its_files_are_those_of_tables_taken_alone(tmp_path, monkeypatch, sources):
     plan = compile_shapes(tmp_path, *sources())
-    monkeypatch.setattr(CompiledShapes, "add", lambda _, targeted, checks, compile_into: compile_into(targeted, checks))
+    monkeypatch.setattr(
+        CompiledShapes, "add", lambda _, targeted, checks, compile_into, lookalikes: compile_into(targeted, checks)
+    )
     assert plan == compile_shapes(tmp_path, *sources())
     content = {name: item for name, item in encode(plan).items() if name not in ("unreached", "file_names")}
     assert plan.id == digest(content)[:24]

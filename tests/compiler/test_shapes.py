@@ -14,6 +14,7 @@ from rdflib import Graph
 from airflow_provider_ontos_dq.compiler.options import IriMatch
 from airflow_provider_ontos_dq.dqx_files import checks_file
 from airflow_provider_ontos_dq.errors import InputError
+from tests.proof.examples import MENDING
 from tests.proof.generated import KEYS, Shapes, Table, columns_of
 from tests.proof.project import EX, PREFIXES, compile_shapes, schema
 
@@ -87,14 +88,11 @@ UNCHECKED = [
     (f":S :targetClass :Thing ; {RULE} .", f"{EX}targetClass", "did you mean sh:targetClass?"),
     (f":S xsd:targetClass :Thing ; {RULE} .", "xsd:targetClass", "did you mean sh:targetClass?"),
     (f":S sh:targetClass rdfs:Thing ; {RULE} .", "sh:targetClass", f"did you mean <{EX}Thing>?"),
-    (on_a('sh:languageIn ( "en" )'), "sh:languageIn", "no language tags"),
-    (on_a("sh:uniqueLang true"), "sh:uniqueLang", "no language tags"),
     (on_a('sh:in ( "x"@en )'), "sh:in", "no language tags"),
-    (on_a("sh:datatype rdf:langString"), "sh:datatype", "no language tags"),
+    (on_a('sh:xone ( [ sh:languageIn ( "en" ) ] [ sh:in ( 1 ) ] )'), "sh:xone", "no language tags"),
     (on_a("sh:datatype :Money"), "sh:datatype", "not among the XSD datatypes"),
     (on_a("sh:mincount 1"), "sh:mincount", "did you mean sh:minCount?"),
     (on_a("sh:unique true"), "sh:unique", "did you mean dq:unique?"),
-    (on_a("dq:tolerence 5"), "dq:tolerence", "did you mean dq:tolerance?"),
     (on_a("<https://www.w3.org/ns/shacl#minCount> 1"), "https://www.w3.org/ns/shacl#minCount", "mean sh:minCount?"),
     (on_a("<urn:ontos-dq#unique> true"), "urn:ontos-dq#unique", "mean dq:unique (dq: is <urn:ontos-dq:>)?"),
     (on_a("<urn:ontos-dqunique> true"), "urn:ontos-dqunique", "mean dq:unique"),
@@ -112,13 +110,13 @@ UNCHECKED = [
     (on_a("sh:in 1"), "sh:in", "must be a list"),
     (on_a("sh:in _:l") + "_:l rdf:first 1 ; rdf:rest _:l .", "sh:in", "must be a list"),
     (on_a('sh:pattern "("'), "sh:pattern", "the pattern is invalid"),
-    (on_a('sh:flags "i"'), "sh:flags", "does nothing without"),
     (on_a("sh:qualifiedValueShape [ sh:in ( 1 ) ]"), "sh:qualifiedValueShape", "does nothing without"),
     (on_a("sh:qualifiedMinCount 1"), "sh:qualifiedMinCount", "exactly one sh:qualifiedValueShape"),
     (on_a("sh:node :Absent"), "sh:node", "defined in none"),
     (on_a("sh:node :Named") + ':Named rdfs:label "Only a label" .', "sh:node", "defined in none"),
     (on_a("sh:class :Absent"), "sh:class", "No table is assigned"),
-    (on_a("sh:lessThan :absent"), "sh:lessThan", "No column is assigned"),
+    (on_a("sh:equals :absent"), "sh:equals", "No column is assigned"),
+    (on_a("sh:subsetOf :absent"), "sh:subsetOf", "No column is assigned"),
     (on_a("sh:path :b ; sh:minCount 1"), "sh:minCount", "more than one sh:path"),
     (on_a("dash:symmetric true"), "dash:symmetric", "Custom constraint"),
     (on_a(":even true") + ":C sh:parameter [ sh:path :even ] .", f"{EX}even", "Custom constraint"),
@@ -126,10 +124,6 @@ UNCHECKED = [
     (on_a("sh:node [ sh:minInclusive 1 ; sh:sparql [] ]"), "sh:sparql", "SPARQL"),
     (on_a("sh:not [ sh:minInclusive 1 ; sh:sparql [] ]"), "sh:not", "SPARQL"),
     (on_a("sh:or ( [ sh:in ( 1 ) ] [ sh:typo 1 ] )"), "sh:or", "Unknown term sh:typo"),
-    (on_a("sh:severity sh:Warn"), "sh:severity", "counts as sh:Violation"),
-    (on_a('sh:deactivated "true"'), "sh:deactivated", "without quotes"),
-    (on_a("dq:tolerance 101"), "dq:tolerance", "from 0 to 100"),
-    (on_a('dq:dimension "beauty"'), "dq:dimension", "must be one of"),
     (on_thing("sh:minCount 1"), "sh:minCount", "belongs on a property shape"),
     (on_thing('sh:pattern "a"'), "sh:pattern", "a row has none"),
     (on_thing("sh:property [ sh:minCount 1 ]"), "sh:property", "must have a sh:path"),
@@ -139,14 +133,9 @@ UNCHECKED = [
     (on_thing("sh:not [ sh:path :a ; dq:unique true ]"), "sh:not", "cannot be negated"),
     (on_thing("sh:uniqueValuesFor ( :a :absent )"), "sh:uniqueValuesFor", "No column is assigned"),
     (":S sh:targetObjectsOf :m ; sh:uniqueValuesFor ( :x :y ) .", "sh:uniqueValuesFor", "once in a row"),
-    (
-        on_thing("sh:or ( [ sh:path :absent ; sh:minCount 1 ] [ sh:path :a ; sh:minCount 1 ] )"),
-        "sh:minCount",
-        "no value",
-    ),
-    (on_thing("sh:property [ sh:path :absent ; sh:maxCount 1 ]"), "sh:maxCount", "No column is assigned"),
-    (on_thing("sh:property [ sh:path :absent ; sh:property [ sh:path :x ; sh:in ( 1 ) ] ]"), "sh:in", "No column"),
-    (on_thing("sh:property [ sh:path [ sh:alternativePath ( :a :absent ) ] ; sh:in ( 1 ) ]"), "sh:in", "absent>. It"),
+    (on_thing("sh:property [ sh:path :absent ; sh:equals :a ]"), "sh:equals", "No column is assigned"),
+    (on_thing("sh:property [ sh:path :absent ; sh:mincount 1 ]"), "sh:mincount", "did you mean sh:minCount?"),
+    (on_thing("sh:not [ sh:path :a ; sh:equals :absent ]"), "sh:not", "No column is assigned"),
     (on_thing("sh:property [ sh:path [ sh:inversePath :a ] ; sh:minCount 1 ]"), "sh:minCount", "no key of one"),
     (on_thing("sh:property [ sh:path [ sh:oneOrMorePath :a ] ; sh:in ( 1 ) ]"), "sh:in", "sh:oneOrMorePath"),
     (on_thing("sh:property [ sh:path ( :a rdf:type ) ; sh:maxLength 1 ]"), "sh:maxLength", "On rdf:type"),
@@ -160,11 +149,6 @@ UNCHECKED = [
     (f':S sh:target [ sh:select "SELECT ?this {{ ?this a ex:Thing }}" ] ; {RULE} .', "sh:target", "names Thing"),
     (f":S sh:targetWhere :Thing ; {RULE} .", "sh:target", "names Thing"),
     (f":S sh:targetWhere [ sh:class :Thing ; sh:js [] ] ; {RULE} .", "sh:targetWhere", "JavaScript"),
-    (
-        f":S sh:targetWhere [ sh:class :Thing ; sh:property [ sh:path :absent ; sh:minCount 1 ] ] ; {RULE} .",
-        "sh:targetWhere",
-        "No column is assigned",
-    ),
     (f':S sh:targetNode [ sh:select "SELECT ?this {{ ?this a ex:Thing }}" ] ; {RULE} .', "sh:target", "names Thing"),
     (on_thing(f"sh:condition [ sh:class :Thing ] ; {RULE}"), "sh:minCount", "Use sh:targetWhere"),
     (on_a("dq:inScheme :Empty"), "dq:inScheme", "has no concepts"),
@@ -175,7 +159,9 @@ UNCHECKED = [
 @pytest.mark.parametrize(("shapes", "constraint", "reason"), UNCHECKED)
 def test_what_cannot_run_is_listed_and_the_rest_compiles(compiled, shapes, constraint, reason):
     plan = compiled(shapes + " :Good sh:targetClass :Thing ; sh:property [ sh:path ( :s :y ) ; sh:minCount 1 ] .")
-    assert {(entry.constraint, reason in entry.reason) for entry in plan.unchecked} == {(constraint, True)}
+    found = {(entry.constraint, reason in entry.reason, entry.severity, entry.schema) for entry in plan.unchecked}
+    assert found == {(constraint, True, "error", "t")}
+    assert all(MENDING.search(entry.reason) for entry in plan.unchecked)
     assert "t.s.y.minCount" in checks(plan)
 
 
@@ -224,9 +210,8 @@ REQUIRED = "sh:property [ sh:path :absent ; sh:minCount 1 ]"
         (on_thing(f"sh:property [ sh:path :s ; sh:minCount 1 ; {REQUIRED} ]"), True),
         (on_thing(f"sh:property [ sh:path :s ; {REQUIRED} ]"), False),
         (on_thing(f"sh:severity sh:Warning ; sh:node [ {REQUIRED} ]"), False),
-        (on_thing(f"sh:or ( [ {REQUIRED} ] [ {RULE} ] )"), False),
+        (on_thing("sh:property [ sh:path :absent ; sh:hasValue 1 ]"), False),
         (on_thing("sh:property [ sh:path :absent ; sh:minCount 1 ; sh:severity sh:Warning ]"), False),
-        (on_thing("sh:property [ sh:path :absent ; sh:minCount 0 ]"), False),
         (f":S sh:targetSubjectsOf :a ; {REQUIRED} .", False),
     ],
 )

@@ -7,7 +7,7 @@ from tests.proof.project import EX, PREFIXES, schema, write_contract
 
 SHAPES = """
 :S sh:targetClass :Thing ;
-    sh:property [ sh:path :a ; sh:minCount 1 ; sh:maxCount 1 ; sh:node :Small ] , [ sh:path :b ; sh:maxLength 3 ] .
+    sh:property [ sh:path :a ; sh:minCount 1 ; sh:maxCount 1 ; sh:node :Small ] , [ sh:path :b ; sh:hasValue 3 ] .
 :Small sh:node :Smaller . :Smaller sh:maxInclusive 9 .
 :Lost sh:targetClass :Nothing ; sh:closed true .
 """
@@ -32,7 +32,8 @@ def test_explain_tells_what_became_of_each_constraint(sources, capsys):
         "t.a.maxCount [error] from S: sh:path <a> ; sh:maxCount 1 -> holds by the declared type",
         "sh:minCount 1 -> is_not_null(column=a)",
         "sh:node <Small> -> is_not_greater_than(column=a, limit=9)",
-        "Not checked sh:maxLength of S on <b>: No column is assigned to <b>.",
+        "sh:hasValue of S on <b>",
+        "No column is assigned to <b>. Assign one.",
         "Shapes that reach no table Lost",
     ):
         assert said in text
@@ -47,7 +48,7 @@ def test_explain_tells_what_became_of_each_constraint(sources, capsys):
         ("sh:minCount 1", "sh:minCount 1 ; dq:tolerance 5", "~ t.a.minCount tolerance: none -> 5"),
         ("sh:minCount 1", "sh:minCount 1 ; sh:severity sh:Info", "severity: error -> info"),
         ("sh:maxInclusive 9", "sh:maxInclusive 8", "~ t.a.node ran is_not_greater_than(column=a, limit=9) runs "),
-        ("sh:maxLength 3", "sh:minLength 3", "+ not checked: sh:minLength of S on <b>"),
+        ("sh:hasValue 3", "sh:equals :a", "+ not checked: sh:equals of S on <b>"),
         ("sh:closed true", "sh:closed false", "The plans are the same."),
     ],
 )

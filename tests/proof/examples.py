@@ -1,5 +1,6 @@
 """Rules over customers and their orders, each with the ids of the rows that fail, or with why it is unchecked."""
 
+import re
 from datetime import date
 from decimal import Decimal
 
@@ -153,6 +154,10 @@ CONDITIONAL = f"""
 """
 EXPECTED = {"where": "o2", **{name: failing for name, (_, failing, _) in CHECKED.items()}}
 
+MENDING = re.compile(
+    r"(\. |If so, |is meant, |, so )(add|assign|compare|correct|count|declare|find|give|keep|look|mark|move|name|put|"
+    r"refer|remove|split|start|target|use|write)\b", re.I)
+"""Finds the sentence of a reason that says what to do."""
 UNCHECKED = {
     "S2": ("Add the vocabulary", query(
         "$this :status ?s . :status :takesValuesFrom ?scheme . FILTER NOT EXISTS { ?s skos:inScheme ?scheme }")),
@@ -165,7 +170,7 @@ UNCHECKED = {
     "no_column": (f"No column is assigned to <{EX}gone>", query("FILTER NOT EXISTS { $this :gone ?x }")),
     "misspelt_class": (f"the class <{EX}Ordr>", query("$this a :Ordr ; :total ?t FILTER (?t < 0)")),
     "misspelt_variable": ("?totl, a variable", query("$this :total ?total FILTER (?totl < 0 || ?total > 1000)")),
-    "no_joined_column": ("No column is assigned", query("$this :customer/:gone ?x")),
+    "no_joined_column": ("No column is assigned", query("FILTER NOT EXISTS { $this :customer/:gone ?x }")),
     "no_key": ("refers to no table", query("$this :status/:email ?x")),
     "two_kinds": ("which SPARQL cannot", query("$this :orderedOn ?d FILTER (?d > '2026-01-01')")),
     "key_and_text": ("never equal", query("$this :customer 'c1'")),

@@ -42,12 +42,15 @@ def test_the_queries_for_stock_dqx_follow_arrays_of_keys_as_the_runner_does(sail
 def reasons(tmp_path_factory):
     shapes = "".join(f":{name} sh:targetClass :Order ; {body} ." for name, (_, body) in examples.UNCHECKED.items())
     plan = examples.compile_examples(tmp_path_factory.mktemp("unchecked"), shapes)
-    return {entry.source.removeprefix(EX).split()[0]: entry.reason for entry in plan.unchecked}
+    return {
+        entry.source.removeprefix(EX).split()[0]: entry.reason for entry in plan.unchecked if entry.severity == "error"
+    }
 
 
 @pytest.mark.parametrize("name", examples.UNCHECKED)
 def test_what_cannot_be_answered_exactly_is_unchecked_with_its_cause(reasons, name):
     assert examples.UNCHECKED[name][0] in reasons[name]
+    assert examples.MENDING.search(reasons[name])
 
 
 @pytest.mark.jvm

@@ -1,5 +1,6 @@
 """Other people's shapes, with a contract generated to assign every class and property. ``-s`` prints the figures."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -76,7 +77,12 @@ def test_every_constraint_is_accounted_for_and_nine_in_ten_run(name, sail, tmp_p
                 word = source.text.split(" ; ")[1].split()[0] if source.text.startswith("sh:path") else ""
                 outcomes[source.id, source.property_iri, word] = "by type" if "Holds by" in ran.detail else "checked"
     for entry in plan.unchecked:
-        outcomes[entry.source.split(" on ")[0], entry.property_iri, entry.constraint] = f"unchecked {entry.constraint}"
+        outcomes[entry.source.split(" on ")[0], entry.property_iri, entry.constraint] = (
+            f"unchecked {entry.severity} {entry.constraint}"
+        )
+    for note in plan.notes:
+        if left_out := re.match(r"Its (\S+) on <(.*?)> is left out", note.text):
+            outcomes[note.source, left_out[2], left_out[1]] = f"noted {left_out[1]}"
     assert [key for key in constraints(graph) if key not in outcomes] == []
     figures = Counter(outcomes[key] for key in constraints(graph))
     print(name, figures.total(), dict(figures))

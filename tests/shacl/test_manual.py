@@ -18,7 +18,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "shacl.md"
 def constraints():
     lines = ["| Constraint | On a table | Dimension |", "|---|---|---|"]
     lines += [f"| `{name}` | {entry.meaning} | {entry.dimension.value} |" for name, entry in COMPONENTS.items()]
-    lines += [f"| `{name}` | **Not checked.** {entry.meaning} | |" for name, entry in NOT_RUN.items()]
+    lines += [f"| `{name}` | {entry.meaning} | |" for name, entry in NOT_RUN.items()]
     return "\n".join([*lines, "", f"The XSD datatypes are {', '.join(f'`{name}`' for name in DATATYPES)}.", ""])
 
 

@@ -7,49 +7,46 @@ from dataclasses import replace
 
 from ...errors import NotCheckable
 from ...model import constraints as c
-from ...model.plan import Check, Dimension, NoteKind, Severity, Source
-from ...model.wording import local_name
+from ...model.plan import Check, Severity
 from ...shacl import rules as r
 from ...shacl.components import COMPONENTS
 from ...shacl.model import Shape
 from ..check_set import CheckSet
 from ..focus import Focus
 from ..references import References
-from .conformance import MAX_SHAPE_NESTING, Binder, Budget, Context, Placed
-from .inner_shapes import inner_shapes
+from .conformance import Binder, Budget, Context, Placed
+from .contract_classes import on_row
 from .logic import NOTHING, known_result
 from .measures import as_measured, measured_tests
-from .navigation import NoColumn
-from .targets import Targeted, TargetIndex, asked_of_focus, describes_own_value, named_by
+from .not_run import NotRun, note_deactivated, skip_shape, source_of
+from .targets import Targeted, TargetIndex, asked_of_focus, describes_own_value
 from .uniqueness import unique_test
 
 
 def compile_shapes(row: Focus, index: TargetIndex, references: References, checks: CheckSet) -> set[str]:
     """Add the checks of all the shapes that reach a table, and return the names of those shapes."""
+
+    def compile_into(targeted: Targeted, into: CheckSet) -> None:
+        _ShapeChecks(targeted, references, into).compile()
+
     reached = set()
     for focus in row.walk():
-        for targeted in (*index.on(focus), *_conditional(focus, index, references, checks)):
+        selected = on_row(row, references) if focus is row else index.on(focus)
+        for targeted in (*selected, *_conditional(focus, index, references, checks)):
             if targeted.shape.deactivated:
-                _note_deactivated(targeted.shape, checks)
+                note_deactivated(targeted.shape, checks)
             else:
                 reached.add(targeted.shape.name)
-                index.compiled.add(targeted, checks, lambda one, into: _ShapeChecks(one, references, into).compile())
+                index.compiled.add(targeted, checks, compile_into, references.lookalikes)
+        if focus.is_node and index.attached:
+            for iri, lookalike in references.lookalikes.of(focus).items():
+                for shape in index.attached.get(iri, ()) if lookalike.misspelt else ():
+                    skip_shape(shape, "sh:path", lookalike.reason(iri), index.ontology, checks, lookalike.column)
     for shape in index.custom:
-        if named := {name for target in shape.targets.custom for name in named_by(target, row)}:
+        if named := index.named_by(shape, row):
             reason = f"Its target names {min(named)}, and cannot select rows of a table. Use sh:targetClass."
-            _skip_shape(shape, "sh:target", reason, checks)
+            skip_shape(shape, "sh:target", reason, index.ontology, checks)
     return reached
-
-
-def _note_deactivated(shape: Shape, checks: CheckSet) -> None:
-    checks.note(NoteKind.DEACTIVATED, shape.name, "The shape is switched off by sh:deactivated.")
-
-
-def _skip_shape(shape: Shape, target: str, reason: str, checks: CheckSet) -> None:
-    if shape.deactivated:
-        _note_deactivated(shape, checks)
-    else:
-        checks.unchecked(target, shape.name, reason, name=shape.title, message=shape.message)
 
 
 def _conditional(focus: Focus, index: TargetIndex, references: References, checks: CheckSet) -> Iterator[Targeted]:
@@ -60,24 +57,25 @@ def _conditional(focus: Focus, index: TargetIndex, references: References, check
         for ref in shape.targets.where:
             classes, properties = asked_of_focus(index.ontology[ref], index.ontology)
             own_classes = classes & focus.classes
+            reads = index.reads(shape, focus) or not index.properties_read(shape)
+            may_concern = bool(own_classes) or (
+                not classes and (bool(properties & focus.by_property.keys()) if properties else reads)
+            )
             binder = Binder(references, Budget(shape))
             try:
-                condition = binder.conforms(ref, focus, Context().as_choice())
+                condition = binder.conforms(ref, focus, Context().either_way())
             except NotCheckable as error:
-                if own_classes or (not classes and (not properties or properties & focus.by_property.keys())):
-                    _skip_shape(shape, "sh:targetWhere", str(error), checks)
+                if may_concern:
+                    skip_shape(shape, "sh:targetWhere", str(error), index.ontology, checks, focus.label)
                 continue
             result = known_result(condition)
-            if result is not False or own_classes:
-                for _, omission in binder.remainder.omitted:
-                    _skip_shape(shape, "sh:targetWhere", str(omission), checks)
+            targeted = Targeted(shape, focus, min(own_classes, default=None))
+            if not shape.deactivated:
+                is_relevant = result is not False or bool(own_classes)
+                not_run = NotRun(targeted, references, checks, binder.budget)
+                not_run.in_condition(binder, is_relevant, may_be_meant=reads and not classes)
             if result is not False:
-                yield Targeted(
-                    shape,
-                    focus,
-                    min(own_classes, default=None),
-                    only_if=None if result else binder.navigator.joined(condition),
-                )
+                yield replace(targeted, only_if=None if result else binder.navigator.joined(condition))
 
 
 class _ShapeChecks:
@@ -86,13 +84,15 @@ class _ShapeChecks:
     def __init__(self, targeted: Targeted, references: References, checks: CheckSet) -> None:
         self.targeted, self.references, self.checks = targeted, references, checks
         self.ontology, self.budget = references.ontology, Budget(targeted.shape)
+        self.not_run = NotRun(targeted, references, checks, self.budget)
 
     def compile(self) -> None:
         shape = self.targeted.shape
         for missing in shape.missing_imports:
             reason = f"<{missing}> is imported and was not given, so its shapes are not run. Add it."
             self.checks.unchecked("owl:imports", missing, reason)
-        self._shape(shape, self.targeted.focus, Context(required=self.targeted.selects_every_row), {})
+        context = Context(required=self.targeted.selects_every_row, values_only=self.targeted.values_only)
+        self._shape(shape, self.targeted.focus, context, {})
 
     def _shape(self, shape: Shape, focus: Focus, context: Context, links: Mapping[str, c.Link]) -> None:
         """Add a check for each constraint. Unlike the shapes under ``sh:node``, property shapes report on their own."""
@@ -102,19 +102,19 @@ class _ShapeChecks:
             at, binder = Placed(shape, parameter, focus, own), Binder(self.references, self.budget)
             binder.navigator.links |= links
             try:
-                if isinstance(parameter.rule, r.HasProperty) and not shape.problem:
-                    self._property_shape(shape, self.ontology[parameter.rule.shape], binder.places(at), inner, binder)
-                else:
+                if not isinstance(parameter.rule, r.HasProperty) or shape.problem:
                     self._constraint(at, binder)
+                elif binder.has_values_to_judge(at):
+                    self._property_shape(shape, self.ontology[parameter.rule.shape], binder.places(at), inner, binder)
             except NotCheckable as error:
-                self._omit(at, error)
+                self.not_run.omit(at, at, error)
             self._account_for(binder, at)
 
     def _property_shape(
         self, parent: Shape, child: Shape, places: Sequence[Focus], context: Context, outer: Binder
     ) -> None:
         if child.deactivated:
-            _note_deactivated(child, self.checks)
+            note_deactivated(child, self.checks)
             return
         required = context.required and (not parent.path or parent.requires_value)
         for place in places:
@@ -137,44 +137,18 @@ class _ShapeChecks:
                 self._add(at, at, columns, binder.navigator.joined(targeted.on_row(at.focus, test)))
 
     def _account_for(self, binder: Binder, reporter: Placed) -> None:
-        remainder = binder.remainder
-        for at, error in remainder.omitted:
-            self._omit(at, error)
-        for at in remainder.unique:
+        for at in binder.remainder.unique:
             try:
                 self._add(at, reporter, *unique_test(at, self.targeted, self.references))
             except NotCheckable as error:
-                self._omit(at, error)
-        for at in remainder.measured:
+                self.not_run.omit(at, reporter, error)
+        for at in binder.remainder.measured:
             try:
                 for columns, test in list(measured_tests(at, self.targeted, binder)):
                     self._add(at, reporter, columns, test)
             except NotCheckable as error:
-                self._omit(at, error)
-        for shape in remainder.deactivated:
-            _note_deactivated(shape, self.checks)
-        for remark in remainder.remarks:
-            self.checks.note(NoteKind.ASSUMED, self.targeted.shape.name, remark)
-        for at in remainder.silent:
-            self._note_silent(at)
-
-    def _note_silent(self, at: Placed) -> None:
-        parameter, source = at.parameter, self.targeted.shape.name
-        if isinstance(parameter.rule, r.Describes):
-            self.checks.note(NoteKind.DESCRIPTIVE, source, parameter.rule.note)
-        else:
-            called = parameter.title or parameter.message
-            constraint = f"{parameter.name} {called!r}" if called else parameter.name
-            self.checks.note(NoteKind.DEACTIVATED, source, f"Its {constraint} is switched off by sh:deactivated.")
-
-    def _source(self, at: Placed) -> Source:
-        shape, parameter, targeted = at.shape, at.parameter, self.targeted
-        path = f"sh:path {shape.path_text} ; " if shape.path_text else ""
-        property_iri = (
-            shape.property_iri if shape.path_text and not describes_own_value(shape) else targeted.property_iri
-        )
-        text, inner = f"{path}{parameter.name} {parameter.text}", inner_shapes(parameter, self.ontology)
-        return Source(targeted.shape.name, targeted.class_iri, property_iri, text, inner=inner)
+                self.not_run.omit(at, reporter, error)
+        self.not_run.account_for(binder, reporter)
 
     def _add(self, at: Placed, reporter: Placed, columns: Sequence[Focus], test: c.Constraint) -> None:
         """Add a check with the severity and message of the shape that reports. Annotations also come from parents."""
@@ -194,48 +168,9 @@ class _ShapeChecks:
             message=message or component.default_message(subject, parameter.title or parameter.text),
             tags=tuple(sorted({tag for shape in lineage for tag in shape.tags})),
             tolerance=next((shape.tolerance for shape in lineage if shape.tolerance is not None), None),
-            sources=(self._source(at),),
+            sources=(source_of(at, self.targeted),),
         )
         if isinstance(test, c.Measured):
             dimension = next((shape.dimension for shape in lineage if shape.dimension), None)
             check = as_measured(check, test, message, dimension, subject if labels else self.checks.schema)
         self.checks.add(check, stem="+".join(labels))
-
-    def _omit(self, at: Placed, error: NotCheckable) -> None:
-        """List a constraint as unchecked. A property that every row must have, and that has no column, is broken."""
-        shape, parameter, source = at.shape, at.parameter, self._source(at)
-        rule = parameter.rule
-        is_required = at.context.required and isinstance(rule, r.Counted) and rule.requires_value
-        if parameter.deactivated or isinstance(rule, r.Describes):
-            self._note_silent(at)
-        elif is_required and isinstance(error, NoColumn) and not self.references.request.allow_partial:
-            reason = (
-                f"{source.id} requires {shape.path_text}, and no column is assigned to it. "
-                "Assign one. For a table that holds only part of its class, give "
-                "CompileOptions(allow_partial=True) or --allow-partial."
-            )
-            check = Check("", parameter.name, c.Broken(reason), dimension=Dimension.COMPLETENESS, sources=(source,))
-            names = (".".join(local_name(step.iri) for step in steps) for steps in shape.path or ())
-            self.checks.add(check, stem="+".join(names))
-        elif isinstance(rule, r.HasProperty) and self.ontology[rule.shape] not in at.context.stack:
-            self._omit_all(self.ontology[rule.shape], at, error)
-        else:
-            self.checks.unchecked(
-                parameter.name,
-                f"{source.id} on {shape.path_text}" if shape.path_text else source.id,
-                str(error),
-                source.property_iri,
-                name=parameter.title or shape.title,
-                message=parameter.message or shape.message,
-                text=source.text,
-            )
-
-    def _omit_all(self, child: Shape, parent: Placed, error: NotCheckable) -> None:
-        """List each constraint of a property shape whose parent cannot run."""
-        self.budget.spend()
-        inner = Context((*parent.context.stack, child), required=False)
-        if child.deactivated:
-            _note_deactivated(child, self.checks)
-        elif len(inner.stack) < MAX_SHAPE_NESTING:
-            for parameter in child.parameters:
-                self._omit(Placed(child, parameter, parent.focus, inner), error)

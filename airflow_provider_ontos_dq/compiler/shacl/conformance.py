@@ -11,8 +11,10 @@ from ...errors import InputError, NotCheckable
 from ...model import constraints as c
 from ...shacl import rules as r
 from ...shacl.algebra import Select
+from ...shacl.components import COMPONENTS, NOT_RUN
 from ...shacl.graph import RDF_TYPE
 from ...shacl.model import Parameter, Shape
+from ...shacl.omissions import Omission
 from ..focus import Focus
 from ..options import IriMatch
 from ..references import References
@@ -28,6 +30,8 @@ MAX_SHAPE_NESTING = 32
 MAX_EXPANSION = 20_000
 """Constraints that one targeted shape may expand to, on one table."""
 
+_HOLD_SHAPES = ("sh:property", "sh:node", "sh:and", "sh:or", "sh:xone", "sh:not")
+
 Bound = list[tuple[Sequence[Focus], c.Test]]
 """Tests on a focus, each with the columns that it is about."""
 
@@ -41,9 +45,23 @@ class Context:
     """Under a negation or a choice, where leaving out one constraint could turn the answer either way."""
     required: bool = True
     """Every row has this focus, and a violation here is an error."""
+    lenient: bool | None = True
+    """The result here that can fail no row: False under a negation, and None where either result can."""
+    values_only: bool = False
+    """As `Targeted.values_only`."""
 
     def as_choice(self) -> Context:
         return replace(self, exact=True, required=False)
+
+    def negated(self) -> Context:
+        return replace(self.as_choice(), lenient=None if self.lenient is None else not self.lenient)
+
+    def either_way(self) -> Context:
+        return replace(self.as_choice(), lenient=None)
+
+
+class NotOnValues(NotCheckable):
+    """A constraint is about the instances of a class, and the table holds only some of their values."""
 
 
 @dataclass
@@ -56,11 +74,14 @@ class Budget:
     def enter(self, shape: Shape, context: Context) -> Context:
         """Return the context inside a shape. Raises `NotCheckable` if the shape is already being bound."""
         if shape in context.stack:
-            raise NotCheckable(f"The shape {shape.name} is recursive, and SHACL leaves the meaning of that open.")
+            raise NotCheckable(
+                f"The shape {shape.name} is recursive, and SHACL leaves the meaning of that open. "
+                "Refer to the other rows with sh:class."
+            )
         if len(context.stack) >= MAX_SHAPE_NESTING:
             raise self._refusal(f"nests shapes deeper than the limit of {MAX_SHAPE_NESTING}")
         self.spend()
-        return Context((*context.stack, shape), context.exact, context.required)
+        return replace(context, stack=(*context.stack, shape))
 
     def spend(self) -> None:
         self.spent += 1
@@ -86,16 +107,31 @@ class Remainder:
     """What a constraint holds beside its tests on a row."""
 
     omitted: list[tuple[Placed, NotCheckable]] = field(default_factory=list)
-    """The constraints that could not be bound, or only in part."""
+    """The constraints that could not be bound."""
     unique: list[Placed] = field(default_factory=list)
     """Uniqueness, which is no test on one row."""
     measured: list[Placed] = field(default_factory=list)
     """Freshness and anomalies, which are none either."""
     deactivated: list[Shape] = field(default_factory=list)
     silent: list[Placed] = field(default_factory=list)
-    """Deactivated constraints, and those that only describe."""
+    """The terms that ask nothing of a table's data."""
     remarks: set[str] = field(default_factory=set)
     """Where a query was read in a way that its author may not expect."""
+
+
+def _always_met(at: Placed) -> Bound:
+    return [((), TRUE if at.context.exact else NOTHING)]
+
+
+def _stand_in(at: Placed) -> c.Test:
+    """Return the test for a term that asks nothing of a table. One on language tags fails no row, even if negated."""
+    if not at.context.exact:
+        return NOTHING
+    if at.parameter.deactivated or at.parameter.omission is not Omission.BEYOND_TABLES:
+        return TRUE
+    if at.context.lenient is None:
+        raise NotCheckable(f"{at.parameter.problem} The result depends on its {at.parameter.name}, so remove that.")
+    return c.Constant(at.context.lenient)
 
 
 class Binder:
@@ -110,9 +146,11 @@ class Binder:
     def bind(self, at: Placed) -> Bound:
         """Return one test for each column, or one for all of them where SHACL looks at the values together."""
         rule = at.parameter.rule
-        if at.parameter.deactivated or isinstance(rule, r.Describes):
+        if not at.parameter.constrains:
             self.remainder.silent.append(at)
-            return [((), TRUE if at.context.exact else NOTHING)]
+            return [((), _stand_in(at))]
+        if not self.has_values_to_judge(at):
+            return _always_met(at)
         if problem := at.parameter.problem or at.shape.problem:
             raise NotCheckable(problem)
         self.budget.spend()
@@ -125,9 +163,58 @@ class Binder:
             return [(typed, type_test(rule, at.focus, typed, self.references))]
         return self._bind(rule, at)
 
+    def has_values_to_judge(self, at: Placed) -> bool:
+        """Return False if the constraint holds whatever the data, because its property has no column."""
+        if at.context.values_only:
+            self._require_values(at)
+        return not self._holds_without_column(at)
+
+    def _require_values(self, at: Placed) -> None:
+        """Raise `NotCheckable` unless the constraint is on the values of a column that the table has."""
+        shape, name = at.shape, at.parameter.name
+        is_on_row = at.focus.is_row and not at.focus.is_joined
+        if is_on_row and shape.path_text:
+            starts = [steps[0] for steps in shape.path or () if steps and not steps[0].inverse]
+            if at.focus.by_property.keys().isdisjoint([shape.first_property, *(step.iri for step in starts)]):
+                self.navigator.missing += [(at.focus, step.iri) for step in starts]
+                raise NoColumn(shape.path_text)
+        elif is_on_row and name not in _HOLD_SHAPES and (name in COMPONENTS or name in NOT_RUN):
+            raise NotOnValues
+        if isinstance(at.parameter.rule, r.Unique | r.Measured):
+            raise NotOnValues
+
+    def _holds_without_column(self, at: Placed) -> bool:
+        rule = at.parameter.rule
+        if isinstance(rule, r.Compared) and not at.shape.problem:
+            is_absent, other_is_absent = self._is_absent(at), not self.navigator.places(at.focus, rule.other)
+            if COMPONENTS[at.parameter.name].needs_value:
+                return is_absent and other_is_absent
+            return is_absent or (other_is_absent and rule.relation is not r.Relation.SUBSET)
+        if isinstance(rule, r.Unique) and rule.properties and not at.shape.path_text:
+            return not self.navigator.places(at.focus, tuple((r.Step(iri),) for iri in rule.properties))
+        component = COMPONENTS.get(at.parameter.name)
+        asks_for_none = isinstance(rule, r.Counted) and rule.limit == 0
+        return component is not None and (asks_for_none or not component.needs_value) and self._is_absent(at)
+
+    def _is_absent(self, at: Placed) -> bool:
+        """Return True if no column holds the values of the shape's path. A final ``rdf:type`` needs none."""
+        shape, focus = at.shape, at.focus
+        if focus.is_node and shape.first_property and shape.first_property != RDF_TYPE:
+            if shape.first_property not in focus.by_property:
+                self.navigator.record_missing(focus, shape.first_property)
+                return True
+            if shape.path == r.path_of(shape.first_property):
+                return False
+        if not shape.path or shape.problem or at.parameter.problem:
+            return False
+        path = tuple(steps[:-1] if steps[-1:] == (r.Step(RDF_TYPE),) else steps for steps in shape.path)
+        return not self.navigator.places(focus, path)
+
     def _query(self, query: Select, at: Placed) -> Bound:
         test, remarks = translate(query, at.focus, self.navigator)
         self.remainder.remarks |= remarks
+        if test is None:
+            return _always_met(at)
         path = at.shape.path or ()
         columns = at.focus.by_property.get(path[0][0].iri, []) if len(path) == 1 and len(path[0]) == 1 else []
         return [(columns or [at.focus], test)]
@@ -139,27 +226,18 @@ class Binder:
             return None
         places = self.navigator.places(at.focus, tuple(steps[:-1] for steps in path))
         if not places:
-            raise NoColumn(at.shape.path_text)
+            raise NoColumn(at.shape.path_text, self.navigator.has_left_table)
         rows = [key.row for place in places if not place.is_node for key in self.references.known_referents(place)]
         return None if any(RDF_TYPE in each.by_property for each in (*places, *rows)) else places
 
     def places(self, at: Placed) -> list[Focus]:
-        """Return the columns that hold the values of the constraint's shape, and record the paths that have none."""
+        """Return the columns that hold the values of the constraint's shape. In a choice, there may be none."""
         shape = at.shape
         if not shape.path:
             return [at.focus]
         places = self.navigator.places(at.focus, shape.path)
         if not places and not at.context.exact:
-            if self.navigator.has_left_table:  # What another table lacks does not break this one.
-                raise NotCheckable(str(NoColumn(shape.path_text)))
-            raise NoColumn(shape.path_text)
-        absent = [shape.path_text] if not places else []
-        if places and len(shape.path) > 1:
-            absent = [
-                " / ".join(map(str, steps)) for steps in shape.path if not self.navigator.places(at.focus, (steps,))
-            ]
-        for text in absent:
-            self.remainder.omitted.append((at, NotCheckable(f"{NoColumn(text)} It was judged as having no value.")))
+            raise NoColumn(shape.path_text, self.navigator.has_left_table)
         return places
 
     def conforms(self, ref: r.ShapeRef, focus: Focus, context: Context) -> c.Test:
@@ -197,12 +275,13 @@ class Binder:
 
     @_bind.register
     def _counted(self, rule: r.Counted, at: Placed) -> Bound:
-        places, choice = self.places(at), at.context.as_choice()
+        places = self.places(at)
+        choice = at.context.as_choice() if rule.op is c.Op.GE else at.context.negated()
         places = countable(rule, at.focus, places, self.references)
         where = []
         if rule.where:
             for place in places:
-                others = [c.Not(self.conforms(sibling, place, choice)) for sibling in rule.unless]
+                others = [c.Not(self.conforms(sibling, place, choice.negated())) for sibling in rule.unless]
                 where.append(all_of([self._of_value(rule.where, place, choice), *others]))
         return [(places, c.Count(tuple(map(at.focus.path_to, places)), rule.op, rule.limit, tuple(where)))]
 
@@ -224,7 +303,7 @@ class Binder:
     @_bind.register
     def _unique(self, rule: r.Unique, at: Placed) -> Bound:
         if at.context.exact:
-            raise NotCheckable("Uniqueness cannot be negated or be one of several choices.")
+            raise NotCheckable("Uniqueness cannot be negated or be one of several choices. Give it a shape of its own.")
         self.places(at)
         self.remainder.unique.append(at)
         return [((), NOTHING)]
@@ -232,7 +311,9 @@ class Binder:
     @_bind.register
     def _measured(self, rule: r.Measured, at: Placed) -> Bound:
         if at.context.exact:
-            raise NotCheckable("Freshness and anomalies cannot be negated or be one of several choices.")
+            raise NotCheckable(
+                "Freshness and anomalies cannot be negated or be one of several choices. Give it a shape of its own."
+            )
         self.remainder.measured.append(at)
         return [((), NOTHING)]
 
@@ -249,7 +330,8 @@ class Binder:
     def _conforms(self, rule: r.Conforms, value: Focus, context: Context) -> c.Test:
         if rule.logic is r.Logic.ALL:
             return all_of(self.conforms(ref, value, context) for ref in rule.shapes)
-        tests = [self.conforms(ref, value, context.as_choice()) for ref in rule.shapes]
+        inner = {r.Logic.ANY: context.as_choice, r.Logic.NONE: context.negated, r.Logic.ONE: context.either_way}
+        tests = [self.conforms(ref, value, inner[rule.logic]()) for ref in rule.shapes]
         if rule.logic is r.Logic.ONE:
             return c.ExactlyOne(tuple(tests))
         return any_of(tests) if rule.logic is r.Logic.ANY else c.Not(any_of(tests))

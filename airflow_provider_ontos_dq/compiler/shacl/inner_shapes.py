@@ -11,13 +11,14 @@ _MOST_SHAPES = 40
 _LONGEST = 4000
 
 
-def _referred_to(rule: r.Rule | None) -> Iterator[r.ShapeRef]:
+def referred_to(rule: r.Rule | None) -> Iterator[r.ShapeRef]:
+    """Yield the shapes that a rule names."""
     if isinstance(rule, r.Conforms):
         yield from rule.shapes
     elif isinstance(rule, r.HasProperty):
         yield rule.shape
     elif isinstance(rule, r.Counted):
-        yield from _referred_to(rule.where)
+        yield from referred_to(rule.where)
     elif isinstance(rule, r.AsList) and rule.members:
         yield rule.members
 
@@ -35,9 +36,9 @@ def _statements(shape: Shape, ontology: Ontology, *, is_inner: bool = False) -> 
 
 def inner_shapes(parameter: Parameter, ontology: Ontology) -> str:
     """Return the named node shapes under a constraint in Turtle, the nearest first. It is empty if there are none."""
-    found = list(_referred_to(parameter.rule))
+    found = list(referred_to(parameter.rule))
     for ref in found:  # The list grows while it is read.
-        deeper = (each for own in ontology[ref].parameters for each in _referred_to(own.rule))
+        deeper = (each for own in ontology[ref].parameters for each in referred_to(own.rule))
         if len(found) < _MOST_SHAPES:
             found += [each for each in dict.fromkeys(deeper) if each not in found]
     shapes = (ontology[ref] for ref in found[:_MOST_SHAPES])

@@ -17,7 +17,10 @@ def list_test(test: c.Test | None, members: c.Test | None, focus: Focus, place: 
     if not path or place.is_row:
         raise NotCheckable("A list constraint needs an array. Put it on the property shape of that column.")
     if place.array_depth > 1:
-        raise NotCheckable(f"Column {place.label} is an array of arrays, which is not read as a list of lists.")
+        raise NotCheckable(
+            f"Column {place.label} is an array of arrays, which is not read as a list of lists. "
+            "Write a SQL rule in the contract."
+        )
     if members is NOTHING:
         return NOTHING
     # A value that is no array is no list, whatever it holds.

@@ -32,7 +32,9 @@ def measured_tests(at: Placed, targeted: Targeted, binder: Binder) -> Iterator[t
         if place.is_row:
             raise NotCheckable("It is measured on a column. Move it to a property shape.")
         if place.is_joined or place.in_array:
-            raise NotCheckable("It needs one value in each row, not those of an array or of another table.")
+            raise NotCheckable(
+                "It needs one value in each row, not those of an array or of another table. Put it on a plain column."
+            )
         if rule.metric:
             yield [place], anomaly_test(rule.metric, place.path, place.declared_kind, at.shape.tolerance)
         else:

@@ -12,8 +12,9 @@ from ..references import References
 class NoColumn(NotCheckable):
     """No column is assigned to a path."""
 
-    def __init__(self, path_text: str) -> None:
-        super().__init__(f"No column is assigned to {path_text}.")
+    def __init__(self, path_text: str, in_other_table: bool = False) -> None:
+        super().__init__(f"No column is assigned to {path_text}. Assign one.")
+        self.in_other_table = in_other_table
 
 
 class Navigator:
@@ -24,6 +25,8 @@ class Navigator:
         self.links: dict[str, c.Link] = {}
         self.has_left_table = False
         """Whether the last path went through a key."""
+        self.missing: list[tuple[Focus, str]] = []
+        """The properties that paths asked for and that have no column, each after the row or struct that lacks it."""
 
     def joined(self, test: c.Test) -> c.Test:
         """Return the test together with the links taken so far."""
@@ -36,9 +39,17 @@ class Navigator:
         for steps in path:
             level = [focus]
             for step in steps:
-                level = [reached for start in level for reached in self.step(start, step)]
+                starts, level = level, [reached for start in level for reached in self.step(start, step)]
+                if not level:
+                    for start in starts:
+                        self.record_missing(start, step.iri)
             found |= {place.path: place for place in level}
         return list(found.values())
+
+    def record_missing(self, start: Focus, iri: str) -> None:
+        """Record that a step from a row, a struct or a key found no column."""
+        holders = [start] if start.is_node else [each.row for each in self.references.known_referents(start)]
+        self.missing += [(holder, iri) for holder in holders]
 
     def step(self, focus: Focus, step: Step) -> list[Focus]:
         """Return what one step leads to. A path to it from the focus goes on from the focus's own path."""
@@ -69,10 +80,15 @@ class Navigator:
         """Return the rows, of all the tables at hand, whose column for the property holds the focus."""
         references = self.references
         if focus.is_node and not focus.is_row:
-            raise NotCheckable(f"An inverse path cannot start at {focus.label}, as a struct has no key.")
+            raise NotCheckable(
+                f"An inverse path cannot start at {focus.label}, as a struct has no key. Start at the row."
+            )
         holders = references.holders_of(iri)
         if struct := next((holder for holder in holders if not holder.is_row), None):
-            raise NotCheckable(f"An inverse path cannot lead to {struct.label}, as it is a struct and not a row.")
+            raise NotCheckable(
+                f"An inverse path cannot lead to {struct.label}, as it is a struct and not a row. "
+                "Put the rule on that struct's shape."
+            )
         found = []
         for row in references.in_environment(holders):
             by_source: dict[Focus, list[Focus]] = {}

@@ -41,7 +41,10 @@ def countable(rule: Counted, focus: Focus, places: list[Focus], references: Refe
     if len(nodes) == len(places) == len(tables) and all(_is_reached_once(node, focus) for node in nodes):
         return places
     if rule.where or len(tables) > 1:
-        raise NotCheckable("The path can reach the same row or struct in several ways, so they cannot be counted.")
+        raise NotCheckable(
+            "The path can reach the same row or struct in several ways, so they cannot be counted. "
+            "Count the values of their key."
+        )
     return with_rows_as_keys(places, references)
 
 
@@ -60,7 +63,10 @@ def _is_reached_once(node: Focus, focus: Focus) -> bool:
 def with_rows_as_keys(places: Sequence[Focus], references: References) -> list[Focus]:
     """Return the places with each row's key column in place of the row. They must all mean rows of one table."""
     if struct := next((place for place in places if place.is_node and place.is_joined and not place.is_row), None):
-        raise NotCheckable(f"The struct {struct.label} is in another table, and cannot be told from an equal one.")
+        raise NotCheckable(
+            f"The struct {struct.label} is in another table, and cannot be told from an equal one. "
+            "Use one of its fields."
+        )
     row = next((place for place in places if place.is_row), None)
     if row is None:
         return list(places)
@@ -75,6 +81,7 @@ def with_rows_as_keys(places: Sequence[Focus], references: References) -> list[F
             )
         if not is_alike:
             raise NotCheckable(
-                f"It compares rows of {row.element.name} with {place.label or 'the row'}, which is none."
+                f"It compares rows of {row.element.name} with {place.label or 'the row'}, which is none. "
+                "Compare their properties."
             )
     return [references.key_column(place) if place.is_row else place for place in places]

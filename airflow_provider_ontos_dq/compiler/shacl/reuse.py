@@ -11,6 +11,7 @@ from ...shacl.model import Ontology, Shape
 from ..check_set import CheckSet
 
 if TYPE_CHECKING:
+    from .lookalikes import Lookalikes
     from .targets import Targeted
 
 
@@ -22,9 +23,15 @@ class CompiledShapes:
         self._properties: dict[Shape, tuple[str, ...] | None] = {}
         self._compiled: dict[Hashable, CheckSet] = {}
 
-    def add(self, targeted: Targeted, checks: CheckSet, compile_into: Callable[[Targeted, CheckSet], None]) -> None:
+    def add(
+        self,
+        targeted: Targeted,
+        checks: CheckSet,
+        compile_into: Callable[[Targeted, CheckSet], None],
+        lookalikes: Lookalikes,
+    ) -> None:
         """Add the checks of a targeted shape to those of its table."""
-        key = self._key(targeted)
+        key = self._key(targeted, lookalikes)
         if key is None:
             compile_into(targeted, checks)
             return
@@ -34,10 +41,10 @@ class CompiledShapes:
             self._compiled[key] = compiled
         checks.update(self._compiled[key])
 
-    def _key(self, targeted: Targeted) -> Hashable | None:
+    def _key(self, targeted: Targeted, lookalikes: Lookalikes) -> Hashable | None:
         """Return all that the shape's checks depend on, or None if they depend on the table itself."""
         shape, row = targeted.shape, targeted.focus
-        if not row.is_row:
+        if not row.is_row or targeted.values_only or targeted.elsewhere:
             return None
         if shape not in self._properties:
             self._properties[shape] = _own_properties(shape, self._ontology)
@@ -51,6 +58,8 @@ class CompiledShapes:
             (column.path, column.declared_type, column.declared_kind, column.array_depth, column.iris)
             for column in columns
         )
+        if not lookalikes.of(row).keys().isdisjoint(properties):
+            return None
         return shape, targeted.class_iri, targeted.property_iri, targeted.only_with, targeted.only_if, described
 
 
@@ -61,6 +70,8 @@ def _own_properties(shape: Shape, ontology: Ontology) -> tuple[str, ...] | None:
     waiting = [(shape, True)]
     while waiting:
         current, on_row = waiting.pop()
+        if current.path_text and not current.path:
+            return None
         if current.path:
             if not on_row or current.property_iri in (None, RDF_TYPE) or len(current.path[0]) != 1:
                 return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from dataclasses import dataclass
 from ...model import constraints as c
 from ...model.wording import local_name
 from ...shacl import rules as r
-from ...shacl.model import CustomTarget, Ontology, Shape
+from ...shacl.model import Ontology, Shape
 from ..focus import RDF_VALUE, Focus
+from .contents import properties_read
 from .logic import each
 from .reuse import CompiledShapes
 
@@ -27,6 +29,10 @@ class Targeted:
     """The focus is selected only when it has a value here."""
     only_if: c.Test | None = None
     """The focus is selected only when it passes this test."""
+    values_only: bool = False
+    """The class is only the contract's, and the table has another. So the rows are not its instances."""
+    elsewhere: frozenset[str] = frozenset()
+    """The class is only the contract's, and these properties of it are in the contract's other tables."""
 
     @property
     def selects_every_row(self) -> bool:
@@ -53,6 +59,7 @@ class TargetIndex:
     def __init__(self, ontology: Ontology, attach_property_shapes: bool = True) -> None:
         self.ontology = ontology
         self.compiled = CompiledShapes(ontology)
+        self.properties_read = functools.cache(functools.partial(properties_read, ontology=ontology))
         self.classes: dict[str, list[Shape]] = defaultdict(list)
         self.subjects: dict[str, list[Shape]] = defaultdict(list)
         self.objects: dict[str, list[Shape]] = defaultdict(list)
@@ -85,6 +92,24 @@ class TargetIndex:
                 yield from (Targeted(shape, place, property_iri=iri) for place in places)
             yield from (Targeted(shape, focus, property_iri=iri) for shape in self.attached.get(iri, ()))
 
+    def reads(self, shape: Shape, focus: Focus) -> bool:
+        """Return True if a row or struct has a column for a property that the shape names."""
+        return not self.properties_read(shape).isdisjoint(focus.by_property)
+
+    def named_by(self, shape: Shape, row: Focus) -> set[str]:
+        """Return the names of the table's classes and properties by which a shape's custom targets seem to select."""
+        parts = row.walk()
+        fitting = [focus for focus in parts if not focus.is_scalar or self._fits_a_scalar(shape)]
+        classes = {iri for focus in fitting for iri in focus.classes}
+        if self.reads(shape, row):
+            classes |= row.contract_classes
+        properties = {iri for focus in parts for iri in focus.classes} - self.ontology.classes
+        words = set(map(local_name, classes | properties))
+        named: set[str] = set()
+        for target in shape.targets.custom:
+            named |= set(map(local_name, classes & target.classes)) | (words & target.words)
+        return named
+
     def _fits_a_scalar(self, shape: Shape) -> bool:
         """Return False for a shape with properties. They are in the table that a column of this class refers to."""
         if shape.path_text:
@@ -92,14 +117,6 @@ class TargetIndex:
         if not any(parameter.name == "sh:property" for parameter in shape.parameters):
             return True
         return any(describes_own_value(self.ontology[rule.shape]) for rule in shape.rules(r.HasProperty))
-
-
-def named_by(target: CustomTarget, row: Focus) -> set[str]:
-    """Return the names of the table's classes and properties by which a custom target seems to select."""
-    iris = {iri for focus in row.walk() for iri in focus.classes}
-    if target.classes:
-        return {local_name(iri) for iri in iris & target.classes}
-    return set(map(local_name, iris)) & target.words
 
 
 def asked_of_focus(shape: Shape, ontology: Ontology) -> tuple[set[str], set[str]]:

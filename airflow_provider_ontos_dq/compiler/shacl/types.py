@@ -41,7 +41,9 @@ def type_test(rule: r.Rule | None, focus: Focus, places: list[Focus], references
             return count(bool, rule.op, rule.limit)
         if isinstance(among := rule.where, r.Among):
             return count(lambda classes: bool(classes & _iris(among)), rule.op, rule.limit)
-    raise NotCheckable("On rdf:type, only sh:in, sh:hasValue, sh:minCount 1 and sh:nodeKind sh:IRI are supported.")
+    raise NotCheckable(
+        "On rdf:type, only sh:in, sh:hasValue, sh:minCount 1 and sh:nodeKind sh:IRI are supported. Use one of those."
+    )
 
 
 def _iris(rule: r.Among) -> set[str]:

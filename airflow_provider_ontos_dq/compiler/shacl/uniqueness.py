@@ -74,5 +74,8 @@ def _key(at: Placed, rule: r.Unique, focus: Focus, navigator: Navigator) -> list
         if not key[-1]:
             raise NoColumn(f"<{iri}>")
     if len(key) > 1 and (len(owners) > 1 or owners[0].in_array):
-        raise NotCheckable("A key of several properties must occur once in a row, not in an array or several columns.")
+        raise NotCheckable(
+            "A key of several properties must occur once in a row, not in an array or several columns. "
+            "Write a SQL rule in the contract."
+        )
     return key or [owners]

@@ -92,7 +92,9 @@ class Expressions:
         """Yield each choice of one value for each argument, with its condition."""
         for number, chosen in enumerate(itertools.product(*(self.cases(each, bindings) for each in arguments))):
             if number == MAX_CASES:
-                raise NotCheckable(f"An expression of the query has more than the limit of {MAX_CASES} cases.")
+                raise NotCheckable(
+                    f"An expression of the query has more than the limit of {MAX_CASES} cases. Split it."
+                )
             if (condition := both(*(test for test, _ in chosen))) != FALSE:
                 yield condition, [value for _, value in chosen]
 
@@ -134,7 +136,7 @@ class Expressions:
         try:
             pattern = translate(*map(str, values[1:]))
         except RegexError as error:
-            raise NotCheckable(f"The pattern of the query's REGEX is invalid: {error}.") from error
+            raise NotCheckable(f"The pattern of the query's REGEX is invalid: {error}. Correct it.") from error
         is_text = c.Defined(text, c.Kind.STRING)
         return Truth(both(is_text, c.At(text, pattern)), both(is_text, c.Not(c.At(text, pattern))))
 
@@ -147,11 +149,11 @@ class Expressions:
             return [(TRUE, Derived(c.Computed(c.Function.LENGTH, (operand(values[0]),)), c.Kind.NUMBER))]
         for value in values:
             if is_resource(value) or self.values.kind(value) not in (c.Kind.NUMBER, None):
-                raise NotCheckable(f"The query does arithmetic on {describe(value)}, which is no number.")
+                raise NotCheckable(f"The query does arithmetic on {describe(value)}, which is no number. Correct it.")
             if isinstance(value, Stored) and value.focus.declared_type.name in ("string", "float"):
                 raise NotCheckable(
                     f"The query does arithmetic on {describe(value)}, which is a {value.focus.declared_type.name}. "
-                    "That is exact only for integers, decimals and doubles."
+                    "That is exact only for integers, decimals and doubles. Write a SQL rule in the contract."
                 )
         if name != "ABS" and len(values) == 1:
             values = [Literal(-1 if name == "-" else 1), *values]

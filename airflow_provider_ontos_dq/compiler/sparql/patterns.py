@@ -27,9 +27,10 @@ MAX_STEPS = 2000
 _UNTIED = 9
 
 
-def translate(query: a.Select, focus: Focus, navigator: Navigator) -> tuple[c.Test, set[str]]:
+def translate(query: a.Select, focus: Focus, navigator: Navigator) -> tuple[c.Test | None, set[str]]:
     """Return the test that the query has no solution for the focus, and remarks for its author.
 
+    The test is None if the query can have no solution, because a property has no column.
     Raises `NotCheckable`, naming the construct, if the test would not be exact.
     """
     if unbound := sorted(a.never_bound(query.pattern)):
@@ -40,9 +41,14 @@ def translate(query: a.Select, focus: Focus, navigator: Navigator) -> tuple[c.Te
         found = solver.exists(query.pattern, {a.THIS: this})
     except RecursionError:
         raise NotCheckable("The query has too many parts. Split it.") from None
-    if missing := sorted(triple.predicate for triple, has in solver.triples.has_column.items() if not has):
-        raise NotCheckable(str(NoColumn(f"<{missing[0]}>")))
     remarks = solver.expressions.remarks
+    if missing := solver.triples.without_column():
+        for start, iri in missing:
+            navigator.record_missing(start, iri)
+        if found != FALSE:
+            raise NoColumn(f"<{min(iri for _, iri in missing)}>")
+        if not remarks:
+            return None, remarks
     asks_for_type = any(isinstance(part, a.IsA) or part == RDF_TYPE for part in a.walk(query.pattern))
     if found == FALSE and (remarks or not asks_for_type):
         cause = min(

@@ -15,7 +15,7 @@ from ...shacl.graph import RDF_TYPE, short
 from ...shacl.rules import Step
 from ...shacl.sparql import unsupported
 from ...shacl.vocabulary import MEMBERSHIP
-from ..focus import RDF_VALUE
+from ..focus import RDF_VALUE, Focus
 from ..shacl.logic import FALSE
 from ..shacl.navigation import Navigator
 from ..shacl.types import has_type
@@ -39,8 +39,12 @@ class Triples:
         self.values, self.navigator, self.subjects = values, navigator, subjects
         self.references, self.vocabulary = values.references, values.ontology.vocabulary
         self.shared_codes = SharedCodes(self.references)
-        self.has_column: dict[a.Triple, bool] = {}
-        """For each triple that was looked for among columns, whether any of its tables has one."""
+        self._followed: set[a.Triple] = set()
+        self._dead_ends: dict[a.Triple, Focus] = {}
+
+    def without_column(self) -> list[tuple[Focus, str]]:
+        """Return the start and the predicate of each triple that none of its tables has a column for."""
+        return [(start, each.predicate) for each, start in self._dead_ends.items() if each not in self._followed]
 
     def is_in_tables(self, predicate: str) -> bool:
         return predicate == RDF_TYPE or bool(self.references.holders_of(predicate))
@@ -92,7 +96,10 @@ class Triples:
         if triple.repeat:
             raise unsupported(f"the repeated path <{triple.predicate}>{triple.repeat} over rows")
         places = self.navigator.step(start.focus, Step(triple.predicate, inverse))
-        self.has_column[triple] = bool(places) or self.has_column.get(triple, False)
+        if places:
+            self._followed.add(triple)
+        else:
+            self._dead_ends[triple] = start.focus
         end = triple.subject if inverse else triple.object
         reached = partial(self.match, end, bindings, then)
         is_subject = isinstance(end, Variable) and end in self.subjects
@@ -133,7 +140,9 @@ class Triples:
             raise unsupported("a computed value to look something up by")
         pairs = self._pairs(triple, *(end if isinstance(end, Identifier) else None for end in ends))
         if not pairs and isinstance(triple.subject, URIRef) and self.references.holders_of(triple.predicate):
-            raise NotCheckable(f"The query asks about the row <{triple.subject}>, and a row has no IRI.")
+            raise NotCheckable(
+                f"The query asks about the row <{triple.subject}>, and a row has no IRI. Find it by its key's property."
+            )
         is_named = any(not isinstance(term, Variable) for term in terms)
         if not pairs and (any(isinstance(end, Stored) for end in ends) or (is_named and None in ends)):
             said = [end.n3() if isinstance(end, Identifier) else "..." for end in ends]

@@ -126,7 +126,10 @@ class Values:
         """Return the truth of ``a op b``, where ``op`` is ``=``, ``<`` or ``<=``."""
         if is_resource(a) or is_resource(b):
             if op != "=":
-                raise NotCheckable("The query orders IRIs, rows or structs, which in SPARQL is always an error.")
+                raise NotCheckable(
+                    "The query orders IRIs, rows or structs, which in SPARQL is always an error. "
+                    "Compare one of their properties."
+                )
             return Truth.of(self._same_resource(a, b))
         kinds = {kind for kind in (self.kind(a), self.kind(b)) if kind}
         if len(kinds) != 1 or c.Kind.CODE in kinds:
@@ -170,7 +173,9 @@ class Values:
         if a.focus.is_row and b.focus.is_row and not a.focus.is_same_table(b.focus):
             return FALSE
         if struct := next((each for each in (a, b) if each.focus.is_node and not each.focus.is_row), None):
-            raise NotCheckable(f"The query compares the struct {struct.focus.label}, which has no key.")
+            raise NotCheckable(
+                f"The query compares the struct {struct.focus.label}, which has no key. Compare its fields."
+            )
         if not (a.focus.is_row or b.focus.is_row or self.references.may_mean_the_same(a.focus, b.focus)):
             return FALSE
         first, second = with_rows_as_keys([a.focus, b.focus], self.references)
@@ -203,10 +208,12 @@ def describe(value: Bound) -> str:
 def constant(value: Identifier) -> c.Given:
     try:
         found = term(value)
-    except (InvalidShape, NotCheckable) as error:
+    except NotCheckable as error:
         raise NotCheckable(f"The query uses the constant {value.n3()}, and {error}.") from error
+    except InvalidShape as error:
+        raise NotCheckable(f"The query uses the constant {value.n3()}, and {error}. Correct it.") from error
     if found.kind is c.Kind.NUMBER and Decimal(found.text).is_nan():
-        raise NotCheckable("The query uses the constant NaN, which equals nothing.")
+        raise NotCheckable("The query uses the constant NaN, which equals nothing. Correct it.")
     return c.Given(found, floating=isinstance(value, Literal) and xsd_name(value.datatype or "") in FLOATING)
 
 
