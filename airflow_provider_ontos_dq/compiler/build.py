@@ -8,7 +8,7 @@ from pathlib import Path
 from ..documents import read_document
 from ..errors import InputError, ShapesUnreadable
 from ..model import constraints as c
-from ..model.plan import Check, ContractInfo, Dimension, Note, Plan, TablePlan, Unchecked
+from ..model.plan import Check, ContractInfo, Dimension, Note, Plan, Severity, TablePlan, Unchecked
 from ..odcs.loader import as_json
 from ..odcs.model import Contract, Schema
 from ..shacl.model import Ontology
@@ -140,11 +140,12 @@ class _Compiler:
     def _with_gaps_marked(self, tables: list[TablePlan]) -> list[TablePlan]:
         """Return the tables, broken if their contract has no shape or no rule.
 
-        A schema with no check is left out and listed, unless it has an unchecked rule, which is to hold back its table.
+        A schema with no check is left out and listed, unless a blocking rule of it is unchecked. Then its table stays, so
+        that the rule holds back that table and no other.
         """
         reached = {table.contract for table in tables if table.shapes}
         ruled = {table.contract for table in tables if any(_is_real_rule(check, table) for check in table.checks)}
-        with_unchecked = {(entry.contract, entry.schema) for entry in self.unchecked if entry.severity}
+        blocked = {(entry.contract, entry.schema) for entry in self.unchecked if entry.severity is Severity.ERROR}
         marked = []
         for table in tables:
             if self.expects_shapes and not self.request.allow_unreached and table.contract not in reached:
@@ -160,7 +161,7 @@ class _Compiler:
                     f"Nothing compiled to a check on {table.schema}. Add a rule, or see what is listed as unchecked."
                 )
                 marked.append(_broken(table, "checked", reason))
-            elif table.checks or (table.contract, table.schema) in with_unchecked:
+            elif table.checks or (table.contract, table.schema) in blocked:
                 marked.append(table)
             else:
                 reason = "No check compiled for this schema, so its table is not read. Declare its columns."

@@ -180,15 +180,17 @@ def test_a_typo_is_found_in_the_one_table_that_has_it(compiled):
 
 
 @pytest.mark.parametrize(
-    ("shapes", "own"),
+    "shapes",
     [
-        (on_thing(query(AGGREGATE)), {}),
-        (":S sh:targetWhere [ sh:js [] ] ; sh:property [ sh:path :email ; sh:minLength 5 ] .", COLUMNS),
-        (f':S sh:target [ sh:select "SELECT ?this {{ ?this a <{EX}Thing> }}" ] ; {HIGH} .', COLUMNS),
+        ":S sh:targetWhere [ sh:js [] ] ; sh:property [ sh:path :email ; sh:minLength 5 ] .",
+        f':S sh:target [ sh:select "SELECT ?this {{ ?this a <{EX}Thing> }}" ] ; {HIGH} .',
     ],
 )
-def test_an_entry_holds_back_only_the_table_that_it_concerns(compiled, verdicts, shapes, own):
-    other = schema("other", "Other", {"amount": "int"}, assigned={"amount": ["amount", "Thing"]})
-    if not own:
-        other = schema("other", "Other", {"amount": "int"})
-    assert verdicts(compiled(shapes, [schema("t", "Thing", own), other])) == ["failed", "passed"]
+def test_a_target_that_cannot_run_holds_back_only_the_table_that_it_could_mean(compiled, verdicts, shapes):
+    referring = schema("other", "Other", {"amount": "int"}, assigned={"amount": ["amount", "Thing"]})
+    assert verdicts(compiled(shapes, [TABLE, referring])) == ["failed", "passed"]
+
+
+def test_a_schema_with_no_check_but_an_unchecked_rule_holds_back_no_other(compiled, verdicts):
+    tables = [schema("t", "Thing", {}), schema("other", "Other", {"amount": "int"})]
+    assert verdicts(compiled(on_thing(query(AGGREGATE)), tables)) == ["broken", "passed"]
