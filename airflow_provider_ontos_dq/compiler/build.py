@@ -9,8 +9,8 @@ from ..documents import read_document
 from ..errors import InputError, ShapesUnreadable
 from ..model import constraints as c
 from ..model.plan import Check, ContractInfo, Dimension, Note, Plan, Severity, TablePlan, Unchecked
-from ..odcs.loader import as_json
 from ..odcs.model import Contract, Schema
+from ..odcs.secrets import without_secrets
 from ..shacl.model import Ontology
 from ..shacl.reader import read_ontology
 from .check_set import CheckSet, with_check_names
@@ -140,8 +140,8 @@ class _Compiler:
     def _with_gaps_marked(self, tables: list[TablePlan]) -> list[TablePlan]:
         """Return the tables, broken if their contract has no shape or no rule.
 
-        A schema with no check is left out and listed, unless a blocking rule of it is unchecked. Then its table stays, so
-        that the rule holds back that table and no other.
+        A schema with no check is left out and listed, unless a blocking rule of it is unchecked. Then its table stays,
+        so that the rule holds back that table and no other.
         """
         reached = {table.contract for table in tables if table.shapes}
         ruled = {table.contract for table in tables if any(_is_real_rule(check, table) for check in table.checks)}
@@ -185,11 +185,14 @@ def _infos(selected: Selected, request: CompileRequest) -> tuple[ContractInfo, .
                 name=contract.name,
                 version=contract.version,
                 ontos_id=contract.ontos_id,
-                server=server and {key: str(server[key]) for key in _SERVER_KEYS if server.get(key)},
+                server=server and without_secrets({key: str(server[key]) for key in _SERVER_KEYS if server.get(key)}),
                 from_file=contract.from_file,
             )
     documents = {contract.id: contract.raw for contract, _ in selected}
     return tuple(
-        replace(info, document={key: as_json(value) for key, value in documents[info.id].items() if key != "servers"})
+        replace(
+            info,
+            document=without_secrets({key: value for key, value in documents[info.id].items() if key != "servers"}),
+        )
         for info in infos.values()
     )
