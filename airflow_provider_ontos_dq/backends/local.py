@@ -16,11 +16,11 @@ from pathlib import Path
 from ..engines import Local
 from ..errors import InputError, NotStored
 from ..model.codec import digest
-from ..model.marks import MARKS, copy_marks, folders_of
+from ..model.marks import copy_marks, folders_of
 from ..model.spec import EngineKind, RunSpec
 from ..store.base import Store
 from ..store.folder import FolderStore
-from ..store.layout import JOB_EXIT, JOB_LOG, WHEELS, plan_path, run_file, run_folder, self_test_path, spec_path
+from ..store.layout import JOB_EXIT, JOB_LOG, MARKS, WHEELS, plan_path, run_file, run_folder, self_test_path, spec_path
 from . import supervisor
 from .base import Backend, JobHandle, JobState, Phase, seconds
 from .interpreter import runner_command

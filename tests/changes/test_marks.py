@@ -6,7 +6,8 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from airflow_provider_ontos_dq.model.marks import KEPT, Mark, Marks, MountedFiles
+from airflow_provider_ontos_dq.model.journal import MountedFiles
+from airflow_provider_ontos_dq.model.marks import KEPT, Mark, Marks
 from airflow_provider_ontos_dq.model.overrides import Override
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, Policy, Quarantine, RunSpec

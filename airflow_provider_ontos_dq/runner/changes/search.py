@@ -76,7 +76,9 @@ class Search:
 
     def _find(self) -> Found:
         version = self._opened.version
-        if version is None or self._opened.notes:  # A row filter or mask can show other rows at the same version.
+        if self._opened.protection.may_hide:  # Once a policy is lifted, the same version shows other rows.
+            raise _NeedsAllRows(FullCheck.NO_VERSION, "A row filter or column mask may apply.")
+        if version is None:
             raise _NeedsAllRows(FullCheck.NO_VERSION, "" if self._opened.notes else "It is no Delta table.")
         record = self._log(version)
         start = self._last_good(record, version) if self._changes.last_good else None
