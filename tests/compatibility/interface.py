@@ -174,6 +174,8 @@ def _uses(action):
     for flag in [[flag] for flag in action.option_strings] or [[]]:
         if action.nargs == 0:
             yield flag
+        elif action.nargs == 2:
+            yield [*flag, "2026-01-01", "2026-01-01"]
         elif action.choices:
             yield from ([*flag, str(choice)] for choice in action.choices)
         elif isinstance(action, argparse._AppendAction) or action.nargs in ("*", "+"):
