@@ -180,6 +180,8 @@ def test_the_layout_does_not_change_the_counts(checker, tmp_path):
         partitions = () if asked is None else (asked,)
         (result,) = checker.run(plans[query], {"t": path}, partitions=partitions, sampling=Sampling(0)).results
         right = expected([row for row in rows if asked in (None, row["p"])], query)
+        if asked is not None and (unassigned := sum(row["p"] is None for row in rows)):
+            right["t.inPartition"] = unassigned
         if result.verdict == "broken" and layout is damaged:
             outcomes[layout.__name__, "broken"] += 1
         elif counts(result) == right:

@@ -73,12 +73,6 @@ def query_as_on_spark(text: str, tables: Mapping[str, SqlType]) -> str:
     return _spliced(text, [(*span, each) for span, each in templates.items()])
 
 
-def condition_as_on_spark(condition: str, row: SqlType) -> str:
-    """Return the same as `query_as_on_spark`, for a condition on one row."""
-    start, end = "SELECT 1 FROM dq_row WHERE (", ")"
-    return query_as_on_spark(start + condition + end, {"dq_row": row}).removeprefix(start).removesuffix(end)
-
-
 def _refuse_too_deep(tree: exp.Expr) -> None:
     level = [tree]
     for _ in range(MAX_DEPTH):
