@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model.errors import BrokenCheck
 from ..model.files import EXECUTED, REPORT, write_in_place
-from ..model.marks import Marks, MountedFiles
+from ..model.journal import MountedFiles
+from ..model.marks import Marks
 from ..model.overriding import Overrides
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report, TableResult, all_unreadable, executed_to_json, now
 from ..model.spec import EngineKind, RunSpec
 from .changes.idle import warned_if_idle
 from .engine_errors import describe
+from .hidden_rows import hidden_by_policies
 from .missing_columns import find_missing_column
 from .mistakes import find_mistake
 from .session import spark_session
@@ -61,10 +63,13 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
         overridden = replace(plan, tables=tuple(map(overrides.table, plan.tables)))
         tables = Tables(spark, overridden, spec, Path(scratch), marks)
         mistake = find_mistake(plan, spec) or find_missing_column(plan, spec, tables)
+        mistake = mistake or tables.sensitivity.find_sensitive_split(table.key for table in plan.tables)
         if spec.results_table and not mistake:
             mistake = results_table.find_unusable(spec.results_table, tables)
         if mistake:
             return Report.broken(plan, spec.run, spec.partitions, mistake), {}
+        if hidden := hidden_by_policies(overridden.tables, tables):
+            overrides = Overrides(plan, replace(spec, unchecked=(*spec.unchecked, *hidden)))
         checked = _check_tables(plan, tables, overrides)
         report = Report(
             plan.id,
@@ -113,4 +118,6 @@ def _check_tables(plan: Plan, tables: Tables, overrides: Overrides) -> dict[str,
     together = [key for key in keys if not changes_session(tables.spark, tables.plans[key])]
     found = in_threads(tables.spark, check, together, spec.concurrency or _TABLES_AT_ONCE[spec.route])
     done = dict(zip(together, found, strict=True))
-    return {key: done.get(key) or check(key) for key in keys}
+    checked = {key: done.get(key) or check(key) for key in keys}
+    masked = tables.sensitivity.without_folder_values
+    return {key: each._replace(results=[*map(masked, each.results)]) for key, each in checked.items()}
