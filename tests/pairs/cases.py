@@ -73,8 +73,12 @@ class Case:
         }
         properties = [{"name": name, **declared} for name, declared in columns.items()]
         return {
-            **{"apiVersion": "v3.1.0", "kind": "DataContract", "status": "active", "version": "1.0.0"},
-            **{"id": f"shop-{self.seed}", "name": f"Shop {self.seed}"},
+            "apiVersion": "v3.1.0",
+            "kind": "DataContract",
+            "status": "active",
+            "version": "1.0.0",
+            "id": f"shop-{self.seed}",
+            "name": f"Shop {self.seed}",
             "servers": [{"server": "prod", "type": "databricks", "catalog": "main", "schema": "shop"}],
             "schema": [{"name": "orders", "properties": properties, "quality": [highest]}],
         }
@@ -112,8 +116,14 @@ def _delivery(rng, number, earlier):
             return Step([row for row in earlier if row["line"] not in deleted], [], deleted)
     rows = [
         {
-            **{"line": line, "id": line, "day": _day(number), "region": ("eu", "us", "test")[line % 3]},
-            **{"amount": 5, "note": "n", "password": f"{SECRET}-{line}-ok", "member": f"{SECRET}{line}"},
+            "line": line,
+            "id": line,
+            "day": _day(number),
+            "region": ("eu", "us", "test")[line % 3],
+            "amount": 5,
+            "note": "n",
+            "password": f"{SECRET}-{line}-ok",
+            "member": f"{SECRET}{line}",
             "salary": SALARY,
         }
         for line in range(100 * number, 100 * number + rng.randint(3, 8))

@@ -39,7 +39,7 @@ def assert_nothing_bad_is_let_through(site, step, outcome):
 
 
 def assert_nothing_is_lost(site, step, before, days):
-    """A run may replace only the quarantined rows of days that it checked, and a row of the source stays in one half."""
+    """A run replaces quarantined rows only in days that it checked, and a row of the source stays in one half."""
     after, source = stored(site), {row["line"] for row in step.rows}
     assert sorted(row["line"] for row in rows_of(site.orders)) == sorted(source)
     if site.case.users_table:
