@@ -4,6 +4,8 @@ import pytest
 import yaml
 
 from airflow_provider_ontos_dq.cli import main
+from airflow_provider_ontos_dq.model.overrides import Override
+from airflow_provider_ontos_dq.publishing.ontos.promotion import PromotionRefused, promote
 from tests.ontos.parcels import POST, ROWS, SHAPES, compiled, parcels
 
 CONTRACT = parcels(
@@ -105,3 +107,26 @@ def test_copying_adds_what_is_missing_and_names_what_has_no_place(ontos, client,
 def test_copying_needs_a_version_to_copy_from(parent, copy):
     code, _, error = copy(parent)
     assert (code, "--from" in error) == (2, True)
+
+
+def test_a_clone_that_lost_blocking_rules_is_neither_loaded_nor_promoted(ontos, client, checker, parent, copy):
+    for name, severity in (("light", "error"), ("very light", "warning")):
+        ontos.add_rule_in_the_form(parent, name=name, rule="grams < 40000", severity=severity)
+    ontos.add_rule_in_the_form(parent, name="looked at", type="text", description="Somebody looks.")
+    clone = ontos.clone_contract(parent, "1.1.0", "approved")
+    copy(clone)
+    plan = compiled(client, contracts=[clone])
+    rows = {name: {column: values[:1] for column, values in table.items()} for name, table in ROWS.items()}
+    report = checker.run(plan, rows)
+    assert report.verdict == "failed"
+    assert {entry.check.removesuffix(".clone.unchecked") for entry in report.unchecked if entry.blocks} == {
+        *("parcels.primaryKey", "parcels.recipient.maxLength", "parcels.size.known_size", "parcels.grams.light"),
+        "scans.foreignKey",
+    }
+    waived = checker.run(plan, rows, overrides=(Override("*.clone.unchecked", severity="warning", reason="Agreed"),))
+    assert waived.verdict == "warned"
+    for each, words in ((report, "known_size"), (waived, "allow_waived")):
+        with pytest.raises(PromotionRefused, match=words):
+            promote(client, plan, each)
+    assert ontos.contract(clone)["status"] == "approved"
+    assert promote(client, plan, waived, allow_waived=True)[0].status == "active"
