@@ -90,6 +90,11 @@ def needs_column(word: str) -> bool:
 def word_rule(word: str, rule: Rule, column: str) -> Translation:
     """Raises `NotCheckable` if Ontos did not store the rule's argument. Its advice names ``column``, which is SQL."""
     limits = odcs_thresholds(rule)
+    if word == "rowCountCheck" and not limits:  # Unlike a suggestion, it was written with one.
+        raise NotCheckable(
+            "The rule has no threshold, which saving it in Ontos's form erases. Give it the type sql, and a query "
+            "such as: SELECT COUNT(*) >= 1000 FROM my_table"
+        )
     if word in _ON_A_TABLE:
         assumed = "" if limits else "The rule has no threshold, so it is assumed that the table must have a row."
         return Translation(

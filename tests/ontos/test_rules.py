@@ -246,3 +246,12 @@ def test_a_rule_from_the_form_is_named_when_a_file_takes_the_place_of_the_contra
     file = checker.file("parcels.yaml", json.dumps(contract))
     (entry,) = compiled(client, contracts=[key], contract_files=[file]).unchecked
     assert (entry.source, entry.pointer, "only in Ontos" in entry.reason) == ("light", "properties/3", True)
+
+
+@pytest.mark.parametrize(("severity", "verdict"), [("error", Verdict.FAILED), ("warning", Verdict.WARNED)])
+def test_a_row_count_whose_threshold_was_erased_weighs_as_its_severity(ontos, client, checker, severity, verdict):
+    key = ontos.add_contract(parcels())
+    ontos.add_rule_in_the_form(key, name="enough rows", rule="rowCountCheck", severity=severity)
+    report = checker.run(compiled(client, contracts=[key]), ROWS)
+    assert report.verdict is verdict
+    assert [entry.check for entry in report.unchecked] == ["parcels.enough_rows.library.unchecked"]
