@@ -263,3 +263,6 @@ class _Translator:
             self.remarks.not_checked(
                 self.contract, schema, constraint, title, reason, pointer, severity=severity, stem=stem
             )
+            if len(schemas) > 1:  # It is one rule, so one override waives it on every table.
+                entry = self.remarks.unchecked.pop()
+                self.remarks.unchecked.append(replace(entry, check=entry.check.removeprefix(f"{schema.name}.")))

@@ -44,7 +44,7 @@ class StoredRule:
 
 def rule_stem(prop: Property | None, title: str) -> str:
     """Return a rule's column and title, as they stand in the name by which an override waives it."""
-    return ".".join(filter(None, (prop and prop.column, re.sub(r"\W+", "_", title).strip("_")[:100])))
+    return ".".join(filter(None, (prop.column if prop else "", re.sub(r"\W+", "_", title).strip("_")[:100])))
 
 
 def editable(element: Schema | Property) -> Rule:

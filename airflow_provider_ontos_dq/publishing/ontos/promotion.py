@@ -10,7 +10,7 @@ from ...history.entry import reason_of
 from ...model.plan import ContractInfo, Plan
 from ...model.report import Report, TableResult
 from ...model.verdicts import Status, Verdict, worst
-from ...odcs.loader import as_json
+from ...odcs.secrets import without_secrets
 from ...ontos.catalog import OntosCatalog
 from ...ontos.client import OntosClient, Row
 from ...ontos.directory import HIDDEN_DRAFTS
@@ -158,7 +158,8 @@ def _require_unchanged(client: OntosClient, plan: Plan, contract: ContractInfo) 
     # A draft can be edited without a new version number. A plan holds what it read, unless a file took its place.
     if contract.document and not contract.from_file:
         (now,) = OntosCatalog(client).contracts([stored["id"]])
-        if any(as_json(now.raw.get(key)) != contract.document.get(key) for key in _CHECKED_PARTS):
+        parts = ((now.raw.get(key), contract.document.get(key)) for key in _CHECKED_PARTS)
+        if any(without_secrets(stated) != without_secrets(checked) for stated, checked in parts):
             raise _refusal(contract, "its schemas, rules or assignments changed after the run. Run the checks again.")
     return stored
 
