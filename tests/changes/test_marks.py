@@ -1,6 +1,8 @@
 """Runs from the last good one: where they start, and the ways in which an unchanged row could slip through."""
 
+import json
 import shutil
+import time
 
 import pyarrow as pa
 import pytest
@@ -232,6 +234,23 @@ def test_all_rows_are_checked_when_the_mark_cannot_vouch_for_them(checker, add, 
     result = gate.check()
     assert seen(result) == (verdict, rows, why), result.changes.text
     assert result.changes.text.startswith("All rows were checked, because ")
+
+
+@pytest.mark.parametrize(
+    ("operation", "found"),
+    [
+        *((name, 0) for name in ("CHANGE COLUMNS", "OPTIMIZE CHECKPOINT", "DOMAIN METADATA CLEANUP", "DLT SETUP")),
+        ("DLT REFRESH", "untracked operation"),
+    ],
+)
+def test_a_commit_that_changes_no_row_needs_no_full_check(checker, add, tmp_path, operation, found):
+    gate = Gate(checker, REQUIRED)
+    add((1, 1))
+    gate.check()
+    commit = {"commitInfo": {"timestamp": int(time.time() * 1000), "operation": operation}}
+    (tmp_path / f"t/_delta_log/{1:020}.json").write_text(json.dumps(commit))
+    add((2, 2))
+    assert seen(gate.check())[::2] == ("passed", found)
 
 
 def test_each_task_has_its_own_mark_and_a_late_run_does_not_set_it_back(checker, add):

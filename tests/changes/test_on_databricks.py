@@ -35,7 +35,7 @@ pytestmark = pytest.mark.jvm
 
 SEEDS = range(1, 1 + int(os.environ.get("ONTOS_DQ_CHANGE_SEEDS", "1")))
 SINCE = 2
-SMALL = ("restored", "no_feed", "filtered", "marked", "look_alikes")
+SMALL = ("restored", "no_feed", "filtered", "marked", "look_alikes", "inherited")
 
 
 def track_rows(folder):
@@ -64,8 +64,10 @@ def write_small_tables(double, folder):
     DeltaTable(folder / "restored").restore(0)
     track_rows(folder / "restored")
     write_look_alikes(folder / "look_alikes")
-    for name in SMALL:
+    for name in SMALL[:-1]:
         double.register_table(name, folder / name, row_filter="true" if name == "filtered" else None)
+    policy = {"row_filter": "v IS NOT NULL", "by_attribute": True, "catalog_commits": True, "read_metadata": True}
+    double.register_table("inherited", folder / "filtered", **policy)
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +91,7 @@ def job(tmp_path_factory):
         backend = DatabricksBackend(Databricks(), VolumeStore(double.volume, workspace), workspace)
         put_plan(backend.store, plan)
         starts = dict.fromkeys(histories, SINCE) | dict.fromkeys(SMALL, 0) | {"restored": 1, "marked": LAST_GOOD}
+        starts["inherited"] = LAST_GOOD
         options = {"changed_since": ChangedSince(starts), "sampling": Sampling(0), "policy": Policy(allow_empty=True)}
         handle = backend.start(RunSpec("run", plan.id, EngineKind.DATABRICKS, **options))
         state = backend.wait(handle, interval=0.2)
@@ -122,6 +125,11 @@ def test_a_full_check_says_why(job, schema, why, words, verdict):
     result = job[0][schema]
     assert (result.changes.full_check, result.verdict) == (why, verdict), result.changes.text
     assert words in result.changes.text
+
+
+def test_a_policy_that_allows_time_travel_keeps_a_run_from_going_by_marks(job):
+    result = job[0]["inherited"]
+    assert (result.version, result.changes.full_check) == (1, "no version"), result.changes.text
 
 
 def test_a_deleted_row_hides_no_row_that_only_looks_like_it(job):
