@@ -83,6 +83,7 @@ class DatabricksBackend(Backend):
             versions={},
             as_of=None,
             earlier=None,
+            notes=(),
             changed_since=changed,
         )
         schedule = Schedule(template, job.days_back, job.timezone, job.partitions_back)

@@ -14,8 +14,8 @@ from ..store.base import Store
 from .wheel import PACKAGE, upload_wheel
 
 REQUIREMENTS = ("pysail>=0.7.2,<0.8", "pyspark-client>=4.2,<4.3", "sqlglot>=28")
-"""The extra ``[local]``, without deltalake, which only changed rows need. The runner works around the faults of these
-releases, so others could give wrong answers."""
+"""The extra ``[local]``, without deltalake, which only changed rows and written tables need. The runner works around
+the faults of these releases, so others could give wrong answers."""
 
 _LIST_VERSIONS = """
 import importlib.metadata, json

@@ -16,7 +16,7 @@ FLOATING = ("float", "double")
 FAMILIES = {
     "integer": tuple(INTEGER_BITS),
     "number": (*INTEGER_BITS, *FLOATING, "decimal"),
-    "time": ("time", "string", *INTEGER_BITS, "timestamp", "timestamp_ntz"),  # Delta has no such type.
+    "time": ("time", "string", *INTEGER_BITS, "timestamp", "timestamp_ntz"),  # Older Delta has no TIME.
     "interval day": ("interval day", "interval hour", "interval minute", "interval second"),
     "interval year": ("interval year", "interval month"),
     "array": ("array",),

@@ -6,10 +6,8 @@ import functools
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from ..model.errors import BrokenCheck
@@ -18,10 +16,11 @@ from ..model.plan import Check, Plan, TablePlan
 from ..model.report import CheckResult, Report, TableResult
 from ..model.spec import EngineKind
 from ..model.sqltypes import quote
+from ..model.unassigned import unassigned_check
 from ..sql import text as sql
 from . import targets
+from .commits import OWNER
 from .engine_errors import describe
-from .local.delta import LOCK
 from .tables import Tables
 
 COLUMNS = {
@@ -69,12 +68,21 @@ def find_unusable(target: str, tables: Tables) -> str:
     if tables.spec.route is EngineKind.LOCAL and not targets.is_local_path(target):
         return f"The local engine has no catalog, and writes to no URL. Give the results table {target} as a path."
     try:
-        theirs = targets.stored_columns(target, tables)
-    except (BrokenCheck, OSError) as error:
+        table = targets.open_target(target, tables)
+        if table.exists():
+            _require_results(table)
+    except BrokenCheck as error:
         return f"The results table cannot be written: {error}"
-    if theirs and not {"run_series", "check_name"} <= theirs:
-        return f"{target} holds another table, and not results. Give a new table as results_table or --results-table."
+    except Exception as error:
+        return f"The results table {target} cannot be written: {describe(error)}"
     return ""
+
+
+def _require_results(table: targets.Target) -> None:
+    if not COLUMNS.keys() <= set(map(str.lower, table.read().columns)) or OWNER in table.detail().properties:
+        raise BrokenCheck(
+            f"{table.place} holds another table, and not results. Give a new table as results_table or --results-table."
+        )
 
 
 def written(target: str, plan: Plan, report: Report, tables: Tables) -> Report:
@@ -88,36 +96,33 @@ def written(target: str, plan: Plan, report: Report, tables: Tables) -> Report:
 
 
 def _write(target: str, plan: Plan, report: Report, tables: Tables) -> None:
-    """Add a report's rows, in place of those that an earlier try of the same job wrote."""
+    """Add a report's rows, in place of those that an earlier try of the same job wrote.
+
+    If a later try has written its rows, they stay.
+    """
     series = tables.spec.series or report.run
-    earlier = f"run_series = {sql.string(series)}"
+    other_tries = f"run_series = {sql.string(series)}"
+    started = f"CAST({sql.string(report.started_at)} AS TIMESTAMP)"
     schema = ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())
     rows = (tuple(row[name] for name in COLUMNS) for row in _rows(plan, report, series))
-    with _own_turn(target, tables) as place:
-        is_retry = targets.stored_columns(target, tables) and targets.stored(place, tables).where(earlier).count()
+    table = targets.open_target(target, tables)
+    with table.turn():
+        if not table.exists():
+            table.create(tables.spark.createDataFrame([], schema))
+        _require_results(table)
+        tries = table.read().where(other_tries)
+        is_retry, is_late = tries.selectExpr("count(*)", f"max({sql.one_if(f'checked_at > {started}')})").collect()[0]
+        if is_late:
+            return
         if is_retry and tables.spec.route is EngineKind.LOCAL:  # Sail's replaceWhere fails on arrays.
-            tables.spark.sql(f"DELETE FROM delta.{quote(place)} WHERE {earlier}").collect()
+            tables.spark.sql(f"DELETE FROM delta.{quote(tables.for_engine(target))} WHERE {other_tries}").collect()
             is_retry = False
         while batch := list(itertools.islice(rows, _BATCH)):
             writer = tables.spark.createDataFrame(batch, schema).coalesce(1).write
             # An append reads nothing, so it does not conflict with the commits of other runs.
-            writer = writer.mode("overwrite").option("replaceWhere", earlier) if is_retry else writer.mode("append")
-            targets.despite_conflicts(functools.partial(targets.save, writer, place))
+            writer = writer.mode("overwrite").option("replaceWhere", other_tries) if is_retry else writer.mode("append")
+            targets.despite_conflicts(functools.partial(table.save, writer))
             is_retry = False
-
-
-@contextmanager
-def _own_turn(target: str, tables: Tables) -> Iterator[str]:
-    """Yield the target as the engine takes it. Local runs take turns, as Sail refuses a commit that follows another."""
-    if tables.spec.route is not EngineKind.LOCAL:
-        yield target
-        return
-    import fcntl
-
-    Path(target).mkdir(parents=True, exist_ok=True)
-    with Path(target, LOCK).open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield tables.for_engine(target)
 
 
 def _rows(plan: Plan, report: Report, series: str) -> Iterator[dict[str, Any]]:
@@ -129,7 +134,11 @@ def _rows(plan: Plan, report: Report, series: str) -> Iterator[dict[str, Any]]:
         "environment": report.environment,
     }
     tables = {(table.contract, table.schema): table for table in plan.tables}
-    meanings = {(table.key, check.name): _meaning(table, check) for table in plan.tables for check in table.checks}
+    meanings = {
+        (table.key, check.name): _meaning(table, check)
+        for table in plan.tables
+        for check in (*table.checks, unassigned_check(table))
+    }
     for result in report.results:
         table = tables[result.contract, result.schema]
         shared = run | _of_slice(table, result)

@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from deltalake import DeltaTable
 
 from airflow_provider_ontos_dq.backends.job_settings import MANAGED_TAG
 from airflow_provider_ontos_dq.engines import SavedJob
@@ -138,6 +139,20 @@ def test_scheduled_runs_leave_reports_to_collect(double, new_backend, tmp_path, 
     assert broken.report.started_at.startswith("2026-01-03T18:00")
     assert broken.handle.url.endswith(f"/runs/{double.runs[2].id}")
     assert backend.scheduled_runs() == [checked, broken]
+
+
+def test_each_scheduled_run_adds_its_own_results(double, new_backend, tmp_path):
+    double.compute = on_sail
+    double.register_table("main.sales.customers", write_customers(tmp_path / "customers"))
+    backend = new_backend(job=SavedJob(name="checks", schedule=DAILY))
+    first = run(backend, spec(results_table=str(tmp_path / "results")))
+    (job_id,) = double.jobs.saved
+    for _ in range(2):
+        double.fire_schedule(job_id)
+        double.wait_until_idle()
+    runs = {first.run, *(each.report.run for each in backend.scheduled_runs())}
+    assert len(runs) == 3
+    assert set(DeltaTable(tmp_path / "results").to_pyarrow_table()["run"].to_pylist()) == runs
 
 
 def test_every_page_of_runs_is_collected_by_when_they_ended(double, new_backend):

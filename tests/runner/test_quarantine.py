@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from airflow_provider_ontos_dq.model.spec import Partitioning, Quarantine
+from airflow_provider_ontos_dq.model.spec import Partitioning, Policy, Quarantine
 
 CONTRACT = """
     - name: t
@@ -25,7 +25,8 @@ ROWS = {"day": ["a", "a", "a", "a", "b", "b"], "id": [1, 1, 2, 3, 1, 4], "v": [N
 def split(checker, tmp_path):
     def run(rows, *partitions, failing="failing"):
         targets = {"t": Quarantine(str(tmp_path / failing), str(tmp_path / "passing"))}
-        return checker.run(checker.plan(CONTRACT), {"t": rows}, partitions=partitions, quarantine=targets)
+        options = {"partitions": partitions, "quarantine": targets, "policy": Policy(unique_in_table=False)}
+        return checker.run(checker.plan(CONTRACT), {"t": rows}, **options)
 
     return run
 
@@ -48,7 +49,7 @@ def test_the_halves_add_up_and_a_rerun_replaces_only_its_partition(split, tmp_pa
     assert read(tmp_path / "failing") == [("b", 4, None, ["t.v.required"])]
 
     assert split({"day": ["c"], "id": [8], "v": [1]}).verdict == "passed"
-    assert (read(tmp_path / "passing"), read(tmp_path / "failing")) == ([("c", 8, 1)], [])
+    assert read(tmp_path / "passing") == [("a", 7, 1), ("b", 1, 1), ("c", 8, 1)]
 
 
 def test_no_row_passes_while_a_check_is_broken(split, tmp_path):

@@ -4,11 +4,12 @@ import re
 from datetime import date, datetime, timezone
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, write_deltalake
 
 from airflow_provider_ontos_dq import Override, Partitioning, Quarantine
-from airflow_provider_ontos_dq.runner import results_table
+from airflow_provider_ontos_dq.runner import main, results_table
 
 ORDERS = """
 - name: orders
@@ -86,6 +87,13 @@ def test_a_retry_replaces_its_rows_and_another_run_adds_its_own(checker, run):
     assert found == [("it's first", "passed")] * size + [("second", "failed")] * size
 
 
+def test_a_try_that_ends_after_its_retry_leaves_the_retrys_rows(checker, run, monkeypatch):
+    run({**ROWS, "email": ["a@b"] * 4}, series="one")
+    monkeypatch.setattr(main, "now", lambda: "2020-01-01T00:00:00.000+00:00")
+    assert run(series="one").error == ""
+    assert {row["slice_verdict"] for row in stored(checker)} == {"passed"}
+
+
 def test_an_unreadable_table_is_written_as_broken(checker, run):
     run(checker.folder / "absent")
     assert {(row["status"], row["checked_rows"]) for row in stored(checker)} == {("broken", None)}
@@ -94,8 +102,12 @@ def test_an_unreadable_table_is_written_as_broken(checker, run):
 def test_a_target_that_is_not_its_own_breaks_the_run_and_is_left_alone(checker, run):
     other = str(checker.folder / "other")
     run(results_table=None, quarantine={"orders": Quarantine(passing=other)})
+    version = DeltaTable(other).version()
+    lookalike = str(checker.folder / "lookalike")
+    write_deltalake(lookalike, pa.table({"run_series": ["test"], "check_name": ["mine"]}))
     for target, words in {
         other: "holds another table",
+        lookalike: "holds another table",
         str(checker.folder / "orders.parquet"): "a checked or quarantine table",
         str(checker.folder / "shop.yaml"): "is no Delta table",
         str(checker.folder / "shop.yaml" / "below"): "cannot be written",
@@ -103,4 +115,4 @@ def test_a_target_that_is_not_its_own_breaks_the_run_and_is_left_alone(checker, 
     }.items():
         report = run(results_table=target)
         assert (report.verdict, words in report.error) == ("broken", True), report.error
-    assert DeltaTable(other).version() == 0
+    assert (DeltaTable(other).version(), DeltaTable(lookalike).version()) == (version, 0)

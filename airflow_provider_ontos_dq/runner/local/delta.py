@@ -1,9 +1,13 @@
-"""Replaces one slice of a local Delta table on Sail, and leaves every other row as it is."""
+"""Writes a local Delta table on Sail. What Sail lacks, such as table properties, comes from the deltalake package."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import DataFrame
 
@@ -11,60 +15,111 @@ from ...model.errors import BrokenCheck
 from ...model.sqltypes import quote
 from ...model.wording import listed
 from ...sql import text as sql
-from ...sql.slices import Slices
-from ..storable import delta_schema, partition_by, storable
-from ..tables import Tables
+from ..commits import OWNER, Commit, Record
+from ..storable import delta_schema, storable
+from ..targets import LOCK, Detail, Target
 from . import schemas
 from .values import has_inexact_statistics, read_delta
 
-LOCK = "_ontos_dq"
-"""The file that a run locks while it writes. It also marks a folder whose first commit is still being made."""
+try:
+    from deltalake import CommitProperties, DeltaTable
+except ImportError as error:
+    raise BrokenCheck("deltalake is not installed. Install it beside the local engine.") from error
 
 
-def replace_slice(rows: DataFrame, slices: Slices, folder: Path, tables: Tables) -> int:
-    """Put ``rows`` in place of the table's rows in ``slices``, and return how many it then holds there.
+class LocalTarget(Target):
+    """A Delta table in a folder."""
 
-    Runs take turns, because Sail refuses a commit if another was made since the table was read.
-    """
-    import fcntl
+    def exists(self) -> bool:
+        return self._has_log()
 
-    folder.mkdir(parents=True, exist_ok=True)
-    path = tables.for_engine(str(folder))
-    with (folder / LOCK).open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if any(folder.glob("_delta_log/*.json")):
-            _replace(read_delta(tables.spark, path, tables.scratch), rows, slices, folder, path)
+    def read(self, version: int | None = None) -> DataFrame:
+        return read_delta(self.tables.spark, self.tables.for_engine(self.place), self.tables.scratch, version)
+
+    def _table(self) -> DeltaTable:
+        return DeltaTable(self.tables.for_engine(self.place))
+
+    def detail(self) -> Detail:
+        metadata = self._table().metadata()
+        return Detail(str(metadata.id), metadata.configuration, metadata.partition_columns)
+
+    def commits(self) -> Iterator[Commit]:
+        files = (file for file in Path(self.place).glob("_delta_log/*.json") if file.stem.isdecimal())
+        for file in sorted(files, reverse=True):
+            actions = [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
+            info: dict[str, Any] = next((action["commitInfo"] for action in actions if "commitInfo" in action), {})
+            yield Commit(int(file.stem), info.get("timestamp", 0) / 1000, info, any("add" in each for each in actions))
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait for other runs, because Sail refuses a commit if another was made since the table was read."""
+        import fcntl
+
+        self._has_log()  # The lock would make a folder of other files look like ours.
+        Path(self.place).mkdir(parents=True, exist_ok=True)
+        with Path(self.place, LOCK).open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def create(self, like: DataFrame, partition_columns: Sequence[str] = ()) -> None:
+        self.save(storable(like).limit(0).write.mode("ignore").partitionBy(*partition_columns))
+
+    def set_owner(self, owner: str, record: Record | None = None) -> None:
+        self._table().alter.set_table_properties(
+            {OWNER: owner}, raise_if_not_exists=False, commit_properties=_recording(record) if record else None
+        )
+
+    def owner_statement(self, owner: str) -> str:
+        setting = f"{{{OWNER!r}: {owner!r}}}, raise_if_not_exists=False"
+        return f"deltalake.DeltaTable({self.place!r}).alter.set_table_properties({setting})"
+
+    def replace(self, rows: DataFrame, where: str, columns: Collection[str], record: Record) -> None:
+        before = next(self.commits()).version
+        try:
+            self._replace(self.read(before), rows, where, set(map(str.lower, columns)), record)
+        except Exception:
+            if self.commits_after(before):  # The old rows were deleted, and the new ones did not come.
+                self._table().restore(before, commit_properties=_recording(replace(record, partitions=sql.FALSE)))
+            raise
+        if next(self.commits()).record != record:  # Sail makes no commit for no rows.
+            self.set_owner(self.detail().properties[OWNER], record)
+
+    def _replace(self, stored: DataFrame, rows: DataFrame, where: str, columns: set[str], record: Record) -> None:
+        def save(frame: DataFrame, mode: str) -> None:
+            self.save(frame.write.mode(mode).option("userMetadata", record.to_json()))
+
+        wanted = delta_schema(rows.schema, keep_void=True)
+        merged = schemas.merge({self.place: stored.schema, "the checked table": wanted})
+        if narrower := schemas.narrower_columns(stored.schema, merged):
+            raise BrokenCheck(
+                f"{self.place} stores {listed(narrower)}, which the checked table needs. Give a new table."
+            )
+        rows = storable(schemas.conform(rows, merged))
+        widened = schemas.conform(stored, rows.schema)
+        if where == sql.TRUE:
+            save(rows, "overwrite")
+        elif not widened.where(where).count():
+            save(rows, "append")
+        elif self._delete(stored, where, columns):
+            save(rows, "append")  # Sail's replaceWhere, which is one commit, fails on computed arrays.
         else:
-            storable(rows).write.format("delta").partitionBy(*partition_by(rows, slices)).save(path, mode="append")
-        return tables.spark.read.format("delta").load(path).where(slices.where).count()
+            save(widened.where(sql.negate(sql.otherwise(where, False))).union(rows), "overwrite")
+
+    def _delete(self, stored: DataFrame, where: str, columns: set[str]) -> bool:
+        """Delete the rows that meet ``where``, or return False if the table has to be rewritten.
+
+        DELETE copies the other rows of a file by its statistics, and so would change inexact numbers.
+        """
+        usable = self.detail().partition_columns if has_inexact_statistics(stored) else stored.columns
+        if not columns <= set(map(str.lower, usable)):
+            return False
+        try:
+            path = quote(self.tables.for_engine(self.place))
+            self.tables.spark.sql(f"DELETE FROM delta.{path} WHERE {where}").collect()
+        except Exception:  # It cannot run every condition, such as one with coalesce.
+            return False
+        return True
 
 
-def _replace(stored: DataFrame, rows: DataFrame, slices: Slices, folder: Path, path: str) -> None:
-    """Write ``rows`` to the existing table whose rows are ``stored``."""
-
-    def save(frame: DataFrame, mode: str) -> None:
-        frame.write.format("delta").option("mergeSchema", "true").save(path, mode=mode)
-
-    merged = schemas.merge({str(folder): stored.schema, "the checked table": delta_schema(rows.schema, keep_void=True)})
-    if narrower := schemas.narrower_columns(stored.schema, merged):
-        raise BrokenCheck(f"{folder} stores {listed(narrower)}, which the checked table needs. Give a new table.")
-    rows = storable(schemas.conform(rows, merged))
-    if slices.where == sql.TRUE:
-        save(rows, "overwrite")
-    elif not stored.where(slices.where).count():
-        save(rows, "append")
-    elif not has_inexact_statistics(stored) or set(map(str.lower, slices.columns)) <= _partition_columns(folder):
-        rows.sparkSession.sql(f"DELETE FROM delta.{quote(path)} WHERE {slices.where}").collect()
-        save(rows, "append")  # Sail's replaceWhere, which is one commit, fails on computed arrays.
-    else:  # DELETE would copy the other rows of a file by its statistics, and so change their numbers.
-        others = stored.where(sql.negate(sql.otherwise(slices.where, False)))
-        save(schemas.conform(others, rows.schema).union(rows), "overwrite")
-
-
-def _partition_columns(folder: Path) -> set[str]:
-    """Return the table's partition columns in lower case, or none if its commits do not show them."""
-    for commit in sorted(folder.glob("_delta_log/[0-9]*.json"), reverse=True):
-        for action in map(json.loads, commit.read_bytes().splitlines()):
-            if "metaData" in action:
-                return {name.lower() for name in action["metaData"]["partitionColumns"]}
-    return set()
+def _recording(record: Record) -> CommitProperties:
+    return CommitProperties(custom_metadata={"userMetadata": record.to_json()})

@@ -13,6 +13,7 @@ import re
 import shutil
 import time
 import uuid
+from datetime import datetime, timezone
 from functools import reduce
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -25,6 +26,11 @@ from pyspark.sql.connect.session import SparkSession
 from pyspark.sql.types import StructType
 
 ROW_VERSION = "_row-commit-version-col"
+HISTORY = (
+    "version BIGINT, timestamp TIMESTAMP, operation STRING, operationParameters MAP<STRING, STRING>, "
+    "operationMetrics MAP<STRING, STRING>, userMetadata STRING"
+)
+DETAIL = "format STRING, id STRING, partitionColumns ARRAY<STRING>, properties MAP<STRING, STRING>"
 POLICY_ERRORS = {
     (True, False): "ROW_LEVEL_SECURITY_FEATURE_NOT_SUPPORTED",
     (False, True): "COLUMN_MASKS_FEATURE_NOT_SUPPORTED",
@@ -40,6 +46,10 @@ def plain_name(name):
 
 def refusal(condition, text):
     return AnalysisException(f"[{condition}] {text}")
+
+
+def as_text(values):
+    return {key: str(value) for key, value in values.items()}
 
 
 def is_on(metadata, name):
@@ -147,11 +157,24 @@ class Log:
         rows = []
         for version in reversed(range(len(self.commits))):
             info = next(action["commitInfo"] for action in self.actions(version) if "commitInfo" in action)
-            rows.append(f"({version}L, timestamp_millis({info['timestamp']}), '{info['operation']}')")
-        return spark.sql(f"SELECT * FROM VALUES {', '.join(rows[:limit])} AS t(version, timestamp, operation)")
+            maps = (as_text(info.get(name, {})) for name in ("operationParameters", "operationMetrics"))
+            made = datetime.fromtimestamp(info["timestamp"] / 1000, timezone.utc)
+            rows.append((version, made, info["operation"], *maps, info.get("userMetadata")))
+        return spark.createDataFrame(rows[:limit], HISTORY)
 
-    def _commit(self, actions, operation):
-        info = {"commitInfo": {"timestamp": int(time.time() * 1000), "operation": operation}}
+    def detail(self, spark):
+        metadata = self.state()[0]
+        row = ("delta", metadata["id"], metadata["partitionColumns"], metadata["configuration"])
+        return spark.createDataFrame([row], DETAIL)
+
+    def set_properties(self, properties):
+        metadata = self.state()[0]
+        changed = {**metadata, "configuration": metadata["configuration"] | properties}
+        parameters = {"properties": json.dumps(properties)}
+        self._commit([{"metaData": changed}], "SET TBLPROPERTIES", operationParameters=parameters)
+
+    def _commit(self, actions, operation, **more):
+        info = {"commitInfo": {"timestamp": int(time.time() * 1000), "operation": operation, **more}}
         (self.folder / "_delta_log").mkdir(parents=True, exist_ok=True)
         with (self.folder / f"_delta_log/{len(self.commits):020}.json").open("x") as commit:
             commit.write("\n".join(map(json.dumps, [*actions, info])))
@@ -163,14 +186,15 @@ class Log:
         rows = spark.read.schema(schema).option("basePath", str(base or self.folder)).parquet(*paths)
         return rows.select(*(rows["`" + name.replace("`", "``") + "`"] for name in schema.names))
 
-    def write(self, rows, mode, partitions, options):
+    def write(self, rows, mode, partitions, options, by_name=False):
+        """Operations are named as in Delta's CreateDeltaTableCommand, where CREATE TABLE drops ``userMetadata``."""
         if self.commits and mode == "ignore":
             return
         if self.commits and mode not in ("append", "overwrite"):
             raise refusal("DELTA_PATH_EXISTS", f"{self.folder} already exists.")
         metadata, old = self.state()
         actions = [] if metadata else [{"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}]
-        schema = rows.schema
+        schema, info = rows.schema, {"operationMetrics": {"numOutputRows": str(rows.count())}}
         if metadata:
             stored = self.read(rows.sparkSession)
             schema = _merged(stored.schema, schema, options.get("mergeSchema") == "true")
@@ -190,7 +214,16 @@ class Log:
         if mode == "overwrite":
             actions += [{"remove": {"path": path, "dataChange": True}} for path in old]
         actions += [{"add": file} for file in self._add_files(rows, metadata["partitionColumns"])]
-        self._commit(actions, "WRITE")
+        if by_name and mode == "overwrite" and "replaceWhere" not in options:
+            operation = "CREATE OR REPLACE TABLE AS SELECT"
+        elif by_name and not self.commits and mode != "overwrite":
+            operation, options = "CREATE TABLE AS SELECT", {}
+        else:
+            predicate = {"predicate": options["replaceWhere"]} if "replaceWhere" in options else {}
+            operation, info["operationParameters"] = "WRITE", {"mode": (mode or "error").title(), **predicate}
+        if "userMetadata" in options:
+            info["userMetadata"] = options["userMetadata"]
+        self._commit(actions, operation, **info)
 
     def _add_files(self, rows, partitions):
         staging = self.folder / f"_{uuid.uuid4().hex}"
@@ -336,9 +369,12 @@ def _serve_reads(catalog, driver_disk):
 def _serve_writes(catalog):
     save = DataFrameWriter.save
 
-    def write(writer, folder):
-        asked = writer._write
-        Log(folder).write(DataFrame(writer._df, writer._spark), asked.mode, asked.partitioning_cols, asked.options)
+    def write(writer, folder, by_name=False):
+        asked, rows = writer._write, DataFrame(writer._df, writer._spark)
+        if asked.mode == "overwrite":  # A test's rival, whose commits come just before this transaction starts.
+            for commit in Path(folder).glob("_rival/*.json"):
+                commit.rename(Path(folder, "_delta_log", commit.name))
+        Log(folder).write(rows, asked.mode, asked.partitioning_cols, asked.options, by_name)
 
     def save_path(writer, path=None, **options):
         return write(writer, path) if writer._write.source == "delta" else save(writer, path, **options)
@@ -346,7 +382,7 @@ def _serve_writes(catalog):
     def save_table(writer, name):
         if writer._write.mode == "overwrite" and catalog.fails_once_more(name, "conflicts"):
             raise refusal("DELTA_CONCURRENT_APPEND", "Files were added to the table by a concurrent update.")
-        write(writer, catalog.location(name))
+        write(writer, catalog.location(name), by_name=True)
 
     DataFrameWriter.save, DataFrameWriter.saveAsTable = save_path, save_table
 
@@ -358,7 +394,11 @@ def _serve_statements(catalog):
         if found := re.fullmatch(r"DESCRIBE HISTORY (.*?)(?: LIMIT (\d+))?", text):
             return catalog.history(spark, found[1], found[2] and int(found[2]))
         if found := re.fullmatch(r"DESCRIBE DETAIL (.*)", text):
-            return sql(spark, f"SELECT 'delta' AS format, '{catalog.log(found[1], text).state()[0]['id']}' AS id")
+            return catalog.log(found[1], text).detail(spark)
+        if found := re.fullmatch(r"ALTER TABLE (.*) SET TBLPROPERTIES \(('.*') = ('.*')\)", text):
+            key, value = sql(spark, f"SELECT {found[2]}, {found[3]}").collect()[0]
+            catalog.log(found[1], text).set_properties({key: value})
+            return spark.range(0)
         if found := re.fullmatch(r"DESCRIBE TABLE EXTENDED (.*)", text):
             return catalog.describe(spark, found[1])
         if found := re.fullmatch(r"(?:UPDATE|DELETE FROM) (.*?)(?: SET (\w+) = (.*))? WHERE (.*)", text):
