@@ -234,8 +234,8 @@ class TestOverTime:
         plan = compile_plan(request, OntosCatalog(client))
         scene.run("2026-01-01", plan=plan)
         verdicts = [scene.verdicts(name) for name in ("email", "customerId", "tier", "Customer")]
-        # Ontos has lost which column one of the rules is on, so no property has passed.
-        assert verdicts == [["Warned"], ["Warned"], ["NotChecked"], ["Warned"]]
+        # Ontos has lost which column one of the rules is on, so it may block any property.
+        assert verdicts == [["Failed"]] * 4
         assert compile_plan(request, OntosCatalog(client)).id == plan.id
         ontos.add_model("not Turtle", "bad.ttl", validate=False)
         with pytest.raises(ShapesUnreadable, match=r"Ontos model bad\.ttl") as error:

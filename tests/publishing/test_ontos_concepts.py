@@ -56,15 +56,15 @@ def test_the_note_has_nothing_that_is_wider_than_its_dialog(scene):
     assert max(len(word) for text in texts for word in text.replace("\u200b", " ").split()) == 60
 
 
-@pytest.mark.parametrize(("exports", "recipient"), [(True, "Passed"), (False, "Warned")])
+@pytest.mark.parametrize(("exports", "recipient"), [(True, "Passed"), (False, "Failed")])
 def test_a_property_with_an_unchecked_rule_of_the_contract_is_not_passed(scene, ontos, client, exports, recipient):
     ontos.add_model(SHAPES)
     size = {"required": True, "quality": [{"name": "sizes", "rule": "is_in_list"}], **assigned("size")}
     grams = {"quality": [{"name": "fair", "type": "text", "description": "A fair weight"}], **assigned("grams")}
     scene.key = ontos.add_contract(parcels(size=size, grams=grams), id=None if exports else "parcels")
     scene.run(plan=compiled(client, contracts=[scene.key]))
-    assert ontos.verdicts(f"{POST}size") == ["dataQualityWarned"]
-    assert ontos.verdicts(f"{POST}grams") == ["dataQualityNotChecked"]
+    assert ontos.verdicts(f"{POST}size") == ["dataQualityFailed"]
+    assert ontos.verdicts(f"{POST}grams") == ["dataQualityNotChecked" if exports else "dataQualityFailed"]
     assert ontos.verdicts(f"{POST}recipient") == [f"dataQuality{recipient}"]
     assert "Not checked: sizes" in comment(ontos, f"{POST}size")
     assert ontos.summary(scene.key)["overall_score_percent"] < 90

@@ -9,6 +9,7 @@ from airflow_provider_ontos_dq.model.changes import Changes
 from airflow_provider_ontos_dq.model.overrides import Overridden, Override
 from airflow_provider_ontos_dq.model.plan import Plan, Severity, Unchecked
 from airflow_provider_ontos_dq.model.report import Report
+from airflow_provider_ontos_dq.model.spec import Policy
 from airflow_provider_ontos_dq.model.verdicts import Status, Verdict
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.ontos.errors import MissingPermission, OutcomeUnknown
@@ -78,10 +79,11 @@ def test_refuses_a_draft_that_was_edited_after_it_was_compiled(ontos, client):
         contracts=[key], environment="prod", column_names={"customers.Email Address": "email_addr"}
     )
     plan = Plan.from_json(compile_plan(request, OntosCatalog(client)).to_json())
-    assert promote(client, plan, report_of(plan), status="proposed")[0].status == "proposed"
+    report = report_of(plan, policy=Policy(fail_on_unchecked=False))  # The import has left one rule incomplete.
+    assert promote(client, plan, report, status="proposed")[0].status == "proposed"
     ontos.link("data_contract_property", f"{key}#customers#loyaltyTier", f"{EX}tier")
     with pytest.raises(PromotionRefused, match="assignments changed after the run"):
-        promote(client, plan, report_of(plan), status="approved")
+        promote(client, plan, report, status="approved")
 
 
 def test_refuses_a_contract_that_is_not_in_ontos(ontos, client, key, plan):
