@@ -14,7 +14,8 @@ _WORDS = (
     "cookie|born|mail|mobile|plate|otp|fname|lname|dni|cpf|bsn|nhs|tin|msisdn"
 )
 _PARTS = (
-    "e_?mail|phone|address|street|post(al)?_?code|zip_?code|birth|passport|password|passwd|secret|credential|iban|"
+    "e_?mail|phone|address|street|post(al)?_?code|zip_?code|birth|passport|password|passwd|passphrase|secret|"
+    "credential|iban|bank_?account$|^card$|"
     "salary|income|compensation|gender|ethnic|religio|nationality|citizenship|marital|disabilit|diagnos|disease|"
     "medication|allerg|pregnan|sexual|politic|biometric|fingerprint|latitude|longitude|surname|nickname|"
     "social_?security|(driver|driving)s?_?licen[cs]e|(credit|debit)_?card|credit_?score|acctbal|"
@@ -25,12 +26,26 @@ _PARTS = (
 _PEOPLE = (
     "person|customer|cust|client|user|employee|emp|staff|patient|member|student|contact|owner|manager|author|assignee|"
     "agent|driver|passenger|guest|buyer|seller|sender|recipient|holder|doctor|physician|teacher|applicant|rep|clerk|"
-    "spouse|reviewer|approver|payer|payee|beneficiary|subscriber|billing|shipping"
+    "spouse|reviewer|approver|payer|payee|beneficiary|subscriber|receiver|cardholder"
 )
-_NAMED = re.compile(rf"(^|_)({_WORDS})[0-9]?(_|$)|{_PARTS}|(^|_)({_PEOPLE})_?name")
-_NAMES_A_PERSON = re.compile(rf"(^|_)({_PEOPLE}|by)$")
+_NAMED = re.compile(rf"(^|_)({_WORDS})[0-9]?(_|$)|{_PARTS}|(^|_)({_PEOPLE}|(billing|shipping)(_[a-z]+)?)_?name")
+_NAMES_A_PERSON = re.compile(rf"(^|_)({_PEOPLE}|([a-z]+ed|sold|paid|made|sent|written|taken)_by)$")
+_HELD = (
+    "(e_?mail_?)?address|addr|e?_?mail|(tele)?phone(_?number)?|mobile|tel|cell|fax|login|password|token|cookie|ip|geo|"
+    "pay|bonus|pass|(credit|debit)_?card"
+)
+_FACTS = (
+    "type|kind|status|count|flag|at|date|time|ts|timestamp|verified|enabled|valid|opt_?(in|out)|consent|promotion|"
+    "sent|opens|clicks|attempts|method|period|frequency|rate|check|country"
+)
+_ABOUT_ONE = re.compile(
+    rf"(^|_)(is|has|num|n)_({_HELD})$|(^|_)({_HELD})(_[a-z]+ed)?_?({_FACTS})(_?(id|code))?$"
+    r"|health_check|(address|(credit|debit)_?card)_?(id|key|sk)$|(row|record|content|file|commit)_hash$|^hash_(key|diff)$"
+)
+"""A fact about such a value, which does not give it away: ``email_verified``, ``last_login_at`` or ``address_id``."""
 _THINGS = re.compile(
-    r"(product|part|item|category|region|nation|country|city|state|currency|airline|airport|store|brand|department)$"
+    r"(product|part|item|category|region|nation|country|city|state|currency|airline|airport|store|brand|department"
+    r"|type|reason|method|model|rate|territory|province|measure|location|plan|campaign|channel|status|tag)$"
 )
 """Tables in which a bare ``name`` is known not to be a person's."""
 
@@ -42,6 +57,7 @@ _VALUES = {
     "phone numbers": r"^\+[0-9][0-9 ()./-]{7,18}$|^(1[ .-])?\(?[0-9]{3}\)?[ .-][0-9]{3}[ .-][0-9]{4}$",
     "IP addresses": rf"^({_OCTET}\.){{3}}{_OCTET}$|^(?i:([0-9a-f]{{1,4}}:){{5,7}}[0-9a-f]{{1,4}})$",
     "secrets": r"^eyJ[\w-]{8,}\.|^(sk|pk|ghp|xox[a-z])[_-][\w-]{12}|^AKIA[A-Z0-9]{16}|^\$2[aby]\$|://[^/\s]+:[^/\s]+@",
+    "passwords or keys": r"""(?i:password|passwd|secret|api_?key|access_?token)["']? ?(=|->|:) ?\S|PRIVATE KEY-----""",
 }
 _ANY_VALUE = re.compile("|".join(_VALUES.values()))
 _TAG = re.compile(
@@ -60,7 +76,7 @@ def by_name(table: str, path: Sequence[str], is_text: bool) -> str:
     """Return why a column's name marks it as sensitive, or an empty string. A struct's name marks its fields."""
     owner = path[-2] if len(path) > 1 else table
     is_persons_name = unprefixed(path[-1]) == "name" and not _THINGS.search(entity(owner))
-    if any(_NAMED.search(snake(name)) for name in path) or (
+    if any(_NAMED.search(_ABOUT_ONE.sub("", snake(name))) for name in path) or (
         is_text and (is_persons_name or _NAMES_A_PERSON.search(snake(path[-1])))
     ):
         return "its name suggests personal data or a secret"

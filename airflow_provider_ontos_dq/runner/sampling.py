@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pyspark.sql import DataFrame
 
-from ..model.constraints import Path
+from ..model.constraints import Kind, Path
 from ..model.plan import TablePlan
 from ..model.spec import MAX_SAMPLES, Sampling
 from ..sql.checks import SqlCheck
-from ..sql.context import Helper, SqlContext, Target
+from ..sql.context import Helper, Node, SqlContext, Target
 from .batching import batches
 from .checked_rows import PART, CheckedRows
 from .failure_conditions import FailureCondition, with_supplied
 from .sample_scope import SampleScope
+from .sensitivity import MASK
+from .spatial import without_spatial
 
-MASK = "***"
 MAX_VALUE_LENGTH = 200
 MAX_COLUMNS = 100
 MAX_SAMPLES_PER_TABLE = 20_000
@@ -27,6 +30,9 @@ _ROWS_PER_QUERY = 2000
 _LIMIT_QUERIES = 3
 _EXTRA_ROWS = 15
 """Extra rows to fetch, so that one LIMIT query usually covers the rarest check."""
+_ROWS_TO_GUESS_BY = 1000
+_SEPARATORS = re.compile(r"[\[\]{}]|, | -> ")
+"""What stands between the values in the text of a struct, an array or a map."""
 
 Samples = dict[tuple[SqlCheck, str], list[Mapping[str, Any]]]
 
@@ -48,11 +54,8 @@ class Sampler:
         pairs = sum(map(len, self.violations.values()))
         self.size = min(settings.rows, MAX_SAMPLES, max(1, MAX_SAMPLES_PER_TABLE // max(pairs, 1)))
         self.key: list[Path] = [(found[0],) for name in table.primary_key if (found := checked.opened.row.field(name))]
-        self.sensitive = [tuple(map(str.lower, column.path)) for column in table.columns if column.sensitive]
-        row, declared = checked.opened.row, {column.path[0].lower() for column in table.columns}
-        # A sensitive column that is missing may be there under another name.
-        if table.sensitive or any(not row.field(path[0]) for path in self.sensitive):
-            self.sensitive += [(name.lower(),) for name, _ in row.fields if name.lower() not in declared]
+        self._table, self._sensitivity = table.key, checked.tables.sensitivity
+        self._looks_sensitive: dict[Path, bool] = {}
         self.samples: Samples = {}
 
     def collect(self) -> None:
@@ -96,17 +99,54 @@ class Sampler:
         """Return the columns to fetch for these checks, the key first."""
         return list(dict.fromkeys([*self.key, *(path for rule in rules for path in self._shown(rule))]))
 
-    def _text(self, path: Path) -> str:
-        """Return SQL for a column's value as short text, or as the mask if it is sensitive."""
+    def _node(self, path: Path) -> Node:
         context = SqlContext(Target(self.checked.opened.row))
         node = context.row
         for name in path:
             node = context.cell(node, name).node()
-        folded = tuple(map(str.lower, path))
-        if any(folded[: len(secret)] == secret[: len(folded)] for secret in self.sensitive):
+        return node
+
+    def _text(self, path: Path) -> str:
+        """Return SQL for a column's value as short text, or as the mask if it is known to be sensitive."""
+        node = self._node(path)
+        if self._sensitivity.hides(self._table, path):
             return f"CASE WHEN {node.sql} IS NOT NULL THEN '{MASK}' END"
-        text = f"hex({node.sql})" if node.type.name == "binary" else f"try_cast({node.sql} AS STRING)"
-        return f"substr({text}, 1, {MAX_VALUE_LENGTH})"
+        value = f"hex({node.sql})" if node.type.name == "binary" else without_spatial(node.sql, node.type)
+        return f"substr(try_cast({value} AS STRING), 1, {MAX_VALUE_LENGTH})"
+
+    def _guess_by_values(self, paths: Sequence[Path], texts: Sequence[Sequence[str | None]]) -> None:
+        """Mark the columns in which these rows, or the table's first ones, hold what looks sensitive.
+
+        A value often fails because it is malformed, and then only the other values show what it is.
+        """
+        unseen = [path for path in paths if path not in self._looks_sensitive]
+        self._looks_sensitive |= dict.fromkeys(unseen, False)
+        if asked := [path for path in unseen if self._may_show_more(path)]:
+            selected = (f"{self._text(path)} AS dq_{index}" for index, path in enumerate(asked))
+            whole = self.checked.tables.open(self._table).frame
+            self._mark(asked, whole.selectExpr(*selected).limit(_ROWS_TO_GUESS_BY).collect())
+        self._mark(paths, texts)
+
+    def _may_show_more(self, path: Path) -> bool:
+        """Return True if a column's values could tell what its name and its classification do not."""
+        stored = self._node(path).type
+        holds_text = stored.kind in (None, Kind.STRING) or stored.name in ("bigint", "decimal")
+        is_decided = self._sensitivity.hides(self._table, path) or self._sensitivity.is_public(self._table, path)
+        return holds_text and not is_decided
+
+    def _mark(self, paths: Sequence[Path], rows: Iterable[Sequence[str | None]]) -> None:
+        for path, texts in zip(paths, zip(*rows, strict=True), strict=False):
+            values = set(filter(None, texts))
+            is_nested = self._node(path).type.kind is None
+            parts = itertools.zip_longest(*map(_SEPARATORS.split, values), fillvalue="") if is_nested else ()
+            self._looks_sensitive[path] |= any(
+                self._sensitivity.hides(self._table, path, filter(None, each)) for each in (values, *parts)
+            )
+
+    def _masked(self, path: Path, text: str | None) -> str | None:
+        if text and (self._looks_sensitive[path] or self._sensitivity.hides(self._table, path, [text])):
+            return MASK
+        return text
 
     def _tagged(self, frame: DataFrame, rules: Sequence[SqlCheck], conditions: Sequence[str]) -> DataFrame:
         """Return one row for each table row and check that it fails, with the values to show.
@@ -128,10 +168,15 @@ class Sampler:
         places = {path: place for place, path in enumerate(self._paths(rules))}
         sides = {rule: {"key": self.key, "values": self._shown(rule)} for rule in rules}
         found: Samples = defaultdict(list)
-        for key, tag, *texts in tagged.collect():
+        fetched = tagged.collect()
+        self._guess_by_values(list(places), [row[2:] for row in fetched])
+        for key, tag, *texts in fetched:
             rule = rules[int(tag)]
             if key in self.violations[rule] and len(found[rule, key]) < self.size:
-                sample = {side: {".".join(p): texts[places[p]] for p in paths} for side, paths in sides[rule].items()}
+                sample = {
+                    side: {".".join(path): self._masked(path, texts[places[path]]) for path in paths}
+                    for side, paths in sides[rule].items()
+                }
                 found[rule, key].append(sample)
         self.samples.update({pair: rows for pair, rows in found.items() if len(rows) > len(self.samples.get(pair, ()))})
         return [

@@ -1,24 +1,30 @@
-"""Decides which columns' values a run must not show. Samples, measured values and segments all ask here."""
+"""Decides which columns' values a run must not show. Samples, measures, segments and errors all ask here."""
 
 from __future__ import annotations
 
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from ..model import sensitivity as guess
 from ..model.constraints import Path
 from ..model.errors import BrokenCheck
 from ..model.plan import Column
+from ..model.report import TableResult
 from ..model.shared_values import Place, shared_values
 from ..model.sqltypes import STRING, UNKNOWN, SqlType, parse_type
+from ..model.verdicts import Verdict
 from .protection import EVERY_COLUMN
 
 if TYPE_CHECKING:
     from .tables import OpenTable, Tables
 
 MASK = "***"
+_FOLDER = re.compile(r"(?<![^/ ])([^/= ]+)=([^/=]+?)(?=/|[.,:]? |\.?$)")
 
 
 class Sensitivity:
@@ -55,6 +61,23 @@ class Sensitivity:
                         "Split by another column, or classify it as public in the contract."
                     )
         return ""
+
+    def without_folder_values(self, result: TableResult) -> TableResult:
+        """Return a result whose errors and notes show no sensitive value in a path such as ``email=.../part-0``."""
+
+        def folder(found: re.Match[str]) -> str:
+            table = f"{result.contract}/{result.schema}"
+            owners = [table, *(key for key, plan in self._tables.plans.items() if plan.column(found[1]))]
+            is_hidden = any(self.hides(key, (found[1],), [unquote(found[2])]) for key in owners)
+            return f"{found[1]}={MASK}" if is_hidden else found[0]
+
+        def masked(text: str) -> str:
+            return _FOLDER.sub(folder, text) if "/" in text else text
+
+        if result.verdict is Verdict.BROKEN:
+            checks = tuple(replace(c, detail=masked(c.detail)) if "/" in c.detail else c for c in result.checks)
+            result = replace(result, checks=checks, reason=masked(result.reason))
+        return replace(result, notes=tuple(map(masked, result.notes))) if result.notes else result
 
     @functools.cached_property
     def _shared(self) -> dict[str, dict[Place, set[Place]]]:

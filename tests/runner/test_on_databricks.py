@@ -108,8 +108,8 @@ def job(tmp_path_factory):
         ("newest", 1, 3, "failed", []),
         ("older", 0, 2, "passed", []),
         ("unavailable", None, 3, "failed", ["No version of unavailable could be pinned"]),
-        ("filtered", None, 2, "passed", ["A policy applied: filtered has a row filter.", "No version"]),
-        ("masked", None, 3, "passed", ["A policy applied: masked has a row filter or column mask.", "No version"]),
+        ("filtered", None, 2, "failed", ["No version"]),
+        ("masked", None, 3, "failed", ["No version"]),
     ],
 )
 def test_a_table_is_pinned_or_says_why_not(job, schema, version, rows, verdict, notes):

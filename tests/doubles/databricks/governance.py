@@ -9,6 +9,7 @@ It was never compared with a workspace. Beside ``row_filter`` and ``masks``, a t
 - ``read_metadata``: the job may list them;
 - ``tags``: ``{column: {name: value}}``;
 - ``retention``: its ``delta.deletedFileRetentionDuration``;
+- ``computed``: SQL for more columns, of types that Parquet files cannot hold;
 - ``ignores_versions``: it is a view on Spark 3.5, which reads today's rows whatever version is asked for.
 """
 
@@ -44,9 +45,12 @@ def _apply_policies(catalog):
         if details.get("exempt"):
             details.update(dict.fromkeys(KINDS))
     catalog.policy_error = lambda name: None if catalog.detail(name, "catalog_commits") else policy_error(name)
-    catalog.read = lambda spark, name, version: read(
-        spark, name, None if catalog.detail(name, "ignores_versions") else version
-    )
+
+    def read_table(spark, name, version):
+        rows = read(spark, name, None if catalog.detail(name, "ignores_versions") else version)
+        return rows.selectExpr("*", *computed) if (computed := catalog.detail(name, "computed")) else rows
+
+    catalog.read = read_table
 
 
 def _in_full(name):
