@@ -28,7 +28,7 @@ _AFTER_CONDITIONS = (*_NEXT_QUERY, "join", "then", "lateral", ",")
 _KEYWORDS = {
     *_NEXT_QUERY,
     *("distinct", "all", "as", "case", "then", "else", "end", "and", "or", "not", "is", "null", "true", "false"),
-    *("between", "div", "double", "float", "int", "bigint", _CONSTANT),
+    *("from", "join", "between", "div", "double", "float", "int", "bigint", _CONSTANT),
 }
 
 

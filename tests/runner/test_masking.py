@@ -111,7 +111,7 @@ def test_a_shape_that_joins_tables_masks_the_key_and_what_it_compares(checker):
     plan = checker.plan(schemas, shape_files=[checker.file("shapes.ttl", shapes)])
     tables = {"t": {"a": ["s3cret", "s3cret-2"], "b": ["s3cret-3"] * 2}, "p": {"k": ["s3cret"], "c": ["x"]}}
     report = checker.run(plan, tables)
-    assert [check.violations for check in report.results[0].checks if check.samples] == [1, 2]
+    assert sorted(len(check.samples) for check in report.results[0].checks if check.violations) == [1, 2]
     assert "s3cret" not in report.to_json()
 
 
@@ -178,7 +178,7 @@ def test_a_count_or_another_column_is_shown(checker, rule, value):
         ("SELECT count(*) FROM t WHERE a UNION SELECT max(s) FROM t", "s"),
         ("SELECT * FROM (SELECT extract(year FROM s) FROM t WHERE a = ')')", "* s year"),
         ("SELECT y FROM t JOIN u ON a = b, (SELECT max(s) AS y FROM t)", "s y"),
-        ("FROM t |> WHERE a |> AGGREGATE max(s)", "aggregate from s t"),
+        ("FROM t |> WHERE a |> AGGREGATE max(s)", "aggregate s t"),
     ],
 )
 def test_only_what_a_query_returns_counts(query, names):
