@@ -25,6 +25,7 @@ from ..odcs.model import SEMANTIC_ASSIGNMENT
 from .values import COLLATIONS, GROUPS, ValueCase
 
 _SCHEMA = "sample"
+_QUERY = "query"
 _NAMESPACE = "urn:ontos-dq:doctor:"
 _PREFIXES = f"""@prefix : <{_NAMESPACE}> . @prefix dq: <urn:ontos-dq:> .
 @prefix sh: <http://www.w3.org/ns/shacl#> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> ."""
@@ -73,6 +74,7 @@ def trials(places: Places) -> list[Trial]:
     chosen += [_collations(places), _days(places), _versions(places), _changed_rows(places, FoundBy.CHANGE_FEED)]
     if places.route is EngineKind.DATABRICKS:
         chosen += [_changed_rows(places, FoundBy.ROW_TRACKING)]
+        chosen += [_relied_key(places)] if places.has_schema else []
     if places.has_schema:
         chosen += [_quarantine(places)]
     return chosen
@@ -140,6 +142,19 @@ def _changed_rows(places: Places, found_by: FoundBy) -> Trial:
     return Trial(replace(scenario, runs=(replace(spec, versions={_SCHEMA: 0}), spec)), [case])
 
 
+def _relied_key(places: Places) -> Trial:
+    """Return a table in which two rows share a key that is marked RELY, so that the optimiser takes it to be unique."""
+    fixture = Fixture(places.in_schema("relied_key"), (_loads(_TWO_DAYS[:3], [7, 7, 8]),), relied_key="amount")
+    query = "SELECT count(*) FROM (SELECT DISTINCT amount FROM {object})"
+    rules = [{"id": _QUERY, "type": "sql", "query": query, "mustBe": 2}]
+    scenario = _scenario("declared keys", places, fixture, _LOAD_TYPES, {"amount": "dq:unique true"}, rules)
+    cases = [
+        Case("rows that share a key marked RELY fail", _failures(2, ["r0", "r1"]), _shared_keys_of),
+        Case("a SQL rule's DISTINCT sees them", "2 values", _distinct_keys_of),
+    ]
+    return Trial(scenario, cases)
+
+
 def _quarantine(places: Places) -> Trial:
     """Return two days with a bad row each. The second day is then mended and checked again."""
     versions = (_loads(_TWO_DAYS, [-1, 1, -1, 1]), _loads(_TWO_DAYS, [-1, 1, 1, 1]))
@@ -184,22 +199,27 @@ def _select(rows: Sequence[Mapping[str, str]]) -> str:
 
 
 def _scenario(
-    name: str, places: Places, fixture: Fixture, types: Mapping[str, str], shapes: Mapping[str, str]
+    name: str,
+    places: Places,
+    fixture: Fixture,
+    types: Mapping[str, str],
+    shapes: Mapping[str, str],
+    rules: Sequence[object] = (),
 ) -> Scenario:
     """Return a scenario that checks the whole fixture once. ``types`` and ``shapes`` are by column."""
     is_path = "/" in fixture.place
-    plan = _compile(types, shapes, _SCHEMA if is_path else fixture.place)
+    plan = _compile(types, shapes, rules, _SCHEMA if is_path else fixture.place)
     tables = {_SCHEMA: fixture.place} if is_path else {}
     spec = RunSpec(run=name, plan=plan.id, route=places.route, tables=tables, sampling=Sampling(rows=10))
     return Scenario(name, plan, (fixture,), (spec,))
 
 
-def _compile(types: Mapping[str, str], shapes: Mapping[str, str], table: str) -> Plan:
+def _compile(types: Mapping[str, str], shapes: Mapping[str, str], rules: Sequence[object], table: str) -> Plan:
     def assigned(name: str) -> dict[str, object]:
         return {"name": name, "authoritativeDefinitions": [{"type": SEMANTIC_ASSIGNMENT, "url": _NAMESPACE + name}]}
 
     properties = [{**assigned(column), "physicalType": sql_type} for column, sql_type in types.items()]
-    schema = {**assigned(_SCHEMA), "properties": [{"name": KEY, "primaryKey": True}, *properties]}
+    schema = {**assigned(_SCHEMA), "properties": [{"name": KEY, "primaryKey": True}, *properties], "quality": rules}
     contract = {"apiVersion": "v3.1.0", "kind": "DataContract", "id": "doctor", "schema": [schema]}
     turtle = [
         f":shape-{column} sh:targetClass :{_SCHEMA} ; sh:property [ sh:path :{column} ; {shape} ] ."
@@ -263,6 +283,17 @@ def _changed_rows_of(answer: Answer) -> str:
         return f"a full check, which is safe but slow ({result.changes and result.changes.text})"
     found = f"{result.rows} rows after version {result.changes.since} by {result.changes.found_by}"
     return f"{found}, {_failures(check.violations or 0, _sampled_keys(check))}"
+
+
+def _shared_keys_of(answer: Answer) -> str:
+    check = _check_of(answer, 0, "amount")
+    return check if isinstance(check, str) else _failures(check.violations or 0, _sampled_keys(check))
+
+
+def _distinct_keys_of(answer: Answer) -> str:
+    result = answer.reports[0].results[0]
+    check = next(check for check in result.checks if check.name == f"{_SCHEMA}.{_QUERY}")
+    return f"no answer ({check.detail or result.reason})" if check.measured is None else f"{check.measured} values"
 
 
 def _keys_in(output: int, answer: Answer) -> str:

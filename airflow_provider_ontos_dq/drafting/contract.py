@@ -111,6 +111,8 @@ class _SchemaWriter:
                 yield from (f"{flag}: true", f"{position}: {names.index(column.name) + 1}")
         if column.sensitive:
             yield "classification: confidential"
+        elif column.public:
+            yield "classification: public"
         yield from self._assignment(column.path)
         if len(column.path) == 1:
             yield from self._quality(column.name)

@@ -79,6 +79,8 @@ class ColumnProfile:
     """The mean on each of those days that has a value."""
     remark: str = ""
     """What a reviewer should know about how it was read."""
+    public: bool = False
+    """The user has said that it is not sensitive."""
 
     @property
     def name(self) -> str:

@@ -42,6 +42,8 @@ class Fixture:
     """Delta's table properties."""
     edits: tuple[Edit, ...] = ()
     """They follow ``versions``."""
+    relied_key: str = ""
+    """A column that the catalog then declares as the primary key, which the optimiser may rely on."""
 
 
 @dataclass(frozen=True)

@@ -63,4 +63,6 @@ def _in_sql(query: str, views: Mapping[str, str], tables: Tables) -> Iterator[tu
             yield from ((key, (row.fields[0][0],)) for key, row in rows.items() if len(row.fields) == 1)
             continue
         found = [(key, name[at:]) for key, row in rows.items() for at, part in enumerate(name) if row.field(part)]
-        yield from found or [(None, name[-1:])]
+        yield from found
+        if not found:
+            yield None, name[-1:]

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from ..model.codec import dump_document, load_document
 from ..model.files import write_in_place
-from ..model.marks import Marks, MountedFiles
+from ..model.journal import MountedFiles
+from ..model.marks import Marks
 from ..model.report import Report
 from ..model.self_test import ANSWERS, FORMAT, KEY, Answer, Answers, Fixture, Scenario, SelfTest
 from ..model.spec import EngineKind, Quarantine, RunSpec
@@ -95,6 +96,9 @@ class _Stage:
             values = ", ".join(f"{name} = {value}" for name, value in (edit.values or {}).items())
             statement = f"UPDATE {table} SET {values}" if values else f"DELETE FROM {table}"
             self._spark.sql(f"{statement} WHERE {edit.where}").collect()
+        if key := fixture.relied_key:
+            self._spark.sql(f"ALTER TABLE {table} ALTER COLUMN {key} SET NOT NULL").collect()
+            self._spark.sql(f"ALTER TABLE {table} ADD PRIMARY KEY ({key}) RELY").collect()
 
     def _make_with_deltalake(self, fixture: Fixture) -> None:
         """Make a local table that Sail cannot write, such as one with a change data feed."""

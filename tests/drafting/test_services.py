@@ -49,9 +49,12 @@ MARKS = ("--sensitive", "people.guild", "--not-sensitive", "sex")
 def test_no_value_of_a_sensitive_column_is_copied(desk):
     draft = desk.init({"people": PEOPLE}, *MARKS)
     columns = [*draft.columns.values(), *draft.columns["people.home"]["properties"]]
-    assert {column["name"] for column in columns if "classification" in column} == {*SECRETS, "street", "via"} - {
-        "home"
-    }
+    assert {column["name"] for column in columns if column.get("classification") == "confidential"} == {
+        *SECRETS,
+        "street",
+        "via",
+    } - {"home"}
+    assert draft.columns["people.sex"]["classification"] == "public"
     everything = (draft.contract + draft.shapes + draft.out + draft.err).replace(str(desk.folder), "")
     assert [trace for trace in TRACES if trace in everything] == []
     assert '( "gold" "silver" )' in draft.shapes

@@ -68,7 +68,9 @@ def register_tables(double, folder):
     double.register_table("odd", folder / "odd", columns=columns)
     earlier = pa.table({"day": ["a", "b"], "v": [8, 9]})
     write_deltalake(folder / "passing", earlier, configuration={"delta.appendOnly": "false"})
-    first = folder / f"passing/_delta_log/{0:020}.json"  # As if an earlier run had made it, with column mapping.
+    owner = {"ontos_dq.owner": "passing rows of odd in odd"}
+    DeltaTable(folder / "passing").alter.set_table_properties(owner, raise_if_not_exists=False)
+    first = folder / f"passing/_delta_log/{1:020}.json"  # As if an earlier run had made it, with column mapping.
     first.write_text(first.read_text().replace('"delta.appendOnly":"false"', '"delta.columnMapping.mode":"name"'))
     double.register_table("main.dq.passing", folder / "passing", conflicts=1)
 

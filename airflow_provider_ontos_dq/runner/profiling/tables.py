@@ -15,6 +15,7 @@ from ...model import sensitivity
 from ...model.errors import BrokenCheck
 from ...model.profile import ForeignKey, Profile, ProfileRequest, TableProfile
 from ..engine_errors import describe
+from ..protection import EVERY_COLUMN
 from ..tables import OpenTable
 from . import texts
 from .fields import Field, read_text_as_types, sampled_fields
@@ -33,6 +34,11 @@ def profile(request: ProfileRequest, spark: SparkSession) -> Profile:
             return Profile(_Profiler(request, spark, Path(scratch)).tables())
         except BrokenCheck as error:
             return Profile(error=_without_folder_values(str(error)))
+
+
+def _notes(table: OpenTable) -> tuple[str, ...]:
+    hidden = "A row filter or column mask may apply, so the draft describes only what the job's identity sees."
+    return (*map(_without_folder_values, table.notes), *([hidden] if table.protection.may_hide else []))
 
 
 def _without_folder_values(text: str) -> str:
@@ -81,7 +87,7 @@ class _Profiler:
                 daily_rows=partitions.rows,
                 keys=tuple(table.keys.values()),
                 foreign_keys=references[table.name],
-                notes=tuple(map(_without_folder_values, opened[table.name].notes)),
+                notes=_notes(opened[table.name]),
             )
             for table, partitions in measured
         )
@@ -117,7 +123,7 @@ class _Profiler:
         if odd := next((each for each in given if each.profile.logical in ("number", "boolean")), None):
             raise BrokenCheck(f"{name}.{odd.name} cannot be a partition column. Name a date, time, string or integer.")
         for each in fields:
-            each.update(sensitive=self._why_sensitive(name, each, each in given))
+            each.update(sensitive=self._why_sensitive(name, each, each in given, source.protection.classified))
         rows, few = measure(frame, fields)
         for each in fields:
             if source.text_only and each.profile.logical == "string" and not each.profile.sensitive:
@@ -128,7 +134,7 @@ class _Profiler:
         find_keys(table, [other for other in self._request.tables if other != name])
         return table, partitions
 
-    def _why_sensitive(self, table: str, each: Field, is_partition: bool) -> str:
+    def _why_sensitive(self, table: str, each: Field, is_partition: bool, classified: frozenset[str]) -> str:
         path = each.profile.path
         names = {alias for length in range(len(path)) for alias in _aliases(table, path[: length + 1])}
         said = {sensitive for column, sensitive in self._request.sensitivity.items() if column.lower() in names}
@@ -136,6 +142,9 @@ class _Profiler:
             if is_partition:
                 raise BrokenCheck(f"{each.name} is given as both --partition-column and --sensitive. Keep one.")
             return "it was given as --sensitive"
+        each.update(public=bool(said))
+        if not said and classified & {path[0].lower(), EVERY_COLUMN}:
+            return "the catalog masks or classifies it, or its tags cannot be read"
         if said or (is_partition and each.profile.logical in (*texts.TEMPORAL, "integer")):
             each.is_cleared = True
             return ""

@@ -23,7 +23,7 @@ KINDS = {"row_filter": "ROW_FILTER", "masks": "COLUMN_MASK"}
 
 def install(catalog):
     _apply_policies(catalog)
-    sql = SparkSession.sql
+    sql, required = SparkSession.sql, set()
 
     def statement(spark, text, *arguments, **options):
         if found := re.fullmatch(r"DESCRIBE TABLE EXTENDED (.*)", text):
@@ -33,6 +33,15 @@ def install(catalog):
             return spark.createDataFrame(_policies(catalog, found[1]), "`Policy Name` string, `Policy Type` string")
         if found := re.search(r"`?(\w+)`?\.information_schema\.column_tags", text):
             return sql(spark, text.replace(found[0], _column_tags(catalog, found[1])))
+        if found := re.fullmatch(r"ALTER TABLE (.*) ALTER COLUMN (.*) SET NOT NULL", text):
+            required.add(found.groups())
+            return spark.range(0)
+        if found := re.fullmatch(r"ALTER TABLE (.*) ADD PRIMARY KEY \((.*)\) RELY", text):
+            if found.groups() not in required:
+                raise AnalysisException(
+                    f"Cannot create the primary key because its child column {found[2]} is nullable."
+                )
+            return spark.range(0)  # A key is not enforced. This Spark's optimiser does not learn of it.
         return sql(spark, text, *arguments, **options)
 
     SparkSession.sql = statement
@@ -48,7 +57,10 @@ def _apply_policies(catalog):
 
     def read_table(spark, name, version):
         rows = read(spark, name, None if catalog.detail(name, "ignores_versions") else version)
-        return rows.selectExpr("*", *computed) if (computed := catalog.detail(name, "computed")) else rows
+        if computed := catalog.detail(name, "computed"):
+            spark.sql("SET spark.sql.geospatial.enabled = true")  # As on Databricks.
+            return rows.selectExpr("*", *computed)
+        return rows
 
     catalog.read = read_table
 
