@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .compat import DAG, AirflowFailException, BaseHook
 from .engines import Databricks, Engine, Local
-from .tasks.base import SettingsOperator, as_str_list, copy_for_rendering, no_retry_on_bad_input, store_connection
+from .tasks.base import SettingsOperator, no_retry_on_bad_input, store_connection
 
 if TYPE_CHECKING:
     from .compat import Context
@@ -60,7 +60,7 @@ def doctor_dag(
             ontos_conn_id=ontos_conn_id,
             datahub_conn_id=datahub_conn_id,
             scratch_schema=scratch_schema,
-            readable_tables=as_str_list(readable_tables),
+            readable_tables=readable_tables,
         )
     return dag
 
@@ -86,7 +86,7 @@ class _DoctorOperator(SettingsOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.engine = copy_for_rendering(engine)
+        self.engine = engine
         self.store = store
         self.store_conn_id = store_conn_id
         self.ontos_conn_id = ontos_conn_id
@@ -101,6 +101,7 @@ class _DoctorOperator(SettingsOperator):
         self._examining = True
         try:
             with no_retry_on_bad_input():
+                self._convert_arguments()
                 findings = examine(self._installation())
         finally:
             self._examining = False

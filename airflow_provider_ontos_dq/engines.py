@@ -1,7 +1,6 @@
 """Where the checks run. Engines are plain settings: building one does no I/O.
 
-Airflow renders nested ``template_fields`` in place, so an operator keeps a copy of the engine it is given.
-Values are checked by the backend, after they are rendered.
+An operator renders every field as a template and converts it to its type. The backend then checks the values.
 """
 
 from __future__ import annotations

@@ -7,17 +7,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .compat import DAG, BaseOperator, Param, XComArg
+from .compat import DAG, Param, XComArg
 from .errors import InputError
 from .model.codec import encode
 from .model.periods import Grain, periods_named
 from .model.spec import Partitioning
 from .settings import setting
 from .task_group import DataQualityTaskGroup
-from .tasks.base import no_retry_on_bad_input
+from .tasks.base import SettingsOperator, no_retry_on_bad_input
 from .workflow.changes import from_words
-from .workflow.partitions import listed_partitions, partitions_between, window_between
-from .workflow.row_choice import row_filters, split_from_text, valid_partitioning
+from .workflow.options import RunOptions
+from .workflow.row_choice import split_from_text
 
 if TYPE_CHECKING:
     from .compat import Context
@@ -111,10 +111,11 @@ def _row_fields(partitioning: Partitioning, has_filter: bool) -> dict[str, Any]:
     return fields if has_filter else {**fields, "where": where}
 
 
-class _ReadForm(BaseOperator):
+class _ReadForm(SettingsOperator):
     """Refuses an incomplete or ambiguous form before anything is started, and hands on its values."""
 
     custom_operator_name = "Trigger form"
+    template_fields: Sequence[str] = ("partitioning",)
 
     def __init__(self, *, partitioning: Partitioning, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -146,31 +147,24 @@ def _read(
     if re.fullmatch(r"\d{4}-\d\d?-\d\d?|\d\d?[./]\d\d?[./]\d{4}", partition) and not periods_named(partition):
         raise InputError(f"The partition {partition!r} is no date. Write it as 2026-01-02, and trigger the DAG again.")
     split_by = split_from_text([text("split_by")]) if text("split_by") else defaults.split_by
-    partitioning = valid_partitioning(replace(defaults, grain=params["grain"], split_by=split_by))
     changed_since = from_words(text("changed_since").split(",")) if text("changed_since") else {}
-    whole = params.get("whole_tables") is True or bool(changed_since and not any([partition, *days, *window]))
-    chosen = (
-        listed_partitions(partition, partitioning),
-        partitions_between(days, partitioning),
-        window_between(window, partitioning),
-        whole,
-    )
-    if sum(map(bool, chosen)) != 1:
-        raise InputError(
-            "Choose exactly one of a partition, a range of days, a window and whole tables, and trigger again."
-        )
+    rows: dict[str, Any] = {
+        "partition": [partition] if partition else [],
+        "partition_range": days,
+        "window": window,
+        "whole_tables": params.get("whole_tables") or bool(changed_since and not any([partition, *days, *window])),
+        "changed_since": changed_since,
+        "where": _filter(text("where")),
+    }
+    options = RunOptions(**rows, partitioning=replace(defaults, grain=params["grain"], split_by=split_by))
+    options.partitions()
     return {
         "contracts": [contract] if contract else [],
         "classes": [class_iri] if class_iri else [],
         "schema": text("schema"),
         "environment": text("environment"),
-        "partition": partition,
-        "partition_range": days,
-        "window": window,
-        "whole_tables": whole,
-        "changed_since": changed_since,
-        "partitioning": encode(partitioning),
-        "where": _filter(text("where")),
+        **rows,
+        "partitioning": encode(options.partitioning),
     }
 
 
@@ -180,6 +174,4 @@ def _filter(text: str) -> dict[str, str]:
     schema, _, condition = text.partition("=")
     if not condition:
         raise InputError(f"The filter {text!r} names no schema. Write it as orders=NOT deleted, and trigger again.")
-    where = {schema.strip(): condition}
-    row_filters(where)
-    return where
+    return {schema.strip(): condition}

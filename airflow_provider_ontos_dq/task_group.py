@@ -25,6 +25,10 @@ from .operators import (
 )
 from .operators.notify import Notifier
 from .publishing.datahub.options import DataHubOptions
+from .tasks.base import parsed_setting
+from .workflow.options import PartitionOptions, RunOptions
+
+_SOURCES = ("contracts", "classes", "contract_files", "shape_files", "schema", "environment", "options")
 
 
 class _NotGiven:
@@ -71,11 +75,14 @@ class DataQualityTaskGroup(TaskGroup):
     :param as_of: The run's clock. Default: the time at which the run task first starts. (templated)
     :param versions: ``[CONTRACT/]SCHEMA`` to the Delta version to check. Default: the newest. (templated)
     :param policy: ``Policy(...)``: what empty data and unchecked constraints mean, and where keys must be unique.
+        (templated)
     :param sampling: ``Sampling(...)``: how many failing rows the report keeps. Default: five for each check.
+        (templated)
     :param quarantine: ``[CONTRACT/]SCHEMA`` to the Delta tables that get its failing and passing rows. (templated)
     :param overrides: `Override` objects, or the path of a YAML file that lists them. (templated)
     :param results_table: A Delta table or path that gets a row for each check and slice. (templated)
     :param max_active_tables: How many tables the job checks at once. Default: 8 on Databricks, 4 on the local engine.
+        (templated)
     :param wait: Only true is accepted, as the group always waits for its job.
     :param deferrable: Wait in the triggerer. Default: Airflow's ``[operators] default_deferrable``.
     :param poll_interval: The longest pause between two polls of the job, in seconds. Default: 10.
@@ -117,9 +124,9 @@ class DataQualityTaskGroup(TaskGroup):
         plan: str | XComArg | None = None,
         partitioned: bool = NOT_GIVEN,
         partition: str | date | Sequence[str | date] | XComArg | None = NOT_GIVEN,
-        partition_range: tuple[str | date, str | date] | XComArg | None = NOT_GIVEN,
-        window: bool | tuple[str | datetime, str | datetime] | XComArg | None = NOT_GIVEN,
-        whole_tables: bool | XComArg = NOT_GIVEN,
+        partition_range: tuple[str | date, str | date] | str | XComArg | None = NOT_GIVEN,
+        window: bool | tuple[str | datetime, str | datetime] | str | XComArg | None = NOT_GIVEN,
+        whole_tables: bool | str | XComArg = NOT_GIVEN,
         partitioning: Partitioning | XComArg | None = NOT_GIVEN,
         where: Mapping[str, str] | XComArg | None = NOT_GIVEN,
         changed_since: str | Mapping[str, int | str] | XComArg | None = NOT_GIVEN,
@@ -130,7 +137,7 @@ class DataQualityTaskGroup(TaskGroup):
         quarantine: Mapping[str, Quarantine] | None = NOT_GIVEN,
         overrides: Sequence[Override] | str | os.PathLike[str] | XComArg | None = NOT_GIVEN,
         results_table: str | os.PathLike[str] | None = NOT_GIVEN,
-        max_active_tables: int | None = NOT_GIVEN,
+        max_active_tables: int | str | XComArg | None = NOT_GIVEN,
         wait: bool = True,
         deferrable: bool = NOT_GIVEN,
         poll_interval: float = NOT_GIVEN,
@@ -151,42 +158,14 @@ class DataQualityTaskGroup(TaskGroup):
         **kwargs: Any,
     ) -> None:
         _refuse_unknown(kwargs)
-        shared = _given(
-            engine=engine,
-            store=store,
-            store_conn_id=store_conn_id,
-            partitioned=partitioned,
-            partition=partition,
-            partition_range=partition_range,
-            window=window,
-            whole_tables=whole_tables,
-            partitioning=partitioning,
+        given = _given(**locals())
+        shared = _named(given, "engine", "store", "store_conn_id", *PartitionOptions.names())
+        sources = _named(given, *_SOURCES)
+        run = _named(given, *RunOptions.names(), "wait", "deferrable", "poll_interval") | shared
+        gate = _named(given, "fail_on", "on_bad_data", "per_partition", "per_table")
+        wait, publish, require_publish = (
+            parsed_setting(given[name], bool, name) for name in ("wait", "publish", "require_publish")
         )
-        sources = _given(
-            contracts=contracts,
-            classes=classes,
-            contract_files=contract_files,
-            shape_files=shape_files,
-            schema=schema,
-            environment=environment,
-            options=options,
-        )
-        run = _given(
-            where=where,
-            changed_since=changed_since,
-            as_of=as_of,
-            versions=versions,
-            policy=policy,
-            sampling=sampling,
-            quarantine=quarantine,
-            overrides=overrides,
-            results_table=results_table,
-            max_active_tables=max_active_tables,
-            wait=wait,
-            deferrable=deferrable,
-            poll_interval=poll_interval,
-        )
-        gate = _given(fail_on=fail_on, on_bad_data=on_bad_data, per_partition=per_partition, per_table=per_table)
         if plan is not None and sources:
             raise ValueError(f"A stored plan is not compiled again. Give either plan or {', '.join(sources)}.")
         if not wait:
@@ -210,7 +189,7 @@ class DataQualityTaskGroup(TaskGroup):
                 task_id="compile", ontos_conn_id=ontos_conn_id, **sources, **shared, **first, **self._inside
             )
             plan, first = self.compile.output, {"trigger_rule": "all_success"}
-        self.run = DqxRunOperator(task_id="run", plan=plan, **run, **shared, **first, **self._inside)
+        self.run = DqxRunOperator(task_id="run", plan=plan, **run, **first, **self._inside)
         self._results: dict[str, Any] = {"run": self.run.output, "plan": self.compile.output if self.compile else None}
         self.gate = DqGateOperator(
             task_id="gate",
@@ -275,6 +254,10 @@ class DataQualityTaskGroup(TaskGroup):
     def versions(self) -> XComArg:
         """Schema to the Delta version that was checked."""
         return XComArg(self.gate, "versions")
+
+
+def _named(given: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: given[name] for name in names if name in given}
 
 
 def _given(**arguments: Any) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from .tasks.instances import this_task
 from .tasks.upstream import LoadedRun
 from .tasks.xcom import RunXCom
 from .workflow.alerts import Alert
+from .workflow.options import RunOptions
 
 if TYPE_CHECKING:
     from .compat import Context
@@ -50,8 +51,9 @@ class Simulation:
     def _run(self, task: operators.DqxRunOperator, context: Context) -> dict[str, Any]:
         task.log.warning(_NOTICE)
         with no_retry_on_bad_input():
+            task._convert_arguments()
             partitions = task._partitions(context)
-            slices = self._slices(partitions, task._partitioning().segments)
+            slices = self._slices(partitions, task._options(RunOptions).partitioning.segments)
         gated = (each.table_name for each in task.get_flat_relatives() if isinstance(each, DqTableGateOperator))
         tables = {name: _table(name) for name in (*self.tables, *filter(None, gated))} or {"": _table(SIMULATED)}
         results = tuple(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_provider_ontos_dq import Databricks, on_demand_dag
+from airflow_provider_ontos_dq import Databricks, Partitioning, on_demand_dag
 from tests.world import BAD_DAY, CUSTOMER, FILES, GOOD_DAY, new_dag
 
 CUSTOMERS = {"contract": "Customers", "environment": "prod"}
@@ -66,7 +66,7 @@ def test_the_manuals_webhook_checks_the_proposed_contract(world):
 
 def test_the_forms_text_is_never_a_template(world):
     text = "{{ 6 * 7 }}.sql"
-    run = trigger(world, {"environment": "prod", "partition": text}, FILES)
+    run = trigger(world, {"environment": "prod", "partition": text}, FILES, partitioning=Partitioning(("tier",)))
     assert (run.state, world.report(run).partitions) == ("success", (text,))
     assert text in trigger(world, {"contract": text, "partition": GOOD_DAY}, publish=False).errors["dq.compile"]
 

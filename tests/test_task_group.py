@@ -80,7 +80,7 @@ def test_shapes_that_reach_no_table(world):
     clone = world.ontos.clone_contract(world.customers, "2.0.0")
     run = world.run(contracts=[clone], fail_on="never")
     assert "the verdict is broken" in run.errors["dq.gate"]
-    assert "shape" in run.errors["dq.gate"].splitlines()[1].lower()
+    assert "No shape reaches the contract" in run.errors["dq.gate"]
     assert closed(run)
 
 

@@ -14,7 +14,7 @@ import logging
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -23,8 +23,8 @@ from typing import Any, ClassVar
 from ..errors import InputError, NotStored, OntosDqError, ServiceError
 from ..http import is_transient
 from ..model.codec import FormatError, StrEnum, as_document, decode, digest, dump_document, encode, load_document
-from ..model.measure_history import with_earlier_values
 from ..model.periods import from_runs, in_runs
+from ..model.plan import Plan
 from ..model.report import Report
 from ..model.self_test import SelfTest
 from ..model.spec import EngineKind, RunSpec
@@ -136,13 +136,14 @@ class Backend(ABC):
         self.store = store
         self._tables = tables
 
-    def start(self, spec: RunSpec) -> JobHandle:
+    def start(self, spec: RunSpec, inform: Callable[[RunSpec, Plan, Store], RunSpec] | None = None) -> JobHandle:
         """Start the job for a run key, or rejoin it. The plan must be in the store.
 
         ``spec.run`` is the key: any text, the same for every retry and new for every fresh check.
         The same key and specification give the job in flight, or the one that succeeded. After a job that broke,
         was cancelled or left no sound report they give a new one. One call starts at most one job.
-        The backend fills in the route, the plan's path and the engine's tables.
+        The backend fills in the route, the plan's path and the engine's tables. ``inform`` adds what the store knows
+        from earlier runs. That may change between tries, so the key leaves it out.
         """
         plan = self.store.load_plan(spec.plan)  # A job without its plan would be paid for and break.
         spec = self._complete(spec)
@@ -156,7 +157,7 @@ class Backend(ABC):
             return latest
         run = f"{series}-{number}"
         spec = replace(spec, run=run, series=series if spec.results_table else None)
-        spec = with_earlier_values(spec, plan, self.store)  # They may change between tries, so the key leaves them out.
+        spec = inform(spec, plan, self.store) if inform else spec
         self.store.write(spec_path(run), spec.to_json().encode())
         handle = self._launch(spec)
         with keeping_the_job(handle):

@@ -13,18 +13,16 @@ from typing import TYPE_CHECKING
 from ..errors import InputError, ShapesUnreadable
 from ..model.errors import BrokenCheck
 from ..model.marks import Marks
-from ..model.measure_history import with_earlier_values
 from ..model.periods import Grain, utc_text
 from ..model.plan import Plan
 from ..model.report import Report
 from ..model.spec import MAX_SAMPLES, EngineKind, Partitioning, Policy, Quarantine, RunSpec, Sampling
 from ..model.verdicts import Verdict
 from ..reporting.text import render_report, unreached
-from ..workflow.changes import from_words, read_changed_since
+from ..workflow.changes import from_words
 from ..workflow.gate import FailOn, decide
-from ..workflow.partitions import listed_partitions, partitions_between, window_between
-from ..workflow.row_choice import split_from_text, valid_partitioning
-from ..workflow.spec import specify_run
+from ..workflow.options import PartitionOptions, RunOptions
+from ..workflow.row_choice import split_from_text
 from .outputs import refuse_overwriting_inputs, write_error, write_outputs
 from .plans import stored_or_compiled
 from .sources import Commands, add_command, add_repeated, add_sources, pairs
@@ -65,9 +63,21 @@ def register(commands: Commands) -> None:
 
     group = parser.add_argument_group("policies")
     group.add_argument("--allow-empty", action="store_true", help="an empty table or partition does not fail")
-    group.add_argument("--fail-on-unchecked", action="store_true", help="a constraint that cannot be run fails")
-    group.add_argument(
-        "--unique-in-table", action="store_true", help="keys are unique in the whole table, not the partition"
+    unchecked = group.add_mutually_exclusive_group()
+    for flag, value, summary in (
+        ("--fail-on-unchecked", True, "any rule that cannot be run fails (default: those of the severity error)"),
+        ("--no-fail-on-unchecked", False, "a rule that cannot be run only warns"),
+    ):
+        unchecked.add_argument(flag, dest="fail_on_unchecked", action="store_const", const=value, help=summary)
+    keys = group.add_mutually_exclusive_group()
+    keys.add_argument("--unique-in-table", action="store_true", help="keys are unique in the whole table (default)")
+    keys.add_argument(
+        "--unique-in-partition",
+        action="append",
+        nargs="?",
+        default=[],
+        metavar="SCHEMA",
+        help="keys may repeat between partitions, as in daily snapshots: of all tables, or this one (repeatable)",
     )
     group.add_argument("--overrides", metavar="FILE", help="a YAML list of other severities or tolerances")
     group.add_argument(
@@ -93,31 +103,38 @@ def register(commands: Commands) -> None:
     group.add_argument("--store", help="also keep the plan, the report, its page and its history entry in this store")
 
 
-def _partitioning(options: argparse.Namespace) -> Partitioning:
-    columns = tuple(name.strip() for name in options.partition_column.split(",")) if options.partition_column else ()
-    split_by = split_from_text(options.split_by)
-    return valid_partitioning(
-        Partitioning(columns, options.partition_format, options.timezone, options.grain, split_by)
-    )
-
-
-def _partitions(options: argparse.Namespace) -> tuple[str, ...]:
-    """Return the partitions of ``--partition``, ``--from``, ``--to`` and ``--window``. None mean whole tables."""
-    partitioning, first_and_last = _partitioning(options), (options.first, options.last)
+def _run_options(options: argparse.Namespace) -> RunOptions:
+    if not 0 <= options.samples <= MAX_SAMPLES:
+        raise InputError(f"--samples takes a number from 0 to {MAX_SAMPLES}.")
     if "" in options.partition:
         raise InputError("--partition is empty. Give a value, or leave it out to check whole tables.")
-    between = partitions_between(first_and_last, partitioning)
-    if not between and first_and_last != (None, None):
-        raise InputError("--from and --to are empty. Give two dates, or leave them out to check whole tables.")
-    listed = options.partition if options.grain == Grain.DAY else listed_partitions(options.partition, partitioning)
-    partitions = tuple(dict.fromkeys([*listed, *between]))
-    if options.window and partitions:
-        raise InputError("--window and a partition are both given. Choose one.")
-    if options.window and not (partitions := window_between(options.window, partitioning)):
-        raise InputError("--window is empty. Give two moments, or leave it out to check whole tables.")
-    if options.grain != Grain.DAY and not partitions:
-        raise InputError(f"--grain {options.grain} needs --partition, or --from and --to.")
-    return partitions
+    columns = tuple(name.strip() for name in options.partition_column.split(",")) if options.partition_column else ()
+    split_by = split_from_text(options.split_by)
+    partitioning = Partitioning(columns, options.partition_format, options.timezone, options.grain, split_by)
+    listed, between = options.partition or None, (options.first, options.last)
+    if listed and any(between):  # Flags add up, so --partition adds to a range.
+        in_range = PartitionOptions(partition_range=between, partitioning=partitioning).partitions()
+        listed, between = [*listed, *in_range], (None, None)
+    snapshots = options.unique_in_partition
+    unique_in_table = None not in snapshots and (dict.fromkeys(snapshots, False) or True)
+    failing, passing = _paths(options.failing_rows, "--failing-rows"), _paths(options.passing_rows, "--passing-rows")
+    results = _paths([] if options.results_table is None else [f"results={options.results_table}"], "--results-table")
+    return RunOptions(
+        partition=listed,
+        partition_range=None if between == (None, None) else between,
+        window=options.window,
+        partitioning=partitioning,
+        where=pairs(options.where, "--where"),
+        changed_since=from_words(options.changed_since),
+        as_of=options.as_of,
+        versions=pairs(options.table_version, "--table-version"),
+        policy=Policy(options.allow_empty, options.fail_on_unchecked, unique_in_table),
+        sampling=Sampling(options.samples, options.whole_rows),
+        quarantine={name: Quarantine(failing.get(name), passing.get(name)) for name in {**failing, **passing}},
+        overrides=options.overrides,
+        results_table=results.get("results"),
+        max_active_tables=options.max_active_tables,
+    )
 
 
 def _paths(values: list[str], flag: str) -> dict[str, str]:
@@ -135,36 +152,15 @@ def _run_name() -> str:
     return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
 
 
-def _spec(options: argparse.Namespace, plan: Plan, partitions: tuple[str, ...], tables: dict[str, str]) -> RunSpec:
-    if not 0 <= options.samples <= MAX_SAMPLES:
-        raise InputError(f"--samples takes a number from 0 to {MAX_SAMPLES}.")
-    failing, passing = _paths(options.failing_rows, "--failing-rows"), _paths(options.passing_rows, "--passing-rows")
-    results = _paths([] if options.results_table is None else [f"results={options.results_table}"], "--results-table")
-    spec = specify_run(
-        plan,
-        EngineKind.LOCAL,
-        partitions=partitions,
-        partitioning=_partitioning(options),
-        versions=pairs(options.table_version, "--table-version"),
-        policy=Policy(options.allow_empty, options.fail_on_unchecked, options.unique_in_table),
-        sampling=Sampling(options.samples, options.whole_rows),
-        quarantine={name: Quarantine(failing.get(name), passing.get(name)) for name in {**failing, **passing}},
-        where=pairs(options.where, "--where"),
-        changed_since=read_changed_since(from_words(options.changed_since)),
-        as_of=options.as_of,
-        overrides=options.overrides,
-        results_table=results.get("results"),
-        max_active_tables=options.max_active_tables,
-    )
-    return replace(spec, run=_run_name(), tables=tables, as_of=spec.as_of or utc_text(datetime.now(timezone.utc)))
-
-
-def _with_baselines(options: argparse.Namespace, plan: Plan, spec: RunSpec) -> RunSpec:
+def _started(options: argparse.Namespace, plan: Plan, spec: RunSpec, tables: dict[str, str]) -> RunSpec:
+    """Return the specification with its name, its clock, its tables and what the store knows."""
+    spec = replace(spec, run=_run_name(), tables=tables, as_of=spec.as_of or utc_text(datetime.now(timezone.utc)))
     if not options.store:
         return spec
+    from ..workflow.knowledge import with_stored_knowledge
     from .stores import store_from_environment
 
-    return with_earlier_values(spec, plan, store_from_environment(options.store))
+    return with_stored_knowledge(spec, plan, store_from_environment(options.store))
 
 
 def _marks(options: argparse.Namespace, spec: RunSpec) -> Marks | None:
@@ -191,9 +187,10 @@ def _run(plan: Plan, spec: RunSpec, marks: Marks | None) -> tuple[Report, Execut
 def _check(options: argparse.Namespace) -> int:
     refuse_overwriting_inputs(options)
     try:
-        partitions, tables = _partitions(options), _paths(options.table, "--table")
+        run_options, tables = _run_options(options), _paths(options.table, "--table")
+        partitions = run_options.partitions()
         plan = stored_or_compiled(options, tables)
-        spec = _with_baselines(options, plan, _spec(options, plan, partitions, tables))
+        spec = _started(options, plan, run_options.to_spec(plan, EngineKind.LOCAL, partitions), tables)
         marks = _marks(options, spec)
         report, executed = _run(plan, spec, marks)
     except ShapesUnreadable as error:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any
 
-from ..engines import Databricks
+from ..engines import Engine
 from ..errors import InputError
-from ..tasks.base import SettingsOperator, copy_for_rendering, no_retry_on_bad_input, store_connection
+from ..tasks.base import SettingsOperator, no_retry_on_bad_input, store_connection
 from ..tasks.instances import this_task
 from ..tasks.xcom import RunXCom
 
@@ -33,14 +33,14 @@ class DqxCollectOperator(SettingsOperator):
     def __init__(
         self,
         *,
-        engine: Databricks,
+        engine: Engine,
         store: str,
         store_conn_id: str | None = None,
         lookback: timedelta = timedelta(days=2),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.engine = copy_for_rendering(engine)
+        self.engine = engine
         self.store = store
         self.store_conn_id = store_conn_id
         self.lookback = lookback
@@ -50,6 +50,7 @@ class DqxCollectOperator(SettingsOperator):
         from ..hooks.databricks import get_backend
 
         with no_retry_on_bad_input():
+            self._convert_arguments()
             conn_id = store_connection(self.store, self.store_conn_id, self.engine)
             backend = get_backend(self.engine, self.store, conn_id)
             if not isinstance(backend, DatabricksBackend):

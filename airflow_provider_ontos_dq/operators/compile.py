@@ -12,14 +12,7 @@ from ..compiler.options import CompileOptions
 from ..engines import Engine
 from ..errors import InputError, OntosDqError, ShapesUnreadable
 from ..model.codec import digest
-from ..tasks.base import (
-    PartitionedOperator,
-    as_str_list,
-    copy_for_rendering,
-    no_retry_on_bad_input,
-    resolve_paths,
-    store_connection,
-)
+from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection
 from ..tasks.instances import is_last_try, this_task
 from ..tasks.xcom import RunXCom
 
@@ -92,8 +85,8 @@ class ShaclCompileOperator(PartitionedOperator):
         self.shape_files = shape_files
         self.schema = schema
         self.environment = environment
-        self.options = copy_for_rendering(options or CompileOptions())
-        self.engine = copy_for_rendering(engine)
+        self.options = options or CompileOptions()
+        self.engine = engine
         self.store_conn_id = store_conn_id
 
     def execute(self, context: Context) -> dict[str, Any]:
@@ -102,6 +95,7 @@ class ShaclCompileOperator(PartitionedOperator):
 
         with no_retry_on_bad_input():
             try:
+                self._convert_arguments()
                 plan = compile_request(self._request(), self._ontos())
             except ShapesUnreadable as error:
                 self._record_failure(context, self._save(context, error.plan), error)
@@ -130,7 +124,7 @@ class ShaclCompileOperator(PartitionedOperator):
 
     def _selection_hash(self) -> str:
         """Return a hash of this task and what it selects, which a template can change in each DAG run."""
-        selection = [as_str_list(names) for names in (self.contracts, self.classes, self.contract_files)]
+        selection = [list(map(str, names)) for names in (self.contracts, self.classes, self.contract_files)]
         key = [self.dag_id, self.task_id, self.ontos_conn_id, selection, self.schema, self.environment]
         return digest(key)[:32]
 
@@ -144,7 +138,7 @@ class ShaclCompileOperator(PartitionedOperator):
         try:
             xcom = self._xcom(context, "")
             return replace(xcom, plan=last_plan_id(xcom.open_store(), self._selection_hash()))
-        except (OntosDqError, OSError, ValueError, KeyError):
+        except (OntosDqError, OSError, ValueError, KeyError, TypeError):
             return None
 
     def _save(self, context: Context, plan: Plan) -> RunXCom:
@@ -165,12 +159,12 @@ class ShaclCompileOperator(PartitionedOperator):
         from ..compiler.request import CompileRequest
 
         return CompileRequest(
-            contracts=as_str_list(self.contracts),
-            classes=as_str_list(self.classes),
+            contracts=self.contracts,
+            classes=self.classes,
             contract_files=resolve_paths(self, self.contract_files),
             shape_files=resolve_paths(self, self.shape_files),
             schema=self.schema or None,
             environment=self.environment or None,
             tables_with_paths=list(self.engine.tables) if self.engine else (),
-            **vars(self.options),
+            **vars(self.options or CompileOptions()),
         )

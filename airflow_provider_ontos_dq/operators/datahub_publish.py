@@ -7,12 +7,11 @@ from typing import Any
 
 from ..errors import OntosDqError
 from ..publishing.datahub.options import DataHubOptions
-from ..tasks.base import SettingsOperator
 from ..tasks.upstream import LoadedRun
 from .publish import PublishOperator
 
 
-class DataHubPublishOperator(PublishOperator, SettingsOperator):
+class DataHubPublishOperator(PublishOperator):
     """Publish the checked contracts as logical datasets in DataHub, with their assertions and this run's results.
 
     :param run: The output of the task that waited for the job. (templated)

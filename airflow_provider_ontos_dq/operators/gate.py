@@ -52,10 +52,6 @@ class DqGateOperator(ReportOperator):
         per_table: bool = False,
         **kwargs: Any,
     ) -> None:
-        if fail_on not in list(FailOn):
-            raise ValueError(f"fail_on is {fail_on!r}. Choose from {', '.join(FailOn)}.")
-        if on_bad_data not in ("fail", "skip"):
-            raise ValueError(f"on_bad_data is {on_bad_data!r}. Choose from fail, skip.")
         super().__init__(**kwargs)
         self.fail_on = fail_on
         self.on_bad_data = on_bad_data

@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..compat import AirflowException, AirflowSkipException, get_current_context
+from ..compat import AirflowException, AirflowSkipException, BaseNotifier, get_current_context
 from ..errors import OntosDqError
 from ..model.verdicts import Verdict
 from ..tasks.instances import state_of, this_task
@@ -129,4 +130,17 @@ class DqNotifyOperator(PublishOperator):
     def _call(self, notifier: Notifier, context: Context, alert: Alert) -> None:
         own_context: Any = copy.copy(context)
         own_context["dq"] = alert
-        copy.copy(notifier)(own_context)  # A notifier renders its templates in place, and adds to the context.
+        own = copy.copy(notifier)  # A notifier renders its templates in place, and adds to the context.
+        errors: list[Exception] = []
+        if isinstance(own, BaseNotifier):  # Airflow 2.11 and 3.0 only log the error of its ``notify``.
+            vars(own)["notify"] = partial(_noting_errors, own.notify, errors)
+        own(own_context)
+        if errors:
+            raise errors[0]
+
+
+def _noting_errors(notify: Notifier, errors: list[Exception], context: Context) -> None:
+    try:
+        notify(context)
+    except Exception as error:
+        errors.append(error)

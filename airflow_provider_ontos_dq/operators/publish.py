@@ -53,6 +53,7 @@ class PublishOperator(ReportOperator):
 
     def execute(self, context: Context) -> None:
         with no_retry_on_bad_input():
+            self._convert_arguments()
             self.publish(self._load_latest_run(context))
 
     def _load_latest_run(self, context: Context) -> LoadedRun:

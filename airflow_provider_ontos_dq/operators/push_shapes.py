@@ -46,6 +46,7 @@ class OntosPushShapesOperator(SettingsOperator):
         from ..ontos.push import push_shapes
 
         with no_retry_on_bad_input():
+            self._convert_arguments()
             client, paths = OntosHook(self.ontos_conn_id).get_conn(), resolve_paths(self, self.shape_files)
             pushed = push_shapes(client, paths, allow_mistakes=self.allow_mistakes, dry_run=self.validate_only)
         for each in pushed:

@@ -13,12 +13,11 @@ from ..engines import Databricks, Engine, Local
 from ..errors import InputError, OntosDqError
 from ..model.overrides import Override
 from ..model.spec import Policy, Quarantine, Sampling
-from ..tasks.base import PartitionedOperator, copy_for_rendering, no_retry_on_bad_input, resolve_paths, store_connection
+from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection
 from ..tasks.cadence import cadence_warning
 from ..tasks.instances import this_task
 from ..tasks.xcom import RunXCom
-from ..workflow.changes import read_changed_since
-from ..workflow.spec import specify_run
+from ..workflow.options import RunOptions
 from .waiting import WaitingOperator
 
 if TYPE_CHECKING:
@@ -50,22 +49,22 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
         Or maps ``[CONTRACT/]SCHEMA`` to that or to a Delta version. (templated)
     :param as_of: The run's clock. Default: the time at which this task first starts. (templated)
     :param versions: Maps ``[CONTRACT/]SCHEMA`` to the Delta version to check. Default: the newest. (templated)
-    :param policy: What empty data and unchecked constraints mean, and where keys must be unique.
-    :param sampling: How many failing rows the report keeps.
+    :param policy: What empty data and unchecked constraints mean, and where keys must be unique. (templated)
+    :param sampling: How many failing rows the report keeps. (templated)
     :param quarantine: Maps ``[CONTRACT/]SCHEMA`` to the Delta tables that get its failing and passing rows. (templated)
     :param overrides: `Override` objects, or the path of a YAML file that lists them. A relative path is looked for
         beside the DAG's file first. (templated)
     :param results_table: A Delta table or path that gets a row for each check and slice. (templated)
     :param max_active_tables: How many tables the job checks at once. Default: 8 on Databricks, 4 on the local engine.
+        (templated)
     :param wait: Wait for the job. Otherwise return at once, for a `DqxRunSensor` to wait.
     :param deferrable: Wait in the triggerer.
     :param poll_interval: The longest pause between two polls, in seconds.
     """
 
     template_fields: Sequence[str] = (
-        *PartitionedOperator.template_fields,
-        *("plan", "engine", "store", "store_conn_id", "versions", "quarantine", "where", "as_of"),
-        *("changed_since", "overrides", "results_table"),
+        *("plan", "engine", "store", "store_conn_id"),
+        *(name for name in RunOptions.names() if name != "partitioned"),
     )
 
     def __init__(
@@ -84,7 +83,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
         quarantine: Mapping[str, Quarantine] | None = None,
         overrides: Sequence[Override] | str | os.PathLike[str] | XComArg | None = None,
         results_table: str | os.PathLike[str] | None = None,
-        max_active_tables: int | None = None,
+        max_active_tables: int | str | XComArg | None = None,
         wait: bool = True,
         deferrable: bool = conf.getboolean("operators", "default_deferrable", fallback=False),
         poll_interval: float = 10,
@@ -92,7 +91,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
     ) -> None:
         super().__init__(**kwargs)
         self.plan = plan
-        self.engine = copy_for_rendering(engine)
+        self.engine = engine
         self.store = store
         self.store_conn_id = store_conn_id
         self.where = where
@@ -111,6 +110,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
 
     def execute(self, context: Context) -> dict[str, Any]:
         with no_retry_on_bad_input():
+            self._convert_arguments()
             xcom = self._xcom_of_plan(context)
             try:
                 job = self._start(context, xcom)
@@ -163,25 +163,15 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
         from ..tasks.retries import start_or_rejoin
 
         backend = get_backend(self.engine, xcom.store, xcom.store_conn_id)
-        is_file = self.overrides and isinstance(self.overrides, str | os.PathLike)
-        here = this_task(context)
-        spec = specify_run(
+        options, here = self._options(RunOptions), this_task(context)
+        if options.overrides and isinstance(options.overrides, str | os.PathLike):
+            (options.overrides,) = resolve_paths(self, [options.overrides])
+        spec = options.to_spec(
             backend.store.load_plan(xcom.plan),
             backend.route,
-            partitions=self._partitions(context),
-            partitioning=self._partitioning(),
-            versions=self.versions,
-            policy=self.policy,
-            sampling=self.sampling,
-            quarantine=self.quarantine,
-            where=self.where,
-            changed_since=read_changed_since(
-                self.changed_since, task=f"{here.dag_id}/{here.task_id}/{here.map_index}", occasion=here.run_id
-            ),
-            as_of=self.as_of,
-            overrides=resolve_paths(self, self.overrides)[0] if is_file else self.overrides,
-            results_table=self.results_table,
-            max_active_tables=self.max_active_tables,
+            self._partitions(context),
+            task=f"{here.dag_id}/{here.task_id}/{here.map_index}",
+            dag_run=here.run_id,
         )
         only, *others = spec.slices
         if only.period and not others and (warning := cadence_warning(context, only.period)):

@@ -16,6 +16,7 @@ from ..compat import (
     XCom,
 )
 from ..errors import ServiceError
+from ..tasks.base import SettingsOperator
 from ..tasks.instances import is_last_try, pushed_by, this_task
 from ..tasks.xcom import RunXCom
 from .links import REPORT_BUTTON
@@ -38,7 +39,7 @@ class DqxRunLink(BaseOperatorLink):
         return str(XCom.get_value(ti_key=ti_key, key=RUN_PAGE) or "")
 
 
-class WaitingOperator(BaseOperator):
+class WaitingOperator(SettingsOperator):
     """Base class of the tasks that wait for a job: `DqxRunOperator` and `DqxRunSensor`."""
 
     operator_extra_links = (DqxRunLink(), *REPORT_BUTTON)

@@ -3,28 +3,43 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
+import functools
+import operator
 import os
-from collections.abc import Iterator, Sequence
+import typing
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..compat import AirflowFailException, BaseOperator
-from ..engines import Databricks, Engine
+from ..compat import AirflowFailException, BaseOperator, XComArg
+from ..compiler.options import CompileOptions
+from ..engines import Databricks, Engine, Local, SavedJob
 from ..errors import InputError, OntosDqError
-from ..model.spec import Partitioning, Quarantine
-from ..workflow.partitions import listed_partitions, partitions_between, window_between
-from ..workflow.row_choice import valid_partitioning
+from ..model.overrides import Override
+from ..model.spec import Partitioning, Policy, Quarantine, Sampling
+from ..publishing.datahub.options import DataHubOptions
+from ..workflow.conversion import converted
+from ..workflow.options import PartitionOptions, RunOptions
 from .failures import error_kept_in_xcom
-from .partitions import partitions_of_run, window_of_run
+from .partitions import own_partitions
 from .xcom import RunXCom
 
 if TYPE_CHECKING:
-    from ..compat import Context, XComArg
+    from ..compat import Context
 
-T = TypeVar("T")
+Options = TypeVar("Options", bound=PartitionOptions)
+
+_SETTINGS = (
+    *(Databricks, Local, SavedJob, CompileOptions, DataHubOptions),
+    *(Partitioning, Policy, Sampling, Quarantine, Override),
+)
+_READ_ELSEWHERE = {"run", "plan", "notify", *RunOptions.names()} - {"partitioned"}
+"""Arguments that `RunXCom`, `RunOptions` or the task itself reads and refuses."""
 
 
 @contextmanager
@@ -37,19 +52,12 @@ def no_retry_on_bad_input() -> Iterator[None]:
         raise AirflowFailException(str(error)) from error
 
 
-def copy_for_rendering(settings: T) -> T:
-    """Return a copy of a settings object, and of those inside it.
-
-    Airflow renders their templates in place, so an object shared by two tasks or two tries would be rendered twice.
-    """
-    if isinstance(settings, type):
-        raise TypeError(f"{settings.__name__} is the class itself. Write {settings.__name__}(...).")
-    if not (fields := getattr(settings, "template_fields", ())):
-        return settings
-    own = copy.copy(settings)
-    for name in fields:
-        setattr(own, name, copy_for_rendering(getattr(settings, name)))
-    return own
+def parsed_setting(value: Any, hint: Any, name: str) -> Any:
+    """Return an argument that is no template as its type. Raises `ValueError`, so that the DAG does not load."""
+    try:
+        return converted(value, hint, name)
+    except InputError as error:
+        raise ValueError(str(error)) from None
 
 
 def store_connection(store: str, store_conn_id: str | None, engine: Engine | None) -> str | None:
@@ -65,31 +73,84 @@ def as_str_list(value: Any) -> list[str]:
     return [str(item) for item in values]
 
 
-def resolve_paths(task: BaseOperator, paths: Any) -> list[str]:
+def resolve_paths(task: BaseOperator, paths: Sequence[str | os.PathLike[str]]) -> list[str]:
     """Return the paths as strings. A relative path is looked for beside the DAG's file first."""
     resolved = []
-    for name in as_str_list(paths):
+    for name in map(str, paths):
         beside_dag = Path(task.dag.folder, name)
         resolved.append(str(beside_dag) if beside_dag.exists() else name)
     return resolved
 
 
-class SettingsOperator(BaseOperator):
-    """Base class of the tasks whose template fields hold settings objects, such as an engine."""
+@functools.cache
+def _argument_types(cls: type) -> dict[str, Any]:
+    """Return the types of the arguments that the provider's constructors give a class, once XComs are resolved."""
+    hints: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        if base.__module__.startswith(__name__.partition(".")[0] + ".") and "__init__" in vars(base):
+            hints |= typing.get_type_hints(vars(base)["__init__"], localns={"XComArg": XComArg, "Context": Any})
+    return {
+        name: functools.reduce(operator.or_, (each for each in typing.get_args(hint) if each is not XComArg))
+        if XComArg in typing.get_args(hint)
+        else hint
+        for name, hint in hints.items()
+        if name not in {"return", "kwargs", *_READ_ELSEWHERE}
+    }
 
-    def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
-        for name in self.template_fields:
-            setattr(self, name, copy_for_rendering(getattr(self, name)))
-        super().render_template_fields(context, jinja_env)
+
+def _xcoms_in_settings(value: object, is_inside: bool = False) -> Iterator[XComArg]:
+    """Yield the XComs that settings objects hold. Airflow finds only some of them by itself."""
+    if isinstance(value, XComArg) and is_inside:
+        yield value
+    elif isinstance(value, _SETTINGS):
+        yield from _xcoms_in_settings(vars(value), is_inside=True)
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _xcoms_in_settings(item, is_inside)
+
+
+class SettingsOperator(BaseOperator):
+    """Base class of the provider's tasks. It gives each argument the type that the constructor declares.
+
+    An argument that is no template is converted when it is set. The others are once they are rendered.
+    """
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.template_fields:
+            value = self._kept_for_rendering(value)
+        elif hint := _argument_types(type(self)).get(name):
+            value = parsed_setting(value, hint, name)
+        super().__setattr__(name, value)
+
+    def _kept_for_rendering(self, value: Any) -> Any:
+        """Return the task's own copy of a settings object, and wait for the tasks whose XComs are inside one."""
+        if isinstance(value, type) and value in _SETTINGS:
+            raise TypeError(f"{value.__name__} is the class itself. Write {value.__name__}(...).")
+        for xcom in _xcoms_in_settings(value):
+            if (dag := self.get_dag()) and dag.task_dict.get(self.task_id) is self:  # Not the running copy.
+                XComArg.apply_upstream_relationship(self, xcom)
+        return copy.copy(value) if isinstance(value, _SETTINGS) else value
 
     def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
         """Render a value, and leave a path as it is. Airflow 3.0 to 3.2 would call its ``resolve``, as for an XCom.
 
-        The runner's own settings are frozen, so their fields are rendered into a new object.
+        Every field of a settings object is rendered, into a copy. Airflow would change an object that tasks share.
         """
-        if isinstance(content, Partitioning | Quarantine):
-            return type(content)(**super().render_template(vars(content), *args, **kwargs))
-        return content if type(content) is type(Path()) else super().render_template(content, *args, **kwargs)
+        if not isinstance(content, _SETTINGS):
+            return content if type(content) is type(Path()) else super().render_template(content, *args, **kwargs)
+        rendered = copy.copy(content)
+        for field in dataclasses.fields(content):
+            if (given := getattr(content, field.name)) is not None:
+                value = self.render_template(given, *args, **kwargs)
+                # As text, it is the same with and without render_template_as_native_obj.
+                object.__setattr__(rendered, field.name, "None" if value is None else value)
+        return rendered
+
+    def _convert_arguments(self) -> None:
+        """Give the rendered arguments their types. Raises `InputError` for one that cannot have it."""
+        for name, hint in _argument_types(type(self)).items():
+            if name in self.template_fields:
+                setattr(self, name, converted(getattr(self, name), hint, name))
 
 
 class PartitionedOperator(SettingsOperator):
@@ -102,9 +163,9 @@ class PartitionedOperator(SettingsOperator):
         *,
         partitioned: bool = False,
         partition: str | date | Sequence[str | date] | XComArg | None = None,
-        partition_range: tuple[str | date, str | date] | XComArg | None = None,
-        window: bool | tuple[str | datetime, str | datetime] | XComArg | None = None,
-        whole_tables: bool | XComArg = False,
+        partition_range: tuple[str | date, str | date] | str | XComArg | None = None,
+        window: bool | tuple[str | datetime, str | datetime] | str | XComArg | None = None,
+        whole_tables: bool | str | XComArg = False,
         partitioning: Partitioning | XComArg | None = None,
         **kwargs: Any,
     ) -> None:
@@ -115,44 +176,17 @@ class PartitionedOperator(SettingsOperator):
         self.window = None if window is False else window
         self.whole_tables = whole_tables
         self.partitioning = Partitioning() if partitioning is None else partitioning
-        # Decided before rendering: a template or XCom that comes out empty must not mean the whole table.
-        self._whole_table = not partitioned and all(each is None for each in (partition, partition_range, self.window))
+        # Noted before rendering: a template or XCom that comes out empty must not mean the whole table.
+        self._asked = [name for name in ("partition", "partition_range", "window") if getattr(self, name) is not None]
 
-    def _partitioning(self) -> Partitioning:
-        return valid_partitioning(cast("Partitioning", self.partitioning))
+    def _options(self, kind: type[Options]) -> Options:
+        """Return the rendered arguments that are fields of ``kind``."""
+        values: Any = {name: getattr(self, name) for name in kind.names()}
+        return kind(**values | {name: "" for name in self._asked if values[name] is None})
 
     def _partitions(self, context: Context) -> tuple[str, ...]:
         """Return the partitions to check. An empty tuple means whole tables."""
-        partitioning = self._partitioning()
-        asked = {
-            "partition": listed_partitions(self.partition, partitioning),
-            "partition_range": partitions_between(self.partition_range, partitioning),
-            "window": window_of_run(context, partitioning)
-            if self.window is True
-            else window_between(self.window, partitioning),
-        }
-        given = [name for name, partitions in asked.items() if partitions]
-        if len(given) > 1:
-            raise InputError(f"Both {given[0]} and {given[1]} have a value. Give one of them.")
-        if self.window is True and self.partitioned:
-            raise InputError("Both partitioned and window are true. Choose the run's partition or its data interval.")
-        if self.whole_tables is True and (given or self.partitioned):
-            raise InputError("whole_tables is true, and a partition is asked for too. Choose one.")
-        if given or self.whole_tables is True:
-            return asked[given[0]] if given else ()
-        if self.partitioned:
-            return partitions_of_run(context, partitioning)
-        if not self._whole_table:
-            raise InputError(
-                "The partition came out empty, so there is nothing to check. Give it a value, "
-                "or add partitioned=True to fall back on the DAG run's own partition."
-            )
-        if partitioning.size != "day":
-            raise InputError(
-                f"The grain is {partitioning.size}, but no partition is asked for. "
-                "Add partitioned=True, or whole_tables=True to check every row."
-            )
-        return ()
+        return self._options(PartitionOptions).partitions(partial(own_partitions, context))
 
     def _known_partitions(self, context: Context) -> tuple[str, ...]:
         """Return the partitions to check, or none if the arguments are invalid."""

@@ -7,11 +7,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InputError
-from ..model.periods import Period
+from ..model.periods import Grain, Period, periods_named
 from ..model.spec import Partitioning
+from ..workflow.options import PartitionOptions
 from ..workflow.partitions import listed_partitions, window_between
+from .cadence import runs_more_often
 
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)T\d\d:\d\d.*")
+
+
+def own_partitions(context: Mapping[str, Any], options: PartitionOptions) -> tuple[str, ...]:
+    """Return what ``window=True`` or else ``partitioned=True`` stands for in this DAG run."""
+    partitioning = options.partitioning
+    if options.window is True:
+        return window_of_run(context, partitioning)
+    partitions = partitions_of_run(context, partitioning)
+    periods = periods_named(partitions[0], partitioning.timezone) if partitions and not partitioning.grain else ()
+    if any(period.grain is Grain.DAY and runs_more_often(context, period) for period in periods):
+        raise InputError(
+            f"This DAG runs more often than once a day, and partitioned=True would check all of {partitions[0]}, "
+            "so a load that never arrived would pass on that day's earlier rows. Give the grain: "
+            'partitioning=Partitioning(grain="hour") checks the run\'s hour, and grain="day" its day so far. '
+            "Or check its data interval with window=True."
+        )
+    return partitions
 
 
 def partitions_of_run(context: Mapping[str, Any], partitioning: Partitioning) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import logging
 import uuid
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..backends.base import Backend, JobHandle, keeping_the_job
@@ -18,6 +19,7 @@ from ..model.codec import FormatError, digest, dump_document, encode, load_docum
 from ..model.periods import utc_text
 from ..model.spec import RunSpec
 from ..store.layout import task_job_path
+from ..workflow.knowledge import with_stored_knowledge
 from .instances import is_last_try, this_task
 
 if TYPE_CHECKING:
@@ -56,7 +58,8 @@ def start_or_rejoin(backend: Backend, spec: RunSpec, context: Context) -> JobHan
         )
         _save(backend, path, current)  # Before the job: if the reply to submit is lost, the retry has the same key.
     try:
-        job = backend.start(replace(spec, run=current.key, as_of=spec.as_of or current.started))
+        keyed = replace(spec, run=current.key, as_of=spec.as_of or current.started)
+        job = backend.start(keyed, partial(with_stored_knowledge, task=this_task(context)))
     except OntosDqError as error:
         if isinstance(error, InputError) or is_last_try(context):
             _cancel(backend, current)

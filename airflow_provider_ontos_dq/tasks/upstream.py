@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from ..compat import AirflowSkipException, BaseOperator
+from ..compat import AirflowSkipException
 from ..errors import InputError, NotStored
 from ..history.entry import TaskRef
+from .base import SettingsOperator
 from .instances import state_of, this_task
 from .links import report_link
 from .xcom import RunXCom
@@ -71,7 +72,7 @@ def how_to_check_again(task_id: str | None) -> str:
     return f"To check the data again, clear {task_id} with its downstream tasks."
 
 
-class ReportOperator(BaseOperator):
+class ReportOperator(SettingsOperator):
     """Base class of the tasks that act on a report.
 
     :param run: The output of the task that waited for the job: a `DqxRunOperator` or a `DqxRunSensor`. (templated)
@@ -93,6 +94,7 @@ class ReportOperator(BaseOperator):
 
         The tasks' states are checked here, because a trigger rule can start this task after a failure.
         """
+        self._convert_arguments()
         compiled = None
         if self.plan is not None or self._upstream_task_ids["plan"]:
             compiled = self._read_successful_xcom(context, "plan")

@@ -19,7 +19,8 @@ T = TypeVar("T")
 _LEAST_WAIT = 10
 """Seconds before the trigger may fire, unless ``poll_interval`` is shorter.
 
-Airflow's scheduler fails a task that is queued again before it has seen the end of the process that deferred it.
+Airflow's scheduler can take the end of the process that deferred a task for the end of the resumed one, and fail the
+task (apache/airflow 66374, 67287 and 72716). The wait makes that rare, but only a retry recovers from it.
 """
 
 

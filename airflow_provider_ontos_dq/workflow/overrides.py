@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from ..documents import read_document
 from ..errors import InputError
 from ..model.overrides import Override
+from .conversion import holds_template
 
 MAX_OVERRIDES = 1000
 _KEYS = [field.name for field in dataclasses.fields(Override)]
@@ -18,8 +19,6 @@ def overrides_of(given: object) -> tuple[Override, ...]:
     """Return the overrides of an ``overrides`` argument: a file's path, or a list of `Override` objects or mappings."""
     if isinstance(given, str | os.PathLike):
         return _read(os.fspath(given))
-    if isinstance(given, Override):
-        return (given,)
     return _listed("overrides", () if given is None else given)
 
 
@@ -41,15 +40,20 @@ def _listed(source: str, entries: object) -> tuple[Override, ...]:
 
 
 def _override(source: str, number: int, entry: object) -> Override:
-    if isinstance(entry, Override):
-        return entry
+    if isinstance(entry, Override):  # Its templates are rendered by now, so it is validated again.
+        entry = {key: value for key, value in vars(entry).items() if value is not None}
     place = f"{source}, line {entry.line}" if hasattr(entry, "line") else f"{source}, entry {number}"
     if not isinstance(entry, Mapping):
         raise InputError(f"{place}: {entry!r} is not an override. Give it check, reason, and severity or tolerance.")
     for key, value in entry.items():
         if key not in _KEYS:
             raise InputError(f"{place}: an override has no key {key!r}. Choose from {', '.join(_KEYS)}.")
-        if value is None:  # A blank until or environment would widen the override.
+        if key != "reason" and holds_template(value):
+            raise InputError(
+                f"{place}: {key} is {value!r}, a template that nothing renders. Give its value, or write the override "
+                "in the DAG as Override(...)."
+            )
+        if value in (None, "None"):  # A blank until or environment would widen the override.
             raise InputError(f"{place}: {key} has no value. Give one, or remove the key.")
     if missing := [key for key in ("check", "reason") if key not in entry]:
         raise InputError(f"{place}: the override has no {missing[0]}. Add one.")

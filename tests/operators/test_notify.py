@@ -7,6 +7,7 @@ import yaml
 from airflow.providers.slack.notifications.slack import SlackNotifier
 from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 
+from airflow_provider_ontos_dq import Partitioning
 from tests.doubles.messaging import mails, slack
 from tests.world import BAD_DAY, GOOD_DAY, SALES
 
@@ -32,7 +33,7 @@ def test_an_alert_names_checks_counts_owners_and_the_report_but_no_row(world, sl
     odd = "<!channel> {{ 7 * 7 }} <script>"
     world.findings = {odd: "failed"}
     choice = {"contract_files": [tmp_path / "owned.yaml"], "partition": "{% raw %}" + odd + "{% endraw %}"}
-    run = world.run(files=True, notify=[to_slack(), mail], **choice)
+    run = world.run(files=True, notify=[to_slack(), mail], partitioning=Partitioning(("tier",)), **choice)
 
     (failed,) = [check for check in world.report(run).results[0].checks if check.samples]
     ((text,), (message,)) = slack, mails

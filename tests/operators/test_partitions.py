@@ -38,7 +38,10 @@ def checked(world):
 
 @pytest.mark.parametrize(("schedule", "day", "fields", "expected"), KINDS.values(), ids=KINDS)
 def test_a_run_checks_its_own_partition(world, schedule, day, fields, expected):
-    dag = world.gated(files=True, dag=new_dag(schedule=schedule, start_date=at("2026-01-01")))
+    partitioning = Partitioning(columns=("tier",) if expected == "emea" else ())
+    dag = world.gated(
+        files=True, dag=new_dag(schedule=schedule, start_date=at("2026-01-01")), partitioning=partitioning
+    )
     run = world.airflow.run(dag, day, **fields)
     assert checked(world) == [(expected,)]
     assert run.xcom("dq.gate") == [expected]
