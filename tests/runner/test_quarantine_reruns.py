@@ -240,3 +240,13 @@ def test_a_time_of_day_is_text_only_where_the_table_lacks_the_type():
     schema = T.StructType().add("At", T.TimeType()).add("all", T.ArrayType(T.TimeType())).add("ts", T.TimestampType())
     assert time_columns(schema) == {"at", "all"}
     assert delta_schema(schema, keep_time={"at"}).simpleString() == "struct<At:time(6),all:array<string>,ts:timestamp>"
+
+
+def test_a_row_is_followed_to_its_new_segment_by_its_primary_key(t):
+    columns = "{name: day, partitioned: true}, {name: id, primaryKey: true}, {name: x}"
+    t.plan, split = t.checker.plan(f"- {{name: t, properties: [{columns}]}}"), Partitioning(split_by=["r"])
+    t.holds((1, 1), (1, 2), (1, 3), id=[1, 2, 3], r=["a", "b", "typo"])
+    t.check(1, partitioning=split)
+    t.holds((1, 1), (1, 33), (1, 4), id=[1, 3, 4], r=["a", "a", "a"])
+    t.check(1, partitioning=split)
+    assert t.stored == [1, 2, 4, 33]

@@ -45,7 +45,7 @@ class LocalTarget(Target):
 
     def commits(self) -> Iterator[Commit]:
         files = (file for file in Path(self.place).glob("_delta_log/*.json") if file.stem.isdecimal())
-        for file in sorted(files, reverse=True):
+        for file in sorted(files, key=str, reverse=True):
             actions = [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
             info: dict[str, Any] = next((action["commitInfo"] for action in actions if "commitInfo" in action), {})
             yield Commit(int(file.stem), info.get("timestamp", 0) / 1000, info, any("add" in each for each in actions))
