@@ -12,7 +12,6 @@ from .changes import LAST_GOOD, ChangedSince
 from .codec import digest
 from .files import MARKS
 from .journal import Files, Journal, prefix_of
-from .journal import MountedFiles as MountedFiles
 from .plan import Plan, TablePlan
 from .report import Report
 from .spec import RunSpec
