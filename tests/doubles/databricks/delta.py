@@ -320,13 +320,6 @@ class Catalog:
             raise refusal("DELTA_ONLY_OPERATION", f"{statement} is only supported for Delta tables.")
         return log
 
-    def describe(self, spark, name):
-        labels = ["", "# Detailed Table Information", "Catalog"]
-        if not self.detail(name, "by_attribute"):  # Only a policy that is set on the table itself is listed.
-            labels += ["Row Filter"] if self.detail(name, "row_filter") else []
-            labels += ["", "# Column Masks"] if self.detail(name, "masks") else []
-        return spark.sql(f"SELECT explode(array({', '.join(map(repr, labels))})) AS col_name")
-
 
 def install(catalog, driver_disk):
     """Serve Delta and the catalog. Spark resolves a path against DBFS, so it finds nothing under ``driver_disk``."""
@@ -399,8 +392,6 @@ def _serve_statements(catalog):
             key, value = sql(spark, f"SELECT {found[2]}, {found[3]}").collect()[0]
             catalog.log(found[1], text).set_properties({key: value})
             return spark.range(0)
-        if found := re.fullmatch(r"DESCRIBE TABLE EXTENDED (.*)", text):
-            return catalog.describe(spark, found[1])
         if found := re.fullmatch(r"(?:UPDATE|DELETE FROM) (.*?)(?: SET (\w+) = (.*))? WHERE (.*)", text):
             catalog.log(found[1], text).edit(spark, found[4], {found[2]: found[3]} if found[2] else {})
             return spark.range(0)
