@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from ..model.errors import BrokenCheck
 from ..model.plan import TablePlan
 from ..model.slicing import Slice
+from ..model.spec import EngineKind
 from ..model.sqltypes import quote
 from ..sql import text as sql
 from ..sql.helpers import Duplicates, Helper, Lookup, merged
@@ -127,7 +128,7 @@ class CheckedRows:
         counted = counted.selectExpr(PART, *names, "dq_rows", f"{in_partition} AS dq_in_partition")
         recurs, across = ["dq_in_partition > 1"], sql.FALSE
         if self._may_span_partitions(helper):
-            everywhere = _rows_by_key(self.in_all_partitions.selectExpr(*columns), names).where("dq_rows > 1")
+            everywhere = self._rows_by_key_in_table(columns, names).where("dq_rows > 1")
             counted = _beside(counted, everywhere, names, "dq_in_table")
             across = sql.otherwise("dq_in_table > dq_in_partition", False)
         if helper.elsewhere:
@@ -140,6 +141,12 @@ class CheckedRows:
         return counted.where(sql.any_of([*recurs, across])).selectExpr(
             PART, *names, "dq_rows", f"{across} AS dq_across"
         )
+
+    def _rows_by_key_in_table(self, columns: Sequence[str], names: Sequence[str]) -> DataFrame:
+        keys = self.in_all_partitions.selectExpr(*columns)
+        if self.tables.spec.route is EngineKind.LOCAL:  # Sail skips files by a plain key, and knows no declared ones.
+            return keys.groupBy(*names).agg(F.expr("count(*) AS dq_rows"))
+        return _rows_by_key(keys, names)
 
     def _may_span_partitions(self, helper: Duplicates) -> bool:
         """Return True if a key must be sought in other partitions. One that holds the partition columns is in none."""

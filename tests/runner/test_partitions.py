@@ -6,6 +6,7 @@ import pytest
 from deltalake import write_deltalake
 
 from airflow_provider_ontos_dq.cli import main
+from airflow_provider_ontos_dq.model.changes import ChangedSince
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy
 from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 from tests.checking import by_name
@@ -284,3 +285,15 @@ def test_a_delta_table_whose_data_file_is_gone_is_broken(checker, tmp_path, part
     assert checker.run(plan, {"t": tmp_path / "t"}, partitions=partitions).verdict == "passed"
     next(tmp_path.glob("t/*/*.parquet")).unlink()
     assert checker.run(plan, {"t": tmp_path / "t"}, partitions=partitions).verdict == "broken"
+
+
+def test_a_changed_row_fails_if_an_unchanged_one_of_another_day_has_its_key(checker, tmp_path):
+    path, feed = tmp_path / "t", {"delta.enableChangeDataFeed": "true"}
+    write_deltalake(path, pa.table({"p": ["a", None], "v": [1, 2]}), configuration=feed)
+    write_deltalake(path, pa.table({"p": ["b"], "v": [1]}), mode="append")
+    (result,) = checker.run(
+        checker.plan(BY_DAY), {"t": path}, partitions=("b",), changed_since=ChangedSince({"t": 0})
+    ).results
+    checks = by_name(result)
+    assert (result.verdict, result.changes.full_check) == ("failed", None)
+    assert (checks["t.v.unique"].violations, checks["t.inPartition"].violations) == (1, 1)

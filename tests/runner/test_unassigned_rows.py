@@ -136,4 +136,4 @@ def test_every_output_has_the_warning(checker, capsys):
     assert "t.inPartition" in capsys.readouterr().out
     assert "01/03/2026" in next(folder.rglob("report.html")).read_text()
     rows = DeltaTable(folder / "results").to_pyarrow_table().to_pylist()
-    assert [row["violations"] for row in rows if row["check_name"] == "t.inPartition"] == [2]
+    assert [row["failing_rows"] for row in rows if row["check_name"] == "t.inPartition"] == [2]

@@ -183,3 +183,8 @@ def test_a_long_chain_runs_or_is_refused_with_the_limit(checker, kind, terms, st
     check, _ = run(checker, rule if kind == "query" else expression(chain))
     assert check.status == status, check.detail
     assert ("limit of 2,000" in check.detail) == (status == "broken")
+
+
+def test_a_long_sum_is_refused_with_the_limit(checker):
+    check, _ = run(checker, expression(" + ".join(["id"] * 1000) + " > 0"))
+    assert (check.status, "250 arithmetic" in check.detail) == ("broken", True)

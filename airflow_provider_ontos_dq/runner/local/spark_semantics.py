@@ -30,6 +30,8 @@ _EXTRA_PLACES = 4
 _MOST_TOKENS_AROUND = 16
 MAX_DEPTH = 2000
 """Of a query's tree. The stack that `sail_session` gives Sail holds more."""
+MAX_ARITHMETIC = 250
+"""Each such operator may be wrapped in several casts."""
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,15 @@ def query_as_on_spark(text: str, tables: Mapping[str, SqlType]) -> str:
 
 
 def _refuse_too_deep(tree: exp.Expr) -> None:
-    level = [tree]
-    for _ in range(MAX_DEPTH):
-        if not (level := [child for node in level for child in node.iter_expressions()]):
-            return
-    raise BrokenCheck(
-        f"The SQL chains or nests more than the local engine's limit of {MAX_DEPTH:,} operators. "
-        "Write IN (...) in place of many ORs, or split the rule."
-    )
+    waiting = [(tree, 0, 0)]
+    while waiting:
+        node, depth, arithmetic = waiting.pop()
+        if depth > MAX_DEPTH or arithmetic > MAX_ARITHMETIC:
+            raise BrokenCheck(
+                f"The SQL chains more than the local engine's limit of {MAX_DEPTH:,} operators, or {MAX_ARITHMETIC} "
+                "arithmetic ones. Write IN (...) in place of many ORs, or group the terms in parentheses."
+            )
+        waiting += ((each, depth + 1, arithmetic + isinstance(node, _ARITHMETIC)) for each in node.iter_expressions())
 
 
 def _wraps(node: exp.Expr, types: NumberTypes) -> Iterator[_Wrap]:
