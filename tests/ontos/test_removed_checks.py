@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 from datetime import date, datetime, timezone
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -265,6 +266,19 @@ def test_a_usual_run_reads_no_plan_and_no_entry(gate):
     spec = RunSpec("", "", EngineKind.LOCAL)
     assert with_removed_checks(spec, gate.plan, Counting(gate.store.root), TaskRef("daily", "next", "run")) == spec
     assert calls == {"history": 3, "summaries": 4}
+
+
+@pytest.mark.parametrize("root", sorted(Path(__file__).parents[1].glob("compatibility/releases/*/store")))
+def test_a_failure_that_a_release_recorded_counts(root):
+    store, task = FolderStore(root), TaskRef("upgrade_daily", "next", "dq.run")
+    (failed,) = [entry for entry in History(store).entries([task.dag_id]) if entry.verdict == "failed"]
+    plan, spec = store.load_plan(failed.plan), RunSpec("", "", EngineKind.LOCAL)
+    assert with_removed_checks(spec, plan, store, task) == spec
+    (table,) = plan.tables
+    own_rules = tuple(check for check in table.checks if check.sources and check.sources[-1].pointer is not None)
+    unassigned = replace(plan, tables=(replace(table, classes=(), checks=own_rules),))
+    found = with_removed_checks(spec, unassigned, store, task)
+    assert [entry.check for entry in found.unchecked] == ["customers.email.pattern"]
 
 
 def test_on_the_command_line(gate, ontos, tmp_path, monkeypatch, capsys):

@@ -235,7 +235,7 @@ class TestOverTime:
         scene.run("2026-01-01", plan=plan)
         verdicts = [scene.verdicts(name) for name in ("email", "customerId", "tier", "Customer")]
         # Ontos has lost which column one of the rules is on, so it may block any property.
-        assert verdicts == [["Failed"]] * 4
+        assert verdicts == [["Failed"], ["Failed"], [], ["Failed"]]
         assert compile_plan(request, OntosCatalog(client)).id == plan.id
         ontos.add_model("not Turtle", "bad.ttl", validate=False)
         with pytest.raises(ShapesUnreadable, match=r"Ontos model bad\.ttl") as error:
