@@ -9,6 +9,8 @@ from .errors import InputError
 from .model.files import decode_text
 
 MAX_BYTES = 32 * 1024 * 1024
+MAX_SHAPES_BYTES = 256 * 1024 * 1024
+"""A file of shapes may hold a vocabulary of a million members."""
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,15 @@ class Document:
     """True if it may hold no statements, as a collection that was just created in Ontos does."""
 
 
-def read_document(path: str | Path) -> Document:
+def read_document(path: str | Path, limit: int = MAX_BYTES) -> Document:
     """Return a file's text. Raises `InputError` if it cannot be read, is too large or is not text."""
     try:
         with Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB. Split it into several files.")
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit >> 20} MB. Split it into several files.")
     try:
         return Document(str(path), decode_text(data))
     except UnicodeDecodeError as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ..documents import read_document
+from ..documents import MAX_SHAPES_BYTES, read_document
 from ..errors import InputError, ShapesUnreadable
 from ..model import constraints as c
 from ..model.plan import Check, ContractInfo, Dimension, Note, Plan, Severity, TablePlan, Unchecked
@@ -44,7 +44,7 @@ def compile_plan(request: CompileRequest, catalog: Catalog | None = None) -> Pla
     """Return the plan. Raises `InputError`, or `ShapesUnreadable` if the shapes are at fault and the tables known."""
     selection = Selection(request, catalog)
     try:
-        documents = [read_document(path) for path in request.shape_files] + (
+        documents = [read_document(path, MAX_SHAPES_BYTES) for path in request.shape_files] + (
             catalog.shape_documents() if catalog else []
         )
         ontology = read_ontology(documents, request.language)

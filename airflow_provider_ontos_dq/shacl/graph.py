@@ -12,7 +12,7 @@ from ..errors import InputError, InvalidShape
 from ..model.codec import digest
 from .syntax import parse_triples
 
-MAX_LIST_LENGTH = 20_000
+MAX_LIST_LENGTH = 1_000_000
 
 PREFIXES = {
     "sh": "http://www.w3.org/ns/shacl#",

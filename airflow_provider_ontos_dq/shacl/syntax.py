@@ -20,7 +20,7 @@ from rdflib.plugins.parsers.notation3 import BadSyntax
 from rdflib.store import Store
 from rdflib.term import Identifier
 
-from ..documents import MAX_BYTES, Document
+from ..documents import MAX_BYTES, MAX_SHAPES_BYTES, Document
 from ..errors import InputError
 
 MAX_ENTITY_LENGTH = 2000
@@ -80,8 +80,8 @@ def syntax_of(text: str) -> tuple[str, str]:
 
 def parse_triples(document: Document) -> list[Triple]:
     text = document.text.removeprefix("\ufeff")
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{document.name} is larger than the limit of {MAX_BYTES >> 20} MB. Split it.")
+    if len(text) > MAX_SHAPES_BYTES:
+        raise InputError(f"{document.name} is larger than the limit of {MAX_SHAPES_BYTES >> 20} MB. Split it.")
     syntax, label = syntax_of(text)
     sink = _Sink()
     try:

@@ -12,6 +12,7 @@ from fractions import Fraction
 
 from ..model.constraints import Kind, Op, Term
 from ..model.sqltypes import FLOATING, INTEGER_BITS, SqlType
+from . import long_lists
 from . import text as sql
 from .context import Node
 from .forms import MOMENTS, Operand, as_kind, as_moment, identity, lexical
@@ -134,15 +135,24 @@ def _is_in(value: str, options: list[str]) -> str:
     return f"{value} IN ({', '.join(options)})" if options else sql.FALSE
 
 
-def one_of(node: Node, terms: Iterable[Term]) -> str:
+def one_of(node: Node, terms: Iterable[Term], on_spark: bool = False) -> str:
+    """Return the condition that a value is one of the terms. Sail takes an ``IN`` of any length, and Spark does not."""
     if node.type.name == "struct":
         return sql.FALSE
-    return sql.any_of(_one_of_kind(node, kind, group) for kind, group in by_kind(terms).items())
+    return sql.any_of(
+        _one_of_kind(node, kind, group, is_long=on_spark and len(group) > long_lists.LONGEST_IN)
+        for kind, group in by_kind(terms).items()
+    )
 
 
-def _one_of_kind(node: Node, kind: Kind, terms: list[Term]) -> str:
+def _one_of_kind(node: Node, kind: Kind, terms: list[Term], is_long: bool) -> str:
     if kind is Kind.CODE and node.type.kind is Kind.NUMBER:
         kind, terms = Kind.NUMBER, [Term(Kind.NUMBER, term.text) for term in terms if _NUMERAL.fullmatch(term.text)]
+    if is_long and (kind is Kind.CODE or kind is node.type.kind is Kind.STRING):
+        return long_lists.is_among(lexical(node), [term.text for term in terms])
+    is_whole = is_exact(node.type) and not node.type.scale
+    if is_long and kind is Kind.NUMBER and is_whole and (numerals := literals(terms, node.type)):
+        return long_lists.is_among(f"CAST({node.sql} AS STRING)", [each.removesuffix("BD") for each in numerals])
     if kind is Kind.CODE:
         return _is_in(lexical(node), literals(terms, node.type))
     value = as_kind(node, kind)

@@ -115,7 +115,7 @@ def _pattern(test: c.Pattern, node: Node, context: SqlContext) -> str:
 
 @holds.register
 def _one_of(test: c.OneOf, node: Node, context: SqlContext) -> str:
-    found = compare.one_of(node, test.terms)
+    found = compare.one_of(node, test.terms, on_spark=context.target.java)
     if found == sql.FALSE:
         context.notes[f"No {node.type.name} is among the listed values."] = None
     return found

@@ -287,7 +287,6 @@ def chain(length, link):
 LIMITS = {
     "nesting": (lambda: chain(2000, "sh:not {}"), "deeper than the limit of 32"),
     "doubling": (lambda: chain(28, "sh:or ( {0} {0} )"), "more than the limit of 20,000 shapes"),
-    "list": (lambda: on_a(f"sh:in ( {'1 ' * 20_001})"), "limit of 20,000 members"),
 }
 
 

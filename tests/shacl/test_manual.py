@@ -29,7 +29,7 @@ def test_the_table_of_constraints_is_the_compiler_s():
 @pytest.mark.parametrize(
     "row",
     [
-        f"| A file | {documents.MAX_BYTES >> 20} MB |",
+        f"| A file | {documents.MAX_SHAPES_BYTES >> 20} MB |",
         f"| An XML entity, expanded | {syntax.MAX_ENTITY_LENGTH:,} characters |",
         f"| A list | {graph.MAX_LIST_LENGTH:,} members |",
         f"| Shapes within shapes | {conformance.MAX_SHAPE_NESTING} levels |",

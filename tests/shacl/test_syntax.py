@@ -5,7 +5,7 @@ from rdflib import Graph
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.documents import MAX_BYTES, Document
+from airflow_provider_ontos_dq.documents import MAX_SHAPES_BYTES, Document
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.shacl.syntax import parse_triples
 from tests.proof.project import EX, PREFIXES, compile_shapes, schema, write_contract
@@ -101,7 +101,7 @@ REFUSED = {
     "declared backwards": (lambda: with_entities("".join(DOUBLING[::-1]), "&e40;"), "expands past the limit"),
     "one entity often": (lambda: with_entities(f'<!ENTITY e "{"a" * 1999}">', "&e;" * 20_000), "expand past the limit"),
     "external entity": (lambda: with_entities('<!ENTITY e SYSTEM "absent.txt">', "&e;"), "is external"),
-    "size": (lambda: " " * (MAX_BYTES + 1), "larger than the limit of 32 MB"),
+    "size": (lambda: " " * (MAX_SHAPES_BYTES + 1), "larger than the limit of 256 MB"),
     "nested Turtle": (lambda: "[ <urn:a> " * 5000 + "1" + " ]" * 5000 + " .", "nests too deeply"),
     "nested JSON": (lambda: '{"urn:a": ' * 5000 + "1" + "}" * 5000, "nests too deeply"),
 }
