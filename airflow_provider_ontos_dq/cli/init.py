@@ -111,11 +111,11 @@ def _namespace(options: argparse.Namespace, name: str) -> str:
 
 
 def _ontology(options: argparse.Namespace) -> Ontology | None:
-    from ..documents import read_document
+    from ..documents import MAX_SHAPES_BYTES, read_document
     from ..drafting.ontology import Ontology
     from ..ontos.shapes import shape_documents
 
-    documents = [read_document(path) for path in options.shapes]
+    documents = [read_document(path, MAX_SHAPES_BYTES) for path in options.shapes]
     if client := ontos_client(options):
         with client:
             documents += shape_documents(client)

@@ -27,7 +27,7 @@ class CompileOptions:
     :param language: The preferred language of messages and labels.
     :param iri_match: What a column holds where a shape names an IRI: ``iri``, ``local-name``, ``notation``, ``label``.
     :param allow_unreached: A selected contract that no shape reaches is not broken.
-    :param allow_partial: A required property with no column is unchecked, not broken.
+    :param allow_partial: A constraint that needs a property with no column only warns.
     :param allow_extra_columns: A table may have columns that its contract does not declare.
     :param attach_property_shapes: A property shape that has no target, and that no other shape uses, applies to every
         column assigned to its path.

@@ -12,7 +12,10 @@ _STANDARD = re.compile(r"https?://(www\.w3\.org|purl\.org/dc|xmlns\.com|datashap
 
 
 def missing_imports(graph: Graph) -> dict[str, tuple[str, ...]]:
-    """Return, for each document, what it imports directly or indirectly and was not given."""
+    """Return, for each document, what it imports directly or indirectly and was not given.
+
+    A document also gets what its importers lack, since a file that only gathers others has no shape to report that.
+    """
     named = [(node, node) for node, kind in graph.pairs("rdf:type") if short(kind) == "owl:Ontology"]
     homes = {str(name).rstrip("/#"): graph.origins[node] for node, name in (*named, *graph.pairs("owl:versionIRI"))}
     imports = defaultdict(set)
@@ -20,7 +23,7 @@ def missing_imports(graph: Graph) -> dict[str, tuple[str, ...]]:
         if not _STANDARD.match(imported):
             for document in graph.origins[node]:
                 imports[document].add(str(imported))
-    missing = {}
+    missing: dict[str, set[str]] = defaultdict(set)
     for document in imports:
         seen: set[str] = set()
         waiting = [document]
@@ -28,5 +31,7 @@ def missing_imports(graph: Graph) -> dict[str, tuple[str, ...]]:
             new = imports.get(waiting.pop(), set()) - seen
             seen |= new
             waiting += [home for name in new for home in homes.get(name.rstrip("/#"), ())]
-        missing[document] = tuple(sorted(name for name in seen if name.rstrip("/#") not in homes))
-    return missing
+        absent = {name for name in seen if name.rstrip("/#") not in homes}
+        for each in (document, *(home for name in seen for home in homes.get(name.rstrip("/#"), ()))):
+            missing[each] |= absent
+    return {document: tuple(sorted(names)) for document, names in missing.items()}

@@ -190,6 +190,7 @@ def test_a_model_given_twice_is_one_model(compiled):
         (["<urn:c> a owl:Ontology ; owl:versionIRI <urn:b> ; owl:imports <urn:a> ."], []),
         (["<urn:b> a owl:Ontology ; owl:imports <urn:c> ."], ["urn:c"]),
         ([], ["urn:b"]),
+        (["<urn:b> a owl:Ontology .", "<urn:all> owl:imports <urn:a> , <urn:c> ."], ["urn:c"]),
     ],
 )
 def test_imports_resolve_among_the_given_files(compiled, others, missing):

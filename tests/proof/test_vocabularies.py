@@ -30,7 +30,8 @@ def shapes(size):
     :S sh:targetClass :Thing ; sh:sparql :Known ;
         sh:property [ sh:path :code ; dq:inScheme :Codes ] , [ sh:path :number ; dq:inScheme :Codes ] ,
             [ sh:path :codes ; sh:class :Code ] , [ sh:path :listed ; sh:in ( {listed} ) ] .
-    :Known sh:select "PREFIX : <{EX}> SELECT $this {{ $this :code ?c FILTER NOT EXISTS {{ ?c skos:inScheme :Codes }} }}" .
+    :Known sh:select
+        "PREFIX : <{EX}> SELECT $this {{ $this :code ?c FILTER NOT EXISTS {{ ?c skos:inScheme :Codes }} }}" .
     {"".join(f":{number} a :Code ; skos:inScheme :Codes . " for number in range(size))}"""
 
 

@@ -47,7 +47,7 @@ class Lookalikes:
         """Returns the lookalikes among the columns of a row or struct, by the property that they look like."""
 
     def _find(self, holder: Focus) -> Mapping[str, Lookalike]:
-        found = {}
+        found: dict[str, Lookalike] = {}
         for column in holder.fields:
             if self._named.isdisjoint(column.iris):
                 names = (column.path[-1], column.element.name, *map(local_name, column.iris))
