@@ -202,6 +202,8 @@ UNCHECKED = {
 def compile_examples(folder, shapes):
     schemas = [schema(name, CLASSES[name], columns, key="id", assigned={"id": []}) for name, columns in COLUMNS.items()]
     schemas[2]["properties"][2]["relationships"] = [{"to": "customers.id"}]
+    for each in schemas:  # The ids in the samples tell which rows fail.
+        each["properties"][0]["classification"] = "public"
     return compile_shapes(folder, ONTOLOGY + shapes, schemas, iri_match="local-name")
 
 
