@@ -74,9 +74,8 @@ def trials(places: Places) -> list[Trial]:
     chosen += [_collations(places), _days(places), _versions(places), _changed_rows(places, FoundBy.CHANGE_FEED)]
     if places.route is EngineKind.DATABRICKS:
         chosen += [_changed_rows(places, FoundBy.ROW_TRACKING)]
-        chosen += [_relied_key(places)] if places.has_schema else []
     if places.has_schema:
-        chosen += [_quarantine(places)]
+        chosen += [_quarantine(places), _relied_key(places)]
     return chosen
 
 
@@ -143,13 +142,14 @@ def _changed_rows(places: Places, found_by: FoundBy) -> Trial:
 
 
 def _relied_key(places: Places) -> Trial:
-    """Return a table in which two rows share a key that is marked RELY, so that the optimiser takes it to be unique."""
-    fixture = Fixture(places.in_schema("relied_key"), (_loads(_TWO_DAYS[:3], [7, 7, 8]),), relied_key="amount")
+    """Return a table in which two rows share a key. In a catalog it is marked RELY, so the optimiser may trust it."""
+    key = "amount" if places.route is EngineKind.DATABRICKS else ""
+    fixture = Fixture(places.in_schema("relied_key"), (_loads(_TWO_DAYS[:3], [7, 7, 8]),), relied_key=key)
     query = "SELECT count(*) FROM (SELECT DISTINCT amount FROM {object})"
     rules = [{"id": _QUERY, "type": "sql", "query": query, "mustBe": 2}]
     scenario = _scenario("declared keys", places, fixture, _LOAD_TYPES, {"amount": "dq:unique true"}, rules)
     cases = [
-        Case("rows that share a key marked RELY fail", _failures(2, ["r0", "r1"]), _shared_keys_of),
+        Case("rows that share a declared key fail", _failures(2, ["r0", "r1"]), _shared_keys_of),
         Case("a SQL rule's DISTINCT sees them", "2 values", _distinct_keys_of),
     ]
     return Trial(scenario, cases)

@@ -72,12 +72,15 @@ def is_sensitive_tag(tag: str) -> bool:
     return bool(_TAG.search(name)) and not _DENIED.search(name)
 
 
-def by_name(table: str, path: Sequence[str], is_text: bool) -> str:
-    """Return why a column's name marks it as sensitive, or an empty string. A struct's name marks its fields."""
+def by_name(table: str, path: Sequence[str], is_text: bool, is_key: bool = False) -> str:
+    """Return why a column's name marks it as sensitive, or an empty string. A struct's name marks its fields.
+
+    Text in a column such as ``customer`` is taken for a person's name, unless it is known to be a key.
+    """
     owner = path[-2] if len(path) > 1 else table
     is_persons_name = unprefixed(path[-1]) == "name" and not _THINGS.search(entity(owner))
     if any(_NAMED.search(_ABOUT_ONE.sub("", snake(name))) for name in path) or (
-        is_text and (is_persons_name or _NAMES_A_PERSON.search(snake(path[-1])))
+        is_text and (is_persons_name or (not is_key and _NAMES_A_PERSON.search(snake(path[-1]))))
     ):
         return "its name suggests personal data or a secret"
     return ""

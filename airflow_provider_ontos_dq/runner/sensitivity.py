@@ -154,4 +154,5 @@ class Sensitivity:
             stored = parse_type(declared.logical or declared.type or "string")
         names = [path, *([declared.name.split(".")] if declared else [])]
         schema = self._tables.plans[place.table].schema
-        return any(guess.by_name(schema, each, stored.innermost in (STRING, UNKNOWN)) for each in names)
+        is_text, is_key = stored.innermost in (STRING, UNKNOWN), place in self._shared.get(place.table, {})
+        return any(guess.by_name(schema, each, is_text, is_key) for each in names)

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from airflow_provider_ontos_dq.cli import main
 from airflow_provider_ontos_dq.model.sensitivity import by_name, is_sensitive_tag
 from airflow_provider_ontos_dq.model.spec import Partitioning, Sampling
 from airflow_provider_ontos_dq.sql.result_names import result_names
@@ -77,6 +78,17 @@ def test_the_ends_of_a_foreign_key_are_masked_alike(checker, classified):
     assert [result.verdict for result in report.results] == ["failed"] * 3
     assert "s3cret" not in report.to_json()
     assert shown(report, "cards.v.maxLength") == [{"v": "long"}]
+
+
+def test_a_reference_to_a_person_is_only_as_sensitive_as_the_key(checker):
+    plan = checker.plan("""
+        - name: t
+          properties: [{name: customer, relationships: [{to: p.id}]}, {name: agent, relationships: [{to: p.login}]}]
+        - {name: p, properties: [{name: id}, {name: login, required: true}]}
+    """)
+    report = checker.run(plan, {"t": {"customer": ["c2"], "agent": ["bo"]}, "p": {"id": ["c1"], "login": ["ann"]}})
+    values = [sample["values"] for check in report.results[0].checks for sample in check.samples]
+    assert sorted(values, key=str) == [{"agent": "***"}, {"customer": "c2"}]
 
 
 def test_a_key_of_several_columns_is_masked_part_by_part(checker):
@@ -235,3 +247,26 @@ def test_the_guess_tells_a_value_from_a_fact_about_it():
 def test_a_tag_is_read_with_its_value():
     tags = ["class.email_address=", "PII", "sensitivity=restricted", "pii=false", "no_pii", "domain=sales", "tier=1"]
     assert [tag for tag in tags if is_sensitive_tag(tag)] == tags[:3]
+
+
+def test_no_secret_is_in_the_store_the_output_or_junit(checker, capfd):
+    checker.plan(f"""
+        - name: t
+          properties:
+          - {{name: ssn, primaryKey: true, tags: [PII]}}
+          - {{name: day, logicalType: date, partitioned: true, required: true}}
+          - {{name: password, {SHORT}}}
+          - {{name: v, classification: restricted, quality: [{RULE("{anomaly: mean}")}]}}
+          quality: [{QUERY("SELECT max(v) FROM t")}]
+    """)
+    rows = {"ssn": ["s3cret-1", "s3cret-2"], "day": ["2026-03-01", None], "password": ["s3cret"] * 2, "v": PAY["v"]}
+    pq.write_table(pa.table(rows), checker.folder / "t.parquet")
+    out = checker.folder / "out"
+    arguments = ["check", "--contract", checker.folder / "shop.yaml", "--table", f"t={checker.folder / 't.parquet'}"]
+    arguments += ["--store", out, "--junit", out / "junit.xml"]
+    assert [main(list(map(str, arguments + more))) for more in ([], [], ["--partition", "2026-03-01"])] == [1] * 3
+    written = [path for path in out.rglob("*") if path.is_file()]
+    assert {"report.json", "junit.xml"} <= {path.name for path in written}
+    assert any("baselines" in path.parts for path in written)
+    everything = "".join([*capfd.readouterr(), *(path.read_text(errors="ignore") for path in written)])
+    assert not [trace for trace in ("s3cret", "987654.2", "987,654") if trace in everything]
