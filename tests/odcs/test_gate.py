@@ -29,7 +29,7 @@ def table(declaration):
         ("quality: [{rule: nullCheck}]", "t.v.quality"),
         ("quality: [{type: text, description: Filled, metric: nullValues, mustBe: 0}]", "t.v.text"),
         ("quality: [{type: text, description: Filled, required: true}]", "t.v.text"),
-        ("map: {value: {quality: [{type: text}, {metric: nullValues, mustBe: 0}]}}", "t.v.map.key"),
+        ("map: {value: {quality: [{type: text}, {metric: nullValues, mustBe: 0}]}}", "t.v.map"),
         ("semanticType: measure, logicalTypeOptions: {minimum: 0}", "t.v.measure"),
     ],
 )

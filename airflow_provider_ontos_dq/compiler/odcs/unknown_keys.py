@@ -190,7 +190,8 @@ class _Keys:
         key_rules = {key: value for key, value in sides.get("key", {}).items() if key != "required"}
         if severities := {*_severities(key_rules), *_severities(sides.get("value", {}))}:
             problem = "the rules on a map's keys and values cannot be run. State them as SQL rules."
-            self.report(raw, "map", NotCheckable(problem), _highest(severities))
+            with self.element.reading("map", self.source("map"), raw, _highest(severities)):
+                raise NotCheckable(f"{self.element.where(raw, 'map')}: {problem}")
 
     def unrun_property(self, raw: Mapping[str, Any]) -> None:
         """Walk a measure, or a map's keys or values. Unlike columns, they are not elements of their own."""
@@ -209,11 +210,7 @@ class _Keys:
         )
 
     def report(
-        self,
-        raw: Mapping[str, Any],
-        key: str,
-        fault: InvalidRule | NotCheckable,
-        severity: Severity | None = Severity.ERROR,
+        self, raw: Mapping[str, Any], key: str, fault: InvalidRule | NotCheckable, severity: Severity = Severity.ERROR
     ) -> None:
         with self.element.reading("key", self.source(key), raw, severity, key.partition(":")[0]):
             if isinstance(fault, InvalidRule):
