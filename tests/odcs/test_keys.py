@@ -89,6 +89,8 @@ def test_a_misplaced_or_misspelt_rule_is_broken(tmp_path, added, line, complaint
         ("datasets: {t: {amount: {minimum: 0}}}", "no 'datasets' on the top"),
         ("description: {purpose: a, slaProperties: [{property: ly}]}", "no 'slaProperties' on the contract's"),
         ("roles: [{role: a, logicalType: integer}]", "no 'logicalType' on a role"),
+        ("roles: [{role: a, missingValues: [b]}]", "no 'missingValues' on a role"),
+        ("    customProperties: [{property: a, unit: percent}]", "no 'unit' on a custom property"),
         ("    tags: [{name: other}]", "no 'name' on a key that takes text"),
     ],
 )

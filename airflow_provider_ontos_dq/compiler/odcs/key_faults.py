@@ -49,7 +49,9 @@ _FOREIGN = {
     "regex": "pattern under logicalTypeOptions",
 }
 # Wherever one of these stands by mistake, a check is lost with it.
-_CHECKED = frozenset((*HOMES, *vocabulary.PROPERTY.read, "slaProperties", "slaDefaultElement")) - {*_EVERYDAY, "name"}
+_CHECKED = frozenset(
+    (*HOMES, *vocabulary.PROPERTY.read, "validValues", "missingValues", "slaProperties", "slaDefaultElement")
+) - {*_EVERYDAY, "name"}
 # At the top of a contract, these and their misspellings would hold rules.
 _SECTIONS = (
     *("schema", "models", "tables", "quality", "slaProperties", "slaDefaultElement"),
@@ -105,7 +107,7 @@ def misspelt_description(key: str, raw: Mapping[str, Any], place: Place) -> str 
 
 def severity_of(key: str, raw: Mapping[str, Any], place: Place, in_schema: bool) -> Severity | None:
     """Return how serious a stray key is: an error if it could stand for a rule, and None if it could not."""
-    if place in _HOLD_RULES or key in _CHECKED or _holds_rules(raw[key]):
+    if place in _HOLD_RULES or key in _CHECKED or _holds_rules(raw[key]) or (key, raw[key]) == ("unit", "percent"):
         return Severity.ERROR
     if key == "name" and (in_schema or place is vocabulary.SLA) and "value" not in raw:  # A column, wrongly indented.
         return Severity.ERROR
