@@ -16,7 +16,7 @@ from .model import SEMANTIC_ASSIGNMENT, Contract, Property, Schema
 from .types import logical_name, logical_type, physical_type, server_types
 from .values import type_options
 
-_ASSIGNMENTS = {SEMANTIC_ASSIGNMENT.lower(), "semanticassignment", "ontology", "semantics", "semantic"}
+ASSIGNMENTS = {SEMANTIC_ASSIGNMENT.lower(), "semanticassignment", "ontology", "semantics", "semantic"}
 # These may as well point at a web page.
 _LINKS = {"glossary", "taxonomy", "definition", "businessdefinition"}
 _PUBLIC = "public"
@@ -125,18 +125,18 @@ class _Reader:
     def schema(self, data: Mapping[str, Any], contract: Mapping[str, Any]) -> Schema:
         sensitive = self.is_classified(data) or self.is_classified(contract)
         properties = self.properties(data, sensitive, (_classification(data) or _classification(contract)) == _PUBLIC)
-        own = self.urls(_ASSIGNMENTS, data)
+        own = self.urls(ASSIGNMENTS, data)
         return Schema(
             name=self.text(data, "name"),
             table=self.text(data, "physicalName") or self.text(data, "name"),
-            iris=own or self.urls(_ASSIGNMENTS, contract),
+            iris=own or self.urls(ASSIGNMENTS, contract),
             links=self.urls(_LINKS, data) or (() if own else self.urls(_LINKS, contract)),
             properties=properties,
             primary_key=self.ordered(properties, "primaryKey", "primaryKeyPosition"),
             partition_columns=self.ordered(properties, "partitioned", "partitionKeyPosition"),
             raw=data,
             sensitive=sensitive,
-            contract_iris=self.urls(_ASSIGNMENTS, contract),
+            contract_iris=self.urls(ASSIGNMENTS, contract),
             contract_links=self.urls(_LINKS, contract),
             has_own_class=bool(own),
         )
@@ -183,7 +183,7 @@ class _Reader:
             name=self.text(data, "name"),
             column=self.text(data, "physicalName") or self.text(data, "name"),
             type=None if declared == UNKNOWN else declared.ddl,
-            iris=self.urls(_ASSIGNMENTS, *levels),
+            iris=self.urls(ASSIGNMENTS, *levels),
             links=self.urls(_LINKS, *levels),
             properties=fields,
             sensitive=sensitive,

@@ -91,6 +91,9 @@ def test_a_misplaced_or_misspelt_rule_is_broken(tmp_path, added, line, complaint
         ("roles: [{role: a, logicalType: integer}]", "no 'logicalType' on a role"),
         ("roles: [{role: a, missingValues: [b]}]", "no 'missingValues' on a role"),
         ("    customProperties: [{property: a, unit: percent}]", "no 'unit' on a custom property"),
+        ("    authoritativeDefinitions: [{type: ontology}]", "the link has no url"),
+        ("support: [{type: ontology, url: 'urn:a'}]", "no 'type' on a support channel"),
+        ("roles: [{role: a, authoritativeDefinitions: [{type: ontology, url: 'urn:a'}]}]", "on a role"),
         ("    tags: [{name: other}]", "no 'name' on a key that takes text"),
     ],
 )

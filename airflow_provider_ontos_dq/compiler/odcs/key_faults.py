@@ -11,6 +11,7 @@ from ...model.plan import Operator, Severity
 from ...odcs import vocabulary
 from ...odcs.loader import as_json
 from ...odcs.quality import closest
+from ...odcs.reader import ASSIGNMENTS
 from ...odcs.vocabulary import Place
 from .options import OPTIONS
 
@@ -102,6 +103,8 @@ def misspelt_description(key: str, raw: Mapping[str, Any], place: Place) -> str 
     """Return the key that ``raw`` lacks and that a stray one seems to stand for, in a place that only describes."""
     if (key in _CHECKED and key != "rule") or _holds_rules(raw[key]):  # That one is more likely a misspelt "role".
         return None
+    if is_assignment(raw) and place is not vocabulary.LINK:
+        return None
     return closest(key.partition(":")[0].lstrip("-"), [each for each in place.keys if each not in raw])
 
 
@@ -109,7 +112,8 @@ def severity_of(key: str, raw: Mapping[str, Any], place: Place, in_schema: bool)
     """Return how serious a stray key is: an error if it could stand for a rule, and None if it could not."""
     if place in _HOLD_RULES or key in _CHECKED or _holds_rules(raw[key]) or (key, raw[key]) == ("unit", "percent"):
         return Severity.ERROR
-    if key == "name" and (in_schema or place is vocabulary.SLA) and "value" not in raw:  # A column, wrongly indented.
+    could_be_a_column = in_schema or place is vocabulary.SLA or _holds_rules(raw)
+    if (key == "name" and could_be_a_column and "value" not in raw) or is_assignment(raw):
         return Severity.ERROR
     meant = _closest(key, place.keys)
     if meant in place.read:
@@ -121,9 +125,14 @@ def severity_of(key: str, raw: Mapping[str, Any], place: Place, in_schema: bool)
     return None if meant else Severity.WARNING
 
 
+def is_assignment(raw: Mapping[str, Any]) -> bool:
+    """Return True for a link that assigns a class or a property, through which shapes reach a table."""
+    return str(raw.get("type")).lower() in ASSIGNMENTS
+
+
 def _holds_rules(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return not _CHECKED.isdisjoint(value) or any(map(_holds_rules, value.values()))
+        return not _CHECKED.isdisjoint(value) or is_assignment(value) or any(map(_holds_rules, value.values()))
     return isinstance(value, list) and any(map(_holds_rules, value))
 
 

@@ -18,7 +18,16 @@ from ...odcs.reader import elements_within
 from ...odcs.types import logical_name
 from ...odcs.vocabulary import Place
 from .element import ContractElement
-from .key_faults import HOMES, RULE_KEYS, asks_for_nothing, fault_of, misspelt_description, severity_of, shown
+from .key_faults import (
+    HOMES,
+    RULE_KEYS,
+    asks_for_nothing,
+    fault_of,
+    is_assignment,
+    misspelt_description,
+    severity_of,
+    shown,
+)
 from .options import DESCRIPTIVE_OPTIONS, OPTIONS
 from .service_levels import lacks_its_column
 
@@ -99,6 +108,8 @@ class _Keys:
         could_assign = place is vocabulary.LINK and not self.describes and self.element.contract.from_file
         if could_assign and raw.get("url") and not raw.get("type"):
             self.report(raw, "url", NotCheckable("the link has no type, so it assigns nothing. Add 'type'."))
+        elif could_assign and is_assignment(raw) and not raw.get("url"):
+            self.report(raw, "type", NotCheckable("the link has no url, so it assigns nothing. Add 'url'."))
 
     def value(self, value: Any, place: Place | None) -> None:
         if place is None:
