@@ -50,4 +50,9 @@ def must_open(case, step):
     """Whether nothing could close the gate. A gate that never opened would meet every other rule."""
     days = {str(row["day"]) for row in visible(case, step)}
     has_rows = bool(asked_for(case, step)) and days.issuperset(step.days)
-    return has_rows and not case.users_table and not violations(case, step, visible(case, step), tolerant=False)
+    stays_broken = "no gate" in case.features and "breaks" in (step.fault or "")  # A sensor starts no new job.
+    return (
+        has_rows
+        and not (case.users_table or stays_broken)
+        and not violations(case, step, visible(case, step), tolerant=False)
+    )
