@@ -171,7 +171,7 @@ class _Examination:
         ).findings()
         if not places.has_schema:
             message = "Give scratch_schema or --scratch-schema: a CATALOG.SCHEMA in which the job may create tables."
-            yield Finding("quarantine", Outcome.SKIPPED, message)
+            yield Finding("quarantine and declared keys", Outcome.SKIPPED, message)
 
     def _backend(self, store: Store) -> Backend:
         if not isinstance(self._engine, Databricks):

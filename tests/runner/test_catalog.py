@@ -7,16 +7,11 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
 
-from airflow_provider_ontos_dq.backends.databricks import DatabricksBackend
-from airflow_provider_ontos_dq.engines import Databricks
-from airflow_provider_ontos_dq.hooks.databricks import HookTransport
 from airflow_provider_ontos_dq.model.overrides import Override
-from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec, Sampling
-from airflow_provider_ontos_dq.store.volume import VolumeStore
-from airflow_provider_ontos_dq.workspace import Workspace
-from tests.backends.sample import put_plan
+from airflow_provider_ontos_dq.model.spec import Sampling
 from tests.checking import Checker, by_name
 from tests.doubles.databricks import DatabricksDouble, on_jvm
+from tests.runner.jobs import run_job
 
 pytestmark = pytest.mark.jvm
 
@@ -47,8 +42,7 @@ def report(tmp_path_factory):
     commit = folder / f"old/_delta_log/{0:020}.json"
     commit.write_text(re.sub(r'"timestamp":\d+', '"timestamp":1700000000000', commit.read_text()))
     pq.write_to_dataset(rows, folder / "view")
-    with DatabricksDouble(folder, compute=on_jvm()) as double, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AIRFLOW_CONN_DATABRICKS_DEFAULT", double.connection)
+    with DatabricksDouble(folder, compute=on_jvm()) as double:
         for name, details in TABLES.items():
             double.register_table(name, folder / "rows", **details)
         double.register_table("old", folder / "old")
@@ -57,22 +51,13 @@ def report(tmp_path_factory):
         names = [*TABLES, "old", "kept", "view"]
         schemas = "".join(f"- {{name: {name}, properties: [{{name: v, required: true}}]}}\n" for name in names)
         plan = Checker(folder, None).plan(schemas)
-        workspace = Workspace(HookTransport("databricks_default"))
-        backend = DatabricksBackend(Databricks(), VolumeStore(double.volume, workspace), workspace)
-        put_plan(backend.store, plan)
-        spec = RunSpec(
-            "run",
-            plan.id,
-            EngineKind.DATABRICKS,
+        return run_job(
+            double,
+            plan,
             versions={"view": 41},
             sampling=Sampling(whole_rows=True),
             overrides=(Override("waived.rowFilter", severity="warning", reason="The load sees the same rows."),),
         )
-        handle = backend.start(spec)
-        state = backend.wait(handle, interval=0.2)
-        report = backend.collect(handle, state)
-        assert not report.error, state.trace
-        return report
 
 
 def result_of(report, schema):

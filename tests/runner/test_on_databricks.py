@@ -7,15 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from airflow_provider_ontos_dq.backends.databricks import DatabricksBackend
-from airflow_provider_ontos_dq.engines import Databricks
-from airflow_provider_ontos_dq.hooks.databricks import HookTransport
-from airflow_provider_ontos_dq.model.spec import EngineKind, Quarantine, RunSpec, Sampling
-from airflow_provider_ontos_dq.store.volume import VolumeStore
-from airflow_provider_ontos_dq.workspace import Workspace
-from tests.backends.sample import put_plan
+from airflow_provider_ontos_dq.model.spec import Quarantine, Sampling
 from tests.checking import Checker, by_name
 from tests.doubles.databricks import DatabricksDouble, on_jvm
+from tests.runner.jobs import run_job
 
 pytestmark = pytest.mark.jvm
 
@@ -79,28 +74,19 @@ def register_tables(double, folder):
 def job(tmp_path_factory):
     """One job checks all the tables, as a JVM is slow to start one."""
     folder = tmp_path_factory.mktemp("workspace")
-    with DatabricksDouble(folder, compute=on_jvm()) as double, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AIRFLOW_CONN_DATABRICKS_DEFAULT", double.connection)
+    with DatabricksDouble(folder, compute=on_jvm()) as double:
         register_tables(double, folder)
         checker = Checker(folder, None)
         plan = checker.plan(SCHEMAS)
-        workspace = Workspace(HookTransport("databricks_default"))
-        backend = DatabricksBackend(Databricks(), VolumeStore(double.volume, workspace), workspace)
-        put_plan(backend.store, plan)
-        spec = RunSpec(
-            "run",
-            plan.id,
-            EngineKind.DATABRICKS,
+        report = run_job(
+            double,
+            plan,
             partitions=("a",),
             tables={"csv": checker.file("t.csv", "v,w,day\n1,10,2026-01-01\n01,20,2026-01-02\n2,x,x\n")},
             versions={"older": 0, "older_filtered": 0},
             sampling=Sampling(0),
             quarantine={"odd": Quarantine("main.dq.failing", "main.dq.passing")},
         )
-        handle = backend.start(spec)
-        state = backend.wait(handle, interval=0.2)
-        report = backend.collect(handle, state)
-        assert not report.error, state.trace
         return {result.schema: result for result in report.results}, double.table_path("main.dq.failing"), folder
 
 
