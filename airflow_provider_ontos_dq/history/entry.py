@@ -238,7 +238,8 @@ class Entry:
     error: str = ""
     task: TaskRef | None = None
     """The task that recorded the run, or None for the command line."""
-    links: Mapping[str, str] = field(default_factory=dict)
+    links: Mapping[str, str | None] = field(default_factory=dict)
+    """Label to URL. Version 0.1 stored None for a task that had no log address."""
     """URLs by label, as they were given. Check the scheme before showing one."""
     upstream: tuple[str, ...] = ()
     """The ids of the tasks that compiled the plan and started the job for ``task``."""

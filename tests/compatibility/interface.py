@@ -63,13 +63,17 @@ def plain(value):
     return value if isinstance(value, int | float | None) else str(value)
 
 
-def describe(path):
-    """The parameters of a function or class, given as ``module:name``, and the public members of a class."""
+def describe(path, also=()):
+    """The parameters of a function or class, given as ``module:name``, and the public members of a class.
+
+    ``also`` names members that count even if they are inherited from Airflow.
+    """
     found = pkgutil.resolve_name(path)
     if not inspect.isclass(found):
         return _signature(found)
     own = [cls for cls in found.__mro__ if cls.__module__.startswith(PACKAGE)]
-    members = {name: getattr(found, name) for cls in own for name in vars(cls) if not name.startswith("_")}
+    names = {name for cls in own for name in vars(cls) if not name.startswith("_")}
+    members = {name: getattr(found, name) for name in names | {name for name in also if hasattr(found, name)}}
     return {
         **_constructor(found, own),
         "methods": {name: _signature(member) for name, member in sorted(members.items()) if inspect.isroutine(member)},

@@ -48,7 +48,7 @@ def test_the_comparison_allows_more_keys_and_nothing_else():
 
 
 def test_every_public_name_imports_and_keeps_its_parameters_and_members(released):
-    current = {path: interface.describe(path) for path in released["names"]}
+    current = {path: interface.describe(path, was.get("methods", ())) for path, was in released["names"].items()}
     assert broken_promises(released["names"], current) == set()
 
 

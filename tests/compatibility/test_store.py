@@ -71,6 +71,11 @@ def with_defaults(value):
     return encode(value)
 
 
+def test_an_entry_of_a_task_with_no_log_address_opens(site):
+    stored = json.loads(next(site.store.glob("history/dag-*/*.json")).read_text())
+    assert Entry.from_json(json.dumps({**stored, "links": {"Airflow task": None}})).run == stored["run"]
+
+
 def test_a_specification_keeps_the_policy_that_it_had(site):
     lenient = Policy(fail_on_unchecked=False, unique_in_table=False)
     strict = Policy(allow_empty=True, fail_on_unchecked=True, unique_in_table=True)
