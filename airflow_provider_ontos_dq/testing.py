@@ -52,6 +52,7 @@ class Simulation:
         task.log.warning(_NOTICE)
         with no_retry_on_bad_input():
             task._convert_arguments()
+            task._refuse_unheld_load()
             partitions = task._partitions(context)
             slices = self._slices(partitions, task._options(RunOptions).partitioning.segments)
         gated = (each.table_name for each in task.get_flat_relatives() if isinstance(each, DqTableGateOperator))
@@ -66,7 +67,12 @@ class Simulation:
         xcom = replace(_xcom(context), run=SIMULATED, report=_NOTICE, verdict=report.verdict.value, score=report.score)
         plan = Plan(contracts, tuple(tables.values()), ())
         self._runs[xcom.origin] = LoadedRun(cast(Any, None), plan, report, xcom)
-        return xcom.to_xcom()
+        return task._gated(context, xcom.to_xcom()) if task.wait else xcom.to_xcom()
+
+    def _deliver(self, task: operators.PublishOperator) -> None:
+        """Publish nothing, but let the task go by the verdict."""
+        task.log.warning(_NOTICE)
+        task._xcom = RunXCom.read(task.run, "run") if task.run else None
 
     def _slices(self, partitions: tuple[str, ...], split: Mapping[str, Any]) -> list[Slice]:
         segments = [dict(zip(split, values, strict=True)) for values in itertools.product(*split.values())]
@@ -103,11 +109,12 @@ def simulated(
     """
     by_table, by_slice = ({key: Verdict(value) for key, value in (each or {}).items()} for each in (tables, slices))
     simulation = Simulation(Verdict(verdict), by_table, by_slice)
-    acting_outside = (operators.PublishOperator, operators.OntosPromoteOperator, operators.OntosPushShapesOperator)
+    acting_outside = (operators.OntosPromoteOperator, operators.OntosPushShapesOperator)
     replacements: list[tuple[type, str, object]] = [
         (operators.ShaclCompileOperator, "execute", lambda _, context: _xcom(context).to_xcom()),
         (operators.DqxRunOperator, "execute", lambda task, context: simulation._run(task, context)),
-        (DqxRunSensor, "execute", lambda task, context: task.run),
+        (DqxRunSensor, "execute", lambda task, context: task._gated(context, task.run)),
+        (operators.PublishOperator, "_deliver", lambda task, *_: simulation._deliver(task)),
         (operators.DqxCollectOperator, "execute", lambda _, context: []),
         *((each, "execute", lambda task, context: task.log.warning(_NOTICE)) for each in acting_outside),
         (LoadedRun, "load", lambda xcom: simulation._runs[xcom.origin]),

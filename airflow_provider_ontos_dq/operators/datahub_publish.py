@@ -16,6 +16,7 @@ class DataHubPublishOperator(PublishOperator):
 
     :param run: The output of the task that waited for the job. (templated)
     :param plan: The output of the compile task, so that its failure is published too. (templated)
+    :param fail_on: ``error``, ``warn`` or ``never``, as for `DqxRunOperator`.
     :param datahub_conn_id: An HTTP connection to DataHub's metadata service, whose password is an access token.
         (templated)
     :param datahub_options: ``DataHubOptions(...)``: the environment, the datasets' names, and what is written.

@@ -10,7 +10,7 @@ from ..model.codec import digest
 from ..model.verdicts import Verdict
 from ..model.wording import listed
 from ..tasks.base import no_retry_on_bad_input
-from ..tasks.upstream import LoadedRun, ReportOperator, how_to_check_again
+from ..tasks.upstream import LoadedRun, ReportOperator, why_closed
 from ..workflow.gate import Decision, FailOn, checked_versions, decide, decided, reasons
 from ..workflow.tables import name_of, reports_by_table
 from .links import REPORT_BUTTON
@@ -39,6 +39,7 @@ class DqGateOperator(ReportOperator):
     """
 
     operator_extra_links = REPORT_BUTTON
+    _role = "gate"
 
     outcome: LoadedRun | None = None
     """The run that the gate read. It is None until the gate has run."""
@@ -153,12 +154,8 @@ class DqGateOperator(ReportOperator):
 
     def _closed_gate_error(self, outcome: LoadedRun, report: Report) -> Exception:
         """Return the exception that fails or skips the task, with the reasons and how to check again."""
-        page = f"Its page is {outcome.xcom.page}\n" if outcome.xcom.page else ""
         message = (
-            f"The gate is closed: the verdict is {report.verdict}.\n{reasons(report, FailOn(self.fail_on))}\n"
-            f"The report is {outcome.xcom.report}\n{page}{how_to_check_again(outcome.xcom.started_by)} "
-            "After a change to a shape or a contract, clear the compile task too. "
-            "Clearing only the gate reads the same report again."
+            f"{why_closed(outcome, report, FailOn(self.fail_on))} Clearing only the gate reads the same report again."
         )
         skip = self.on_bad_data == "skip" and report.verdict is not Verdict.BROKEN
         return AirflowSkipException(message) if skip else AirflowFailException(message)

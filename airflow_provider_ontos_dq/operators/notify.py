@@ -32,6 +32,7 @@ class DqNotifyOperator(PublishOperator):
 
     :param run: The output of the task that waited for the job. (templated)
     :param plan: The output of the compile task, so that its failure is told too. (templated)
+    :param fail_on: ``error``, ``warn`` or ``never``, as for `DqxRunOperator`.
     :param notify: Airflow notifiers, such as ``SlackNotifier(text="{{ dq.summary }}")``.
     :param notify_on: The verdicts to tell, or ``change`` to tell whenever a table's verdict differs from its last.
     """
@@ -54,7 +55,7 @@ class DqNotifyOperator(PublishOperator):
         self.notify_on = ON_CHANGE if wanted == [ON_CHANGE] else wanted
         self.as_teardown()
 
-    def execute(self, context: Context) -> None:
+    def _deliver(self, context: Context, unsuccessful: Mapping[str, str]) -> None:
         try:
             outcome = self._load_latest_run(context)
         except AirflowSkipException:
@@ -64,6 +65,7 @@ class DqNotifyOperator(PublishOperator):
         except (OntosDqError, OSError) as error:
             self._tell_break(context, self._without_report(context, f"The report cannot be read. {error}"))
         else:
+            self._xcom = outcome.xcom
             self.publish(outcome)
 
     def publish(self, outcome: LoadedRun) -> None:

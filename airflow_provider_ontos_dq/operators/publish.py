@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..compat import AirflowSkipException
+from ..compat import AirflowFailException, AirflowSkipException
+from ..model.verdicts import Verdict
 from ..tasks.base import no_retry_on_bad_input
-from ..tasks.instances import pushed_by, state_of, this_task
+from ..tasks.graph import ends_in_users_task, is_mapped, of_same_run, role_of, ungated_followers
+from ..tasks.holding import HoldingOperator
+from ..tasks.instances import pushed_by, state_of, states_of_all, this_task
 from ..tasks.links import on_demand_link
 from ..tasks.upstream import LoadedRun, ReportOperator
 from ..tasks.xcom import RunXCom
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
     from ..compat import Context
 
 
-class PublishOperator(ReportOperator):
+class PublishOperator(ReportOperator, HoldingOperator):
     """Publish a run's report somewhere. To write a publisher, subclass this and implement `publish`::
 
         class LogPublisher(PublishOperator):
@@ -27,18 +30,38 @@ class PublishOperator(ReportOperator):
                     self.log.info("%s: %s", result.table, result.verdict)
 
 
-        LogPublisher(task_id="log", run=run.output, plan=plan.output, trigger_rule="all_done")
+        LogPublisher(task_id="log", run=run.output, plan=plan.output)
 
     In a `DataQualityTaskGroup`, add it with ``add_publisher``. A subclass with arguments of its own passes
     ``**kwargs`` on, and keeps ``*PublishOperator.template_fields`` among its template fields.
 
-    A publisher reads the stored report, so it can be retried or cleared without checking the data again. With
-    ``trigger_rule="all_done"`` it also publishes a broken job and, given ``plan``, a failed compile. It cancels a job
-    that a failed task has left running. When no check was attempted it is skipped.
+    A publisher reads the stored report, so it can be retried or cleared without checking the data again. Its
+    trigger rule is ``all_done``, so that it also publishes a broken job and, given ``plan``, a failed compile. It then
+    passes that failure on. It cancels a job that a failed task has left running. If no check was attempted, it
+    publishes nothing.
 
     :param run: The output of the task that waited for the job: a `DqxRunOperator` or a `DqxRunSensor`. (templated)
     :param plan: The output of the compile task, so that its failure is published too. (templated)
+    :param fail_on: ``error``, ``warn`` or ``never``, as for `DqxRunOperator`.
+        The task publishes first.
     """
+
+    _xcom: RunXCom | None = None
+    """Of the run that this task has read."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        self._is_rule_given = "trigger_rule" in {**kwargs.get("default_args", {}), **kwargs}
+        super().__init__(**kwargs if self._is_rule_given else {**kwargs, "trigger_rule": "all_done"})
+
+    @classmethod
+    def partial(cls, **kwargs: Any) -> Any:  # type: ignore[override]
+        """Return the task for ``expand``, with the same default trigger rule."""
+        return super().partial(**{"trigger_rule": "all_done", **kwargs})
+
+    @property
+    def _has_own_rule(self) -> bool:
+        """Whether the user chose the trigger rule. A mapped task cannot tell, and takes it for the default."""
+        return self._is_rule_given and not is_mapped(self._in_graph)
 
     @abstractmethod
     def publish(self, outcome: LoadedRun) -> None:
@@ -52,9 +75,60 @@ class PublishOperator(ReportOperator):
         """
 
     def execute(self, context: Context) -> None:
-        with no_retry_on_bad_input():
-            self._convert_arguments()
-            self.publish(self._load_latest_run(context))
+        unsuccessful = self._unsuccessful_upstream(context)
+        try:
+            with no_retry_on_bad_input():
+                self._convert_arguments()
+                self._deliver(context, unsuccessful)
+        except AirflowSkipException:  # A skip would let a task with none_failed run, and the DAG run succeed.
+            self._hold(unsuccessful)
+            raise
+        self._hold(unsuccessful)
+
+    def _deliver(self, context: Context, unsuccessful: Mapping[str, str]) -> None:
+        """Publish the run. A task that runs after a failure only because of its default rule tells only bad news."""
+        outcome = self._load_latest_run(context)
+        self._xcom = outcome.xcom
+        after_a_gate = any(role_of(self.dag.get_task(name)) == "gate" for name in unsuccessful)
+        if self._has_own_rule or not (after_a_gate or (unsuccessful and outcome.report.verdict is Verdict.PASSED)):
+            self.publish(outcome)
+
+    def _hold(self, unsuccessful: Mapping[str, str]) -> None:
+        """Fail if the verdict must hold a load, and pass on a failure or a skip that this task would hide."""
+        if self._xcom and (message := self._why_closed(self._xcom)):
+            raise AirflowFailException(message)
+        is_last = not self._in_graph.downstream_task_ids
+        for name, state in unsuccessful.items():
+            if state != "skipped" and not (is_last and ends_in_users_task(self.dag.get_task(name))):
+                raise AirflowFailException(f"{name} did not succeed, so this task fails too. See that task's log.")
+        if "skipped" in unsuccessful.values() and not (is_last and self._has_own_rule):
+            raise AirflowSkipException("A task before this one was skipped, so the tasks after it are too.")
+
+    def _unsuccessful_upstream(self, context: Context) -> dict[str, str]:
+        """Return the state of each task before this one that did not succeed, if this one has to pass that on.
+
+        Under a trigger rule that the user chose, those are only the provider's own tasks, and only where no gate
+        follows to look at them.
+        """
+        task = self._in_graph
+        watched = task.upstream_list
+        if task.is_teardown and not task.downstream_task_ids:
+            return {}
+        if task.is_teardown or self._has_own_rule:
+            later = task.get_flat_relative_ids(upstream=False)
+            if any(gate.task_id in later for gate in of_same_run(task, "gate")) and not ungated_followers(task):
+                return {}
+            watched = [each for each in watched if role_of(each) != "user"]
+        states = {each.task_id: self._states_of(each, context) for each in watched}
+        worst_last = ("skipped", "upstream_failed", "failed")
+        return {name: state for state in worst_last for name in sorted(states) if state in states[name]}
+
+    def _states_of(self, other: Any, context: Context) -> set[str | None]:
+        group = other.get_closest_mapped_task_group()
+        if is_mapped(other) or (group and group is not self._in_graph.get_closest_mapped_task_group()):
+            return states_of_all(other.task_id, context)
+        here = this_task(context)
+        return {state_of(replace(here, task_id=other.task_id, map_index=here.map_index if group else -1), context)}
 
     def _load_latest_run(self, context: Context) -> LoadedRun:
         """Return the run to publish: a broken one if an upstream task failed. Skip if nothing was checked."""
@@ -66,11 +140,11 @@ class PublishOperator(ReportOperator):
             # A sensor with soft_fail gives up by skipping.
             gave_up = state == "skipped" and xcom.job and xcom.verdict in (None, "broken")
             if state == "failed" or gave_up:
-                return LoadedRun.load(_as_broken(xcom))
+                return LoadedRun.load(_after_failure(xcom))
             if state == "success" and argument == "run":
                 return LoadedRun.load(xcom)
         if failure := self._failure_without_xcom(context):
-            return LoadedRun.load(_as_broken(failure))
+            return LoadedRun.load(_after_failure(failure))
         raise AirflowSkipException("Nothing was checked, so there is nothing to publish.")
 
     def _failure_without_xcom(self, context: Context) -> RunXCom | None:
@@ -85,11 +159,14 @@ class PublishOperator(ReportOperator):
         return None
 
 
-def _as_broken(xcom: RunXCom) -> RunXCom:
-    """Return a failed task's XCom value with a broken report, and cancel its job if that is still running."""
+def _after_failure(xcom: RunXCom) -> RunXCom:
+    """Return a failed task's XCom value with its report, which is a broken one unless its verdict made it fail.
+
+    A job that is still running is cancelled.
+    """
     from ..tasks.job import Job
 
-    if xcom.verdict == "broken":
+    if xcom.verdict == "broken" or xcom.closed:
         return xcom
     failed = f"The task {xcom.origin.task_id} failed"
     if xcom.job is None:
@@ -106,6 +183,7 @@ class OntosPublishOperator(PublishOperator):
 
     :param run: The output of the task that waited for the job. (templated)
     :param plan: The output of the compile task, so that its failure is published too. (templated)
+    :param fail_on: ``error``, ``warn`` or ``never``, as for `DqxRunOperator`.
     :param ontos_conn_id: The connection to Ontos. (templated)
     :param score_environment: The one environment whose runs write a contract's score. Default: the one named ``prod``,
         ``production`` or ``prd``, or the only one. (templated)

@@ -13,10 +13,13 @@ from ..engines import Databricks, Engine, Local
 from ..errors import InputError, OntosDqError
 from ..model.overrides import Override
 from ..model.spec import Policy, Quarantine, Sampling
+from ..model.wording import listed
 from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection
 from ..tasks.cadence import cadence_warning
+from ..tasks.graph import ungated_followers
 from ..tasks.instances import this_task
 from ..tasks.xcom import RunXCom
+from ..workflow.gate import FailOn
 from ..workflow.options import RunOptions
 from .waiting import WaitingOperator
 
@@ -28,8 +31,9 @@ if TYPE_CHECKING:
 class DqxRunOperator(PartitionedOperator, WaitingOperator):
     """Run a plan's checks as a Databricks job, or on the local engine.
 
-    Bad data does not fail this task: `DqGateOperator` acts on the verdict. A broken job does fail it. A retry rejoins
-    a job that is still running and replaces a broken one. Clearing the task checks the data again.
+    Bad data fails this task, without a retry, only if it has to hold a load itself: see ``fail_on``. A broken job
+    always fails it. A retry rejoins a job that is still running and replaces a broken one. Clearing the task checks
+    the data again.
 
     :param plan: The output of a `ShaclCompileOperator`, or the id of a plan in ``store``. (templated)
     :param engine: Where the checks run: ``Databricks(...)`` or ``Local(...)``. (templated)
@@ -57,6 +61,9 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
     :param results_table: A Delta table or path that gets a row for each check and slice. (templated)
     :param max_active_tables: How many tables the job checks at once. Default: 8 on Databricks, 4 on the local engine.
         (templated)
+    :param fail_on: ``error`` or ``warn`` makes this task a gate. Unset, it is one if a task of yours follows it
+        directly and is not also downstream of a `DqGateOperator` for this run. ``never`` is for a DAG that only
+        monitors. A value from ``default_args`` says how strict the task is, but does not make it a gate.
     :param wait: Wait for the job. Otherwise return at once, for a `DqxRunSensor` to wait.
     :param deferrable: Wait in the triggerer.
     :param poll_interval: The longest pause between two polls, in seconds.
@@ -111,6 +118,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
     def execute(self, context: Context) -> dict[str, Any]:
         with no_retry_on_bad_input():
             self._convert_arguments()
+            self._refuse_unheld_load()
             xcom = self._xcom_of_plan(context)
             try:
                 job = self._start(context, xcom)
@@ -125,7 +133,19 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
             if self.deferrable and (context["ti"].try_number == 1 or not job.poll().done):
                 self._defer(job, self.poll_interval)
             state = job.backend.wait(job.handle, self.poll_interval)
-        return job.finish(context, state)
+        return self._gated(context, job.finish(context, state))
+
+    def _refuse_unheld_load(self) -> None:
+        """Raise `InputError` if this task would have to act on a verdict that it does not wait for."""
+        if self.wait or self.fail_on == FailOn.NEVER:
+            return
+        if followers := ungated_followers(self._in_graph):
+            raise InputError(
+                f"{listed(followers, 5)} would start before the verdict is in, as {self.task_id} has wait=False. Put "
+                'it only after the DqxRunSensor or after a DqGateOperator. If it loads nothing, give fail_on="never".'
+            )
+        if self._is_told_to_gate:
+            raise InputError("With wait=False this task has no verdict to fail on. Give fail_on to the DqxRunSensor.")
 
     def _xcom_of_plan(self, context: Context) -> RunXCom:
         """Return this task's XCom value before the job starts, which names the plan and its store."""

@@ -16,7 +16,7 @@ from ..compat import (
     XCom,
 )
 from ..errors import ServiceError
-from ..tasks.base import SettingsOperator
+from ..tasks.holding import HoldingOperator
 from ..tasks.instances import is_last_try, pushed_by, this_task
 from ..tasks.xcom import RunXCom
 from .links import REPORT_BUTTON
@@ -39,7 +39,7 @@ class DqxRunLink(BaseOperatorLink):
         return str(XCom.get_value(ti_key=ti_key, key=RUN_PAGE) or "")
 
 
-class WaitingOperator(SettingsOperator):
+class WaitingOperator(HoldingOperator):
     """Base class of the tasks that wait for a job: `DqxRunOperator` and `DqxRunSensor`."""
 
     operator_extra_links = (DqxRunLink(), *REPORT_BUTTON)
@@ -106,7 +106,8 @@ class WaitingOperator(SettingsOperator):
 
             if pushed := pushed_by(this_task(context), context):
                 Job(RunXCom.read(pushed, "run")).abandon("The task's trigger failed or timed out.")
-        return super().resume_execution(next_method, next_kwargs, context)
+        # The verdict is applied out here, where a sensor's soft_fail cannot turn the failure into a skip.
+        return self._gated(context, super().resume_execution(next_method, next_kwargs, context))
 
     def on_kill(self) -> None:
         """Cancel the job when the task is stopped."""

@@ -31,6 +31,7 @@ class DqxRunSensor(WaitingOperator, BaseSensorOperator):
     job. When the sensor times out, it cancels the job.
 
     :param run: The output of the `DqxRunOperator`. (templated)
+    :param fail_on: ``error``, ``warn`` or ``never``, as for `DqxRunOperator`.
     :param deferrable: Wait in the triggerer.
     :param poke_interval: The pause between two polls, in seconds or as a ``timedelta``.
     """
@@ -62,10 +63,11 @@ class DqxRunSensor(WaitingOperator, BaseSensorOperator):
             with self._cancel_job_on_abort(context, job):
                 if self.deferrable and not job.poll().done:
                     self._defer(job, self.poke_interval, self.timeout)
-                return super().execute(context)
+                result = super().execute(context)
         except (AirflowSensorTimeout, AirflowSkipException):  # soft_fail turns a timeout into a skip.
             job.abandon("The sensor gave up waiting.")
             raise
+        return self._gated(context, result)
 
     def poke(self, context: Context) -> PokeReturnValue:
         from ..tasks.job import Job

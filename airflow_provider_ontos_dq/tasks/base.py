@@ -14,7 +14,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from ..compat import AirflowFailException, BaseOperator, XComArg
 from ..compiler.options import CompileOptions
@@ -32,6 +32,8 @@ from .xcom import RunXCom
 if TYPE_CHECKING:
     from ..compat import Context
 
+Role = Literal["gate", "holder", "other", "user"]
+"""A `DqGateOperator`; a task that can stand in for one; another of the provider's tasks; anyone else's."""
 Options = TypeVar("Options", bound=PartitionOptions)
 
 _SETTINGS = (
@@ -114,6 +116,8 @@ class SettingsOperator(BaseOperator):
 
     An argument that is no template is converted when it is set. The others are once they are rendered.
     """
+
+    _role: ClassVar[Role] = "other"
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.template_fields:

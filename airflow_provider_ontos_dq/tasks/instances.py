@@ -39,6 +39,16 @@ def state_of(task: TaskRef, context: Context) -> str | None:
     return _state_name(found and found.state)
 
 
+def states_of_all(task_id: str, context: Context) -> set[str | None]:
+    """Return the states of every instance of a mapped task in this DAG run."""
+    ti: Any = context["ti"]
+    if hasattr(ti, "get_task_states"):
+        runs = ti.get_task_states(ti.dag_id, task_ids=[task_id], run_ids=[ti.run_id])
+        return set(map(_state_name, runs.get(ti.run_id, {}).values()))
+    dag_run: Any = context["dag_run"]  # Airflow 2
+    return {_state_name(each.state) for each in dag_run.get_task_instances() if each.task_id == task_id}
+
+
 def state_through(runtime: Any, task: TaskRef) -> str | None:
     """Return a task's current state, asked through Airflow 3's ``RuntimeTaskInstance`` or an instance of it."""
     runs = runtime.get_task_states(task.dag_id, task.map_index, task_ids=[task.task_id], run_ids=[task.run_id])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..compat import AirflowSkipException
 from ..errors import InputError, NotStored
 from ..history.entry import TaskRef
+from ..workflow.gate import FailOn, reasons
 from .base import SettingsOperator
 from .instances import state_of, this_task
 from .links import report_link
@@ -72,6 +73,16 @@ def how_to_check_again(task_id: str | None) -> str:
     return f"To check the data again, clear {task_id} with its downstream tasks."
 
 
+def why_closed(outcome: LoadedRun, report: Report, fail_on: FailOn) -> str:
+    """Return the message of a task that holds a load: the reasons, the report, and how to check again."""
+    page = f"Its page is {outcome.xcom.page}\n" if outcome.xcom.page else ""
+    return (
+        f"The gate is closed: the verdict is {report.verdict}.\n{reasons(report, fail_on)}\n"
+        f"The report is {outcome.xcom.report}\n{page}{how_to_check_again(outcome.xcom.started_by)} "
+        "After a change to a shape or a contract, clear the compile task too."
+    )
+
+
 class ReportOperator(SettingsOperator):
     """Base class of the tasks that act on a report.
 
@@ -109,6 +120,8 @@ class ReportOperator(SettingsOperator):
         if value is None and task_id:
             _require_success(context, replace(this_task(context), task_id=task_id), task_id)
         xcom = RunXCom.read(value, argument)
+        if xcom.closed and state_of(xcom.origin, context) == "failed":
+            raise InputError(f"{xcom.origin.task_id} holds the load, as the verdict is {xcom.verdict}. See its log.")
         _require_success(context, xcom.origin, xcom.started_by or xcom.origin.task_id)
         return xcom
 

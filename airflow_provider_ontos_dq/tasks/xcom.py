@@ -53,6 +53,8 @@ class RunXCom:
     """Where its HTML page is, if that could be stored."""
     verdict: str | None = None
     score: float | None = None
+    closed: bool = False
+    """The task failed because of this verdict, so its report stands."""
 
     @classmethod
     def read(cls, value: object, argument: str) -> RunXCom:
@@ -97,5 +99,11 @@ class RunXCom:
         page = record_run(store, report, task=self.origin, links=self.links, upstream=self.upstream)
         location = store.location(report_path(report.run))
         return replace(
-            self, run=report.run, report=location, page=page, verdict=report.verdict.value, score=report.score
+            self,
+            run=report.run,
+            report=location,
+            page=page,
+            verdict=report.verdict.value,
+            score=report.score,
+            closed=False,
         )

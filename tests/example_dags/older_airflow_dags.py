@@ -2,8 +2,9 @@
 
 from datetime import datetime, timezone
 
-from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup
-from airflow_provider_ontos_dq.compat import DAG, Asset
+from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup, Policy
+from airflow_provider_ontos_dq.compat import DAG, Asset, BaseNotifier, task
+from airflow_provider_ontos_dq.operators import DqxRunOperator, OntosPublishOperator, ShaclCompileOperator
 
 START = datetime(2026, 1, 1, tzinfo=timezone.utc)
 CHECK = {
@@ -20,3 +21,31 @@ with DAG("lenient", schedule=None):
 
 with DAG("after_a_dataset", schedule=[Asset("landed")], start_date=START):
     DataQualityTaskGroup(**CHECK)
+
+
+@task
+def load():
+    pass
+
+
+class Unreachable(BaseNotifier):
+    def notify(self, context):
+        raise ConnectionError("The pager is down.")
+
+
+with DAG("lost_alert", schedule=None):
+    DataQualityTaskGroup(**CHECK, notify=Unreachable(), publish=False)
+
+with DAG("no_gate", schedule=None, default_args=CHECK, params={"days": ["2026-01-01", "2026-01-02"], "empty": False}):
+    plan = ShaclCompileOperator(task_id="compile").output
+    policy = Policy(allow_empty="{{ params.empty }}")
+    run = DqxRunOperator(task_id="run", plan=plan, partition="{{ params.days }}", policy=policy, poll_interval=0.1)
+    OntosPublishOperator(task_id="publish", run=run.output) >> load.override(task_id="load_after_publish")()
+    run >> load()
+
+with DAG("no_gate_mapped", schedule=None, default_args=CHECK):
+    plan = ShaclCompileOperator(task_id="compile").output
+    runs = DqxRunOperator.partial(task_id="run", plan=plan, poll_interval=0.1).expand(
+        partition=["2026-01-01", "2026-01-02"]
+    )
+    OntosPublishOperator.partial(task_id="publish").expand(run=runs.output) >> load()

@@ -107,6 +107,23 @@ def test_a_broken_job_is_published_and_closes_the_gate(world):
     assert (run.states["load"], world.shown(), world.jobs()) == ("upstream_failed", ["broken"], ["FAILED"])
 
 
+def test_without_a_gate_a_failed_verdict_is_published_and_holds_the_loads(world):
+    run = world.airflow.run("no_gate")
+    assert (run.states["load"], run.states["load_after_publish"]) == ("upstream_failed",) * 2, run.errors
+    (spec,) = world.specs
+    assert (spec.partitions, spec.policy.allow_empty, world.shown()) == ((GOOD_DAY, BAD_DAY), False, ["failed"])
+
+
+def test_without_a_gate_a_mapped_publisher_holds_the_load(world):
+    run = world.airflow.run("no_gate_mapped")
+    states = [run.states[name] for name in ("run[1]", "publish[0]", "publish[1]", "load")]
+    assert (states, world.shown()) == (["success", "success", "failed", "upstream_failed"], ["failed"]), run.errors
+
+
+def test_an_alert_that_is_lost_fails_its_task(world):
+    assert "not sent by Unreachable" in world.airflow.run("lost_alert", BAD_DAY).errors["dq.notify"]
+
+
 def test_a_range(world):
     run = world.airflow.run("range_backfill", conf={"first": GOOD_DAY, "last": "2026-01-03"})
     assert run.results["dq.gate"] == [GOOD_DAY, "2026-01-03"]
