@@ -23,7 +23,7 @@ from typing import Any, ClassVar
 from ..errors import InputError, NotStored, OntosDqError, ServiceError
 from ..http import is_transient
 from ..model.codec import FormatError, StrEnum, as_document, decode, digest, dump_document, encode, load_document
-from ..model.periods import from_runs, in_runs
+from ..model.periods import Grain, from_runs, in_runs
 from ..model.plan import Plan
 from ..model.report import Report
 from ..model.self_test import SelfTest
@@ -119,6 +119,15 @@ def keeping_the_job(handle: JobHandle) -> Iterator[None]:
         log.warning("The job of run %s has started, but that cannot be recorded in the store. %s", handle.run, error)
 
 
+def identity_of(spec: RunSpec) -> Any:
+    """Return what two tries of a task must have in common to share a job.
+
+    Version 0.1 did not write the grain of a day, and a retry after an upgrade rejoins its job too.
+    """
+    is_daily = spec.partitioning.size is Grain.DAY
+    return encode(replace(spec, partitioning=replace(spec.partitioning, grain=None)) if is_daily else spec)
+
+
 def seconds(name: str, value: float | timedelta, *, least: float = 1) -> float:
     """Return an engine's duration in seconds. Raises `InputError` if it is not a number or is out of range."""
     amount = value.total_seconds() if isinstance(value, timedelta) else value
@@ -148,7 +157,7 @@ class Backend(ABC):
         plan = self.store.load_plan(spec.plan)  # A job without its plan would be paid for and break.
         spec = self._complete(spec)
         readable = re.sub(r"[^a-z0-9]+", "-", spec.run.lower())[:60].strip("-") or "run"
-        series = f"{readable}-{digest(encode(spec))[:20]}"
+        series = f"{readable}-{digest(identity_of(spec))[:20]}"
         number, latest = 1, None
         while recorded := self._recorded(f"{series}-{number}"):
             number, latest = number + 1, recorded

@@ -100,7 +100,7 @@ class DqNotifyOperator(PublishOperator):
 
     def _without_report(self, context: Context, problem: str) -> Alert:
         ti: Any = context["ti"]
-        return Alert(name=self._name, verdict=Verdict.BROKEN.value, problems=(problem,), link=ti.log_url)
+        return Alert(name=self._name, verdict=Verdict.BROKEN.value, problems=(problem,), link=ti.log_url or "")
 
     def _failed(self, context: Context, task_ids: Iterable[str | None], *also: str) -> str | None:
         """Return the first of the tasks that failed, or is in one of the further states."""

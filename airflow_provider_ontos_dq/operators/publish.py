@@ -18,7 +18,7 @@ from ..tasks.upstream import LoadedRun, ReportOperator
 from ..tasks.xcom import RunXCom
 
 if TYPE_CHECKING:
-    from ..compat import Context
+    from ..compat import Context, XComArg
 
 
 class PublishOperator(ReportOperator, HoldingOperator):
@@ -49,9 +49,11 @@ class PublishOperator(ReportOperator, HoldingOperator):
     _xcom: RunXCom | None = None
     """Of the run that this task has read."""
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, *, run: XComArg, plan: XComArg | None = None, **kwargs: Any) -> None:
         self._is_rule_given = "trigger_rule" in {**kwargs.get("default_args", {}), **kwargs}
-        super().__init__(**kwargs if self._is_rule_given else {**kwargs, "trigger_rule": "all_done"})
+        if not self._is_rule_given:
+            kwargs["trigger_rule"] = "all_done"
+        super().__init__(run=run, plan=plan, **kwargs)
 
     @classmethod
     def partial(cls, **kwargs: Any) -> Any:  # type: ignore[override]

@@ -173,7 +173,9 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
             xcom,
             store_conn_id=store_connection(xcom.store, xcom.store_conn_id, self.engine),
             started_by=self.task_id,
-            links={"Airflow task": context["ti"].log_url},
+            links={"Airflow task": url}
+            if (url := context["ti"].log_url)
+            else {},  # dag.test() on Airflow 3.0 has none.
         )
 
     def _start(self, context: Context, xcom: RunXCom) -> Job:

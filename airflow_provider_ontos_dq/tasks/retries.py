@@ -13,7 +13,7 @@ from datetime import datetime, timezone
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..backends.base import Backend, JobHandle, keeping_the_job
+from ..backends.base import Backend, JobHandle, identity_of, keeping_the_job
 from ..errors import InputError, NotStored, OntosDqError
 from ..model.codec import FormatError, digest, dump_document, encode, load_document
 from ..model.periods import utc_text
@@ -46,7 +46,7 @@ def start_or_rejoin(backend: Backend, spec: RunSpec, context: Context) -> JobHan
     """Start the job of this task instance, or rejoin it. A job left from before a clear is cancelled."""
     ti: Any = context["ti"]
     path = task_job_path(digest(encode(this_task(context)))[:32])
-    fingerprint = digest([ti.max_tries, str(context["dag_run"].start_date), encode(spec)])
+    fingerprint = digest([ti.max_tries, str(context["dag_run"].start_date), identity_of(spec)])
     # A clear sets max_tries to the tries so far plus the task's retries.
     is_retry = 0 <= ti.max_tries + 1 - ti.try_number < (context["task"].retries or 0)
 

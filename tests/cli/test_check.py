@@ -45,6 +45,48 @@ def test_the_exit_code_follows_the_verdict(cli, table, day, code, verdict):
     assert (found, out.splitlines()[0]) == (code, f"Verdict: {verdict}")
 
 
+@pytest.mark.parametrize(
+    ("flags", "failed"),
+    [
+        ([], ["a", "b"]),
+        (["--unique-in-table"], ["a", "b"]),
+        (["--unique-in-partition"], []),
+        (["--unique-in-partition", "a"], ["b"]),
+    ],
+)
+def test_keys_may_repeat_between_the_partitions_of_the_tables_that_are_named(cli, tmp_path, flags, failed):
+    columns = [{"name": "id", "primaryKey": True}, {"name": "day", "partitioned": True}]
+    pq.write_table(pa.table({"id": [1, 1], "day": [date(2026, 1, 1), date(2026, 1, 2)]}), tmp_path / "t.parquet")
+    tables = [f"--table={name}={tmp_path}/t.parquet" for name in "ab"]
+    contract = contract_of(tmp_path, [{"name": name, "properties": columns} for name in "ab"])
+    _, out, _ = cli("check", *contract, *tables, *flags, "--partition=2026-01-01", "--format=json")
+    assert [each["schema"] for each in json.loads(out)["results"] if each["verdict"] == "failed"] == failed
+
+
+@pytest.mark.parametrize(
+    ("flags", "codes"), [([], [1, 0]), (["--fail-on-unchecked"], [1, 1]), (["--no-fail-on-unchecked"], [0, 0])]
+)
+def test_which_unchecked_rules_fail(cli, table, tmp_path, flags, codes):
+    def code(severity):
+        rule = {"type": "custom", "engine": "soda", "implementation": "checks: []", "severity": severity}
+        schema = {"name": "customers", "properties": [{"name": "name", "required": True}], "quality": [rule]}
+        return cli("check", *contract_of(tmp_path, [schema]), *table, *flags)[0]
+
+    assert [code("error"), code("warning")] == codes
+
+
+def contract_of(folder, schemas):
+    head = {"apiVersion": "v3.1.0", "kind": "DataContract", "id": "shop", "version": "1.0.0", "status": "active"}
+    (folder / "shop.yaml").write_text(json.dumps({**head, "schema": schemas}))
+    return ["--contract", folder / "shop.yaml"]
+
+
+def test_a_partition_adds_to_a_range(cli, table):
+    rows = ["--partition=2026-01-03", "--from=2026-01-01", "--to=2026-01-02", "--format=json"]
+    code, out, _ = cli("check", *CUSTOMERS, *table, *rows)
+    assert (code, len(json.loads(out)["results"])) == (1, 3)
+
+
 def test_the_installed_command_prints_only_the_report_and_imports_no_airflow(table):
     command = [sys.executable, "-X", "importtime", Path(sys.executable).with_name("ontos-dq"), "check", *CUSTOMERS]
     done = subprocess.run(

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_provider_ontos_dq import Databricks, SavedJob
+from airflow_provider_ontos_dq import Databricks, Partitioning, SavedJob
 from airflow_provider_ontos_dq.hooks.databricks import HookTransport
 from airflow_provider_ontos_dq.triggers import DqxRunTrigger
 from tests.doubles.databricks import Output, wait_until
@@ -279,7 +279,8 @@ def test_templates_in_an_engine_are_rendered_once_and_stay_out_of_xcom(world):
 
 def test_a_partition_from_xcom_stays_text(world):
     with new_dag(params={"text": "{{ 6 * 7 }}.yaml"}) as dag:
-        group = world.group(files=True, partition=Step(task_id="name", value="{{ params.text }}").output)
+        name = Step(task_id="name", value="{{ params.text }}").output
+        group = world.group(files=True, partition=name, partitioning=Partitioning(("tier",)))
         Step.partial(task_id="load").expand(value=group.partitions)
     assert world.airflow.run(dag).xcom("load[0]") == "{{ 6 * 7 }}.yaml"
 
