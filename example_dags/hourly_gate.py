@@ -40,7 +40,8 @@ def ingest(logical_date=None):
 
 @task
 def load(partition, segment):
-    print(f"Load the clicks of {segment['region']} in the hour {partition} here.")
+    # Test clicks were not checked, so the load leaves them out too.
+    print(f"Load the clicks of {segment['region']} in the hour {partition} WHERE NOT is_test here.")
     return f"{partition} {segment['region']}"
 
 

@@ -29,8 +29,6 @@ with DAG("separate_operators", schedule="@daily", start_date=datetime(2026, 1, 1
     ).output
     job = DqxRunOperator(task_id="run", plan=plan, engine=Databricks(), partitioned=True, wait=False).output
     run = DqxRunSensor(task_id="wait", run=job, deferrable=True).output
-    # With all_done a broken run is published too. The gate comes after it, or the DAG run would count as a success.
-    publish = OntosPublishOperator(
-        task_id="publish", run=run, plan=plan, ontos_conn_id="ontos", trigger_rule="all_done"
-    )
+    publish = OntosPublishOperator(task_id="publish", run=run, plan=plan, ontos_conn_id="ontos")
+    # Without the gate, the publisher would hold the load. The gate adds its XComs, its assets and its choices.
     publish >> DqGateOperator(task_id="gate", run=run, plan=plan) >> load()

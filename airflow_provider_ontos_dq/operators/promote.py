@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ..tasks.base import as_str_list, no_retry_on_bad_input
+from ..tasks.base import no_retry_on_bad_input
 from ..tasks.upstream import ReportOperator
 
 if TYPE_CHECKING:
@@ -63,8 +63,8 @@ class OntosPromoteOperator(ReportOperator):
                 loaded.plan,
                 loaded.report,
                 status=self.status,
-                via=as_str_list(self.via),
-                contracts=as_str_list(self.contracts),
+                via=self.via,
+                contracts=self.contracts,
                 allow_warned=self.allow_warned,
                 allow_waived=self.allow_waived,
                 allow_filtered=self.allow_filtered,

@@ -69,12 +69,6 @@ def store_connection(store: str, store_conn_id: str | None, engine: Engine | Non
     return store_conn_id or (engine.conn_id if isinstance(engine, Databricks) and is_volume(store) else None)
 
 
-def as_str_list(value: Any) -> list[str]:
-    """Return the value as a list of strings. A single value becomes a list of one."""
-    values = [value] if isinstance(value, str | int | os.PathLike) else value or ()
-    return [str(item) for item in values]
-
-
 def resolve_paths(task: BaseOperator, paths: Sequence[str | os.PathLike[str]]) -> list[str]:
     """Return the paths as strings. A relative path is looked for beside the DAG's file first."""
     resolved = []
