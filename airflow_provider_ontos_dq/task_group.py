@@ -171,7 +171,7 @@ class DataQualityTaskGroup(TaskGroup):
         if not wait:
             raise ValueError("The group always waits for its job. To free the worker, give deferrable=True.")
         # As a default, fail_on also sets how strictly the run task holds a task that is put directly after it.
-        own_defaults = {**(given.get("default_args") or {}), **_named(given, "fail_on")}
+        own_defaults: Any = {**(given.get("default_args") or {}), **_named(given, "fail_on")}
         super().__init__(group_id=group_id, default_args=own_defaults, **kwargs)
         defaults = {**self.dag.default_args, **self.default_args}
         ontos_conn_id = ontos_conn_id or defaults.get("ontos_conn_id")

@@ -20,6 +20,8 @@ from ..tasks.xcom import RunXCom
 if TYPE_CHECKING:
     from ..compat import Context, XComArg
 
+_STOPPED_BY_FAILURE = ("all_success", "none_failed", "none_failed_min_one_success")
+
 
 class PublishOperator(ReportOperator, HoldingOperator):
     """Publish a run's report somewhere. To write a publisher, subclass this and implement `publish`::
@@ -50,13 +52,15 @@ class PublishOperator(ReportOperator, HoldingOperator):
     """Of the run that this task has read."""
 
     def __init__(self, *, run: XComArg, plan: XComArg | None = None, **kwargs: Any) -> None:
-        self._is_rule_given = "trigger_rule" in {**kwargs.get("default_args", {}), **kwargs}
+        # A rule that would leave a failure unpublished is replaced, unless it is given to this very task.
+        self._default_rule = kwargs.get("default_args", {}).get("trigger_rule", "all_success")
+        self._is_rule_given = "trigger_rule" in kwargs or self._default_rule not in _STOPPED_BY_FAILURE
         if not self._is_rule_given:
             kwargs["trigger_rule"] = "all_done"
         super().__init__(run=run, plan=plan, **kwargs)
 
     @classmethod
-    def partial(cls, **kwargs: Any) -> Any:  # type: ignore[override]
+    def partial(cls, **kwargs: Any) -> Any:
         """Return the task for ``expand``, with the same default trigger rule."""
         return super().partial(**{"trigger_rule": "all_done", **kwargs})
 
@@ -122,6 +126,8 @@ class PublishOperator(ReportOperator, HoldingOperator):
                 return {}
             watched = [each for each in watched if role_of(each) != "user"]
         states = {each.task_id: self._states_of(each, context) for each in watched}
+        if self._default_rule != "all_success":
+            states |= {each.task_id: states[each.task_id] - {"skipped"} for each in watched if role_of(each) == "user"}
         worst_last = ("skipped", "upstream_failed", "failed")
         return {name: state for state in worst_last for name in sorted(states) if state in states[name]}
 

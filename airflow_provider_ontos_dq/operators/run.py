@@ -19,7 +19,6 @@ from ..tasks.cadence import cadence_warning
 from ..tasks.graph import ungated_followers
 from ..tasks.instances import this_task
 from ..tasks.xcom import RunXCom
-from ..workflow.gate import FailOn
 from ..workflow.options import RunOptions
 from .waiting import WaitingOperator
 
@@ -137,7 +136,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
 
     def _refuse_unheld_load(self) -> None:
         """Raise `InputError` if this task would have to act on a verdict that it does not wait for."""
-        if self.wait or self.fail_on == FailOn.NEVER:
+        if self.wait or self.fail_on == "never":
             return
         if followers := ungated_followers(self._in_graph):
             raise InputError(

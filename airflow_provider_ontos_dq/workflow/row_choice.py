@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date, datetime
-from typing import Any
 
 from ..errors import InputError, InvalidRule
 from ..model.constraints import Expression
@@ -17,12 +16,8 @@ from .partitions import is_nothing
 _SPLIT = "split_by (or --split-by)"
 
 
-def valid_partitioning(given: Partitioning | Mapping[str, Any]) -> Partitioning:
-    """Return the partitioning as a specification stores it. From XCom it arrives as a mapping of its fields."""
-    try:
-        partitioning = given if isinstance(given, Partitioning) else Partitioning(**given)
-    except TypeError as error:
-        raise InputError(f"partitioning is {given!r}. Give Partitioning(...).") from error
+def valid_partitioning(partitioning: Partitioning) -> Partitioning:
+    """Return the partitioning as a specification stores it."""
     if partitioning.grain not in (*Grain, None):
         raise InputError(f"The grain is {partitioning.grain!r}. Choose from {', '.join(Grain)}.")
     try:

@@ -162,6 +162,15 @@ def test_fail_on_in_default_args_is_the_level_where_there_is_no_gate(world):
     assert (run.states["load"], failed(run)) == (HELD, ["record"])
 
 
+def test_a_trigger_rule_in_default_args_leaves_no_verdict_unpublished(world):
+    parts = Parts(world, trigger_rule="none_failed")
+    task = parts.run()
+    task >> parts.load
+    parts.step("other_branch", error=AirflowSkipException()) >> parts.record(task)
+    assert [parts.on(day).states["load"] for day in (GOOD_DAY, BAD_DAY)] == ["success", HELD]
+    assert parts.recorded == ["passed", "failed"]
+
+
 def test_a_task_after_wait_false_is_refused_before_a_job_starts(world, parts):
     task = parts.run(wait=False)
     task >> [parts.load, parts.sensor(task)]
