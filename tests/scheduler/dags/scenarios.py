@@ -7,7 +7,7 @@ from pathlib import Path
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, CronPartitionTimetable, PartitionedAssetTimetable, get_parsing_context, task
 
-from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup
+from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup, Partitioning
 from airflow_provider_ontos_dq.operators import DqGateOperator, DqxRunOperator, ShaclCompileOperator
 from airflow_provider_ontos_dq.sensors import DqxRunSensor
 
@@ -52,7 +52,11 @@ gated("timed_out_on_the_worker", timeout=timedelta(seconds=45), dag={"priority_w
 gated("timed_out_deferred", timeout=timedelta(seconds=45), dag={"priority_weight": 100})
 gated("backfill", ontos=True, dag={"schedule": "@daily"})
 gated("partition_key", dag={"schedule": CronPartitionTimetable("0 2 * * *", timezone="UTC")})
-gated("partitioned_asset", dag={"schedule": PartitionedAssetTimetable(assets=Asset("regions"))})
+gated(
+    "partitioned_asset",
+    dag={"schedule": PartitionedAssetTimetable(assets=Asset("regions"))},
+    partitioning=Partitioning(columns=("tier",)),
+)
 gated("plain_asset", dag={"schedule": [Asset("landed")], "retries": 1})
 gated("producer", outlets=[Asset("checked")], fail_on="never")
 
