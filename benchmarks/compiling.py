@@ -10,9 +10,9 @@ from typing import Any
 import rdflib
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.dqx_files import checks_files
+from airflow_provider_ontos_dq.compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.dqx_files import checks_files
-from airflow_provider_ontos_dq.odcs.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from tests.doubles.ontos import OntosDouble
 from tests.doubles.ontos.fixtures import client_of

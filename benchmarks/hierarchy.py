@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.dqx_files import checks_files
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.dqx_files import checks_files
 
 from .measuring import Bench, finished, show
 from .memory import peak_megabytes

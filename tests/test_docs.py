@@ -9,8 +9,8 @@ import yaml
 
 from airflow_provider_ontos_dq.cli import build_parser
 from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.dqx_files import declared_rules
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.dqx_files import declared_rules
 from airflow_provider_ontos_dq.reporting.explain import outcome
 
 ROOT = Path(__file__).parent.parent

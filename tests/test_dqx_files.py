@@ -4,7 +4,7 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from airflow_provider_ontos_dq.dqx_files import checks_file, checks_files
+from airflow_provider_ontos_dq.compiler.dqx_files import checks_file, checks_files
 from airflow_provider_ontos_dq.model.constraints import DqxRule
 from airflow_provider_ontos_dq.model.plan import Check, Plan, TablePlan, Unchecked
 

@@ -111,7 +111,7 @@ def _namespace(options: argparse.Namespace, name: str) -> str:
 
 
 def _ontology(options: argparse.Namespace) -> Ontology | None:
-    from ..documents import MAX_SHAPES_BYTES, read_document
+    from ..compiler.documents import MAX_SHAPES_BYTES, read_document
     from ..drafting.ontology import Ontology
     from ..ontos.shapes import shape_documents
 

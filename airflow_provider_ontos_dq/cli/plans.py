@@ -57,7 +57,7 @@ def stored_or_compiled(options: argparse.Namespace, tables_with_paths: Collectio
 
 
 def _compile(options: argparse.Namespace) -> int:
-    from ..dqx_files import checks_file, checks_files
+    from ..compiler.dqx_files import checks_file, checks_files
 
     plan = compile_sources(options)
     print(render_plan(plan), file=sys.stderr)

@@ -5,23 +5,23 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ..documents import MAX_SHAPES_BYTES, read_document
 from ..errors import InputError, ShapesUnreadable
 from ..model import constraints as c
 from ..model.plan import Check, ContractInfo, Dimension, Note, Plan, Severity, TablePlan, Unchecked
-from ..odcs.model import Contract, Schema
-from ..odcs.secrets import without_secrets
-from ..shacl.model import Ontology
-from ..shacl.reader import read_ontology
 from .check_set import CheckSet, with_check_names
+from .documents import MAX_SHAPES_BYTES, read_document
 from .focus import Focus
 from .odcs.checks import ContractChecks
+from .odcs.read.model import Contract, Schema
+from .odcs.read.secrets import without_secrets
 from .odcs.service_levels import service_level_notes
 from .references import References
 from .request import Catalog, CompileRequest
 from .selection import Selected, Selection
 from .shacl.checks import compile_shapes
 from .shacl.misspelt_targets import MisspeltTargets
+from .shacl.read.model import Ontology
+from .shacl.read.reader import read_ontology
 from .shacl.targets import TargetIndex
 from .table_names import aliases, bare_table, server_for
 

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from ..model.constraints import Kind, Path
 from ..model.sqltypes import SqlType, parse_type
-from ..odcs.model import Contract, Property, Schema
-from ..shacl.graph import PREFIXES
-from ..shacl.model import Ontology
+from .odcs.read.model import Contract, Property, Schema
+from .shacl.read.graph import PREFIXES
+from .shacl.read.model import Ontology
 
 RDF_VALUE = PREFIXES["rdf"] + "value"
 

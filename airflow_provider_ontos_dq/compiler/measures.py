@@ -10,8 +10,8 @@ from ..model import constraints as c
 from ..model.durations import Duration
 from ..model.plan import Dimension
 from ..model.wording import printable
-from ..odcs.formats import java_formats
-from ..odcs.values import declared_zone, type_options
+from .odcs.read.formats import java_formats
+from .odcs.read.values import declared_zone, type_options
 
 
 def freshness_test(path: c.Path, kind: c.Kind | None, declared: Mapping[str, Any], limit: Duration) -> c.Freshness:

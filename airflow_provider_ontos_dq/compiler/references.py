@@ -10,16 +10,16 @@ from typing import NamedTuple
 from ..errors import InputError, NotCheckable
 from ..model import constraints as c
 from ..model.plan import TablePlan
-from ..odcs.loader import is_true
-from ..odcs.model import Contract, Schema
-from ..shacl import rules as r
-from ..shacl.model import Ontology, Shape
 from .focus import Focus
+from .odcs.read.loader import is_true
+from .odcs.read.model import Contract, Schema
 from .options import IriMatch
 from .request import CompileRequest
 from .shacl.codes import concepts_sharing_codes, one_of
 from .shacl.logic import any_of
 from .shacl.lookalikes import Lookalikes
+from .shacl.read import rules as r
+from .shacl.read.model import Ontology, Shape
 from .shacl.targets import TargetIndex
 from .table_names import bare_table
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from ..documents import Document
 from ..errors import InputError
-from ..odcs.model import Contract
-from ..odcs.remarks import Remarks
+from .documents import Document
+from .odcs.read.model import Contract
+from .odcs.read.remarks import Remarks
 from .options import CompileOptions, IriMatch
 
 

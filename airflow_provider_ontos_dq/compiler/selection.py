@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..documents import read_document
 from ..errors import InputError
 from ..model.plan import Note, Unchecked
 from ..model.wording import first_lines, listed, local_name
-from ..odcs.model import Contract, Property, Schema
-from ..odcs.ontos_rules import translate_rules
-from ..odcs.overlay import is_source_of, overlay
-from ..odcs.reader import parse_contract
-from ..odcs.remarks import Remarks
-from ..shacl.model import Ontology
+from .documents import read_document
 from .focus import Focus, assigned
+from .odcs.read.model import Contract, Property, Schema
+from .odcs.read.ontos_rules import translate_rules
+from .odcs.read.overlay import is_source_of, overlay
+from .odcs.read.reader import parse_contract
+from .odcs.read.remarks import Remarks
 from .request import Catalog, CompileRequest, LinkingCatalog
+from .shacl.read.model import Ontology
 from .shacl.targets import TargetIndex
 from .table_names import aliases, with_column_names
 

@@ -11,12 +11,12 @@ from ..errors import InputError
 from ..model.constraints import Path
 from ..model.plan import Column, TablePlan, schema_aliases
 from ..model.sqltypes import name_parts, quote
-from ..odcs.model import Contract, Property, Schema
-from ..odcs.values import declared_zone, type_options
-from ..odcs.variables import substitute
-from ..shacl.model import Ontology
 from .focus import Focus, assigned
+from .odcs.read.model import Contract, Property, Schema
+from .odcs.read.values import declared_zone, type_options
+from .odcs.read.variables import substitute
 from .request import CompileRequest
+from .shacl.read.model import Ontology
 
 _CHOOSE = "Choose an environment, one of: {}. Give it as environment= or --environment."
 

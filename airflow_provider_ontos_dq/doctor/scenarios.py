@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from ..compiler.build import compile_plan
+from ..compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from ..compiler.request import CompileRequest
 from ..model.changes import LAST_GOOD, ChangedSince, FoundBy
 from ..model.plan import Plan
@@ -21,7 +22,6 @@ from ..model.report import CheckResult
 from ..model.self_test import KEY, TABLES, Answer, Edit, Fixture, Scenario
 from ..model.spec import EngineKind, Partitioning, Quarantine, RunSpec, Sampling
 from ..model.verdicts import Verdict
-from ..odcs.model import SEMANTIC_ASSIGNMENT
 from .values import COLLATIONS, GROUPS, ValueCase
 
 _SCHEMA = "sample"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..compiler.shacl.read.graph import PREFIXES
 from ..model.wording import counted
-from ..shacl.graph import PREFIXES
 from .column_rules import Rule
 from .table_rules import TableDraft
 from .terms import TableTerms, Term

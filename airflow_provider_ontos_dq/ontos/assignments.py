@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from ..compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from ..errors import ServiceError
-from ..odcs.model import SEMANTIC_ASSIGNMENT
 from .client import OntosClient, Row
 from .errors import MissingPermission
 

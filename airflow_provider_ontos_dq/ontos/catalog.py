@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from ..documents import Document
+from ..compiler.documents import Document
+from ..compiler.odcs.read.model import Contract
+from ..compiler.odcs.read.ontos_rules import translate_rules
+from ..compiler.odcs.read.reader import read_contract
+from ..compiler.odcs.read.remarks import Remarks
 from ..model.plan import Note, NoteKind
-from ..odcs.model import Contract
-from ..odcs.ontos_rules import translate_rules
-from ..odcs.reader import read_contract
-from ..odcs.remarks import Remarks
 from .assignments import Assignments
 from .class_links import ClassLinks
 from .client import OntosClient, Row

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
+from ..compiler.odcs.read.model import Contract, Property, Schema
+from ..compiler.odcs.read.reader import read_contract
+from ..compiler.odcs.read.remarks import Remarks
 from ..errors import InputError, NotCheckable
 from ..model.codec import digest
 from ..model.plan import UNCHECKED, Note, NoteKind, Severity, Unchecked
-from ..odcs.model import Contract, Property, Schema
-from ..odcs.reader import read_contract
-from ..odcs.remarks import Remarks
 from .assets import NoTable, asset_links, is_table_name, read_asset, table_asset
 from .assignments import ASSET, COLUMN, CONTRACT, PROPERTY, TABLE, Assignments, Entity, Links, table_of
 from .client import OntosClient, Row

@@ -10,13 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from ..compiler.odcs.read.model import Contract, Property, Schema
+from ..compiler.odcs.read.ontos_stored import rule_stem
+from ..compiler.odcs.read.quality import unchecked_severity
+from ..compiler.odcs.read.remarks import Remarks, pointer_to
 from ..compiler.odcs.service_levels import states_freshness
 from ..model.plan import Note, NoteKind, Severity
 from ..model.wording import local_name
-from ..odcs.model import Contract, Property, Schema
-from ..odcs.ontos_stored import rule_stem
-from ..odcs.quality import unchecked_severity
-from ..odcs.remarks import Remarks, pointer_to
 
 _MEANING = ("metric", "rule", "arguments", "query", "implementation")
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from rdflib.term import BNode, Identifier
 
-from ..documents import Document, read_document
+from ..compiler.documents import Document, read_document
+from ..compiler.shacl.read.syntax import Triple, parse_triples, syntax_of
 from ..errors import InputError
-from ..shacl.syntax import Triple, parse_triples, syntax_of
 
 _TURTLE = (".ttl", ".n3")
 _XML = (".rdf", ".xml", ".owl", ".rdfs", ".skos")

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from ..compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
+from ..compiler.odcs.read.ontos_rules import OPTIONS
 from ..errors import InputError
 from ..model.plan import ContractInfo
-from ..odcs.model import SEMANTIC_ASSIGNMENT
-from ..odcs.ontos_rules import OPTIONS
 from .assignments import COLUMN, CONTRACT, PROPERTY, SCHEMA, TABLE, Entity, Links, elements_of
 from .client import Row
 

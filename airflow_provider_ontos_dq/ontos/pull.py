@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..documents import read_document
+from ..compiler.documents import read_document
 from ..errors import InputError
 from ..model.files import write_atomically
 from .client import OntosClient, Row

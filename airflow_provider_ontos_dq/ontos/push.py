@@ -11,10 +11,10 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..compiler.shacl.read.reader import read_ontology
 from ..errors import InputError, ServiceError
 from ..model.codec import StrEnum
 from ..model.wording import counted, first_lines, printable
-from ..shacl.reader import read_ontology
 from .client import OntosClient, Row
 from .errors import OutcomeUnknown
 from .model_files import ModelFile, read_model_files

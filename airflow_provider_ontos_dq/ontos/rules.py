@@ -9,9 +9,9 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from ..documents import Document
-from ..odcs.loader import as_json, load_yaml
-from ..odcs.ontos_forms import COLUMN_PLACEHOLDER, THRESHOLDS
+from ..compiler.documents import Document
+from ..compiler.odcs.read.loader import as_json, load_yaml
+from ..compiler.odcs.read.ontos_forms import COLUMN_PLACEHOLDER, THRESHOLDS
 from .client import OntosClient, Row
 from .odcs import camel
 

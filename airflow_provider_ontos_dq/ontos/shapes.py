@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from functools import partial
 
-from ..documents import Document
+from ..compiler.documents import Document
 from ..errors import InputError
 from .client import RESULT_COLLECTIONS, OntosClient, Row
 from .errors import NotFound

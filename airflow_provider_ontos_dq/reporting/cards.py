@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from markupsafe import Markup
 
-from ..dqx_files import declared_rules
+from ..compiler.dqx_files import declared_rules
 from ..history.entry import Place
 from ..history.results import Streak
 from ..model.plan import Plan, Source

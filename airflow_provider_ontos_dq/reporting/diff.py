@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from functools import partial
 from itertools import zip_longest
 
-from ..dqx_files import declared_rules
+from ..compiler.dqx_files import declared_rules
 from ..model.plan import Check, Plan, TablePlan
 from ..model.wording import counted, printable
 from .explain import outcome

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..dqx_files import declared_rules
+from ..compiler.dqx_files import declared_rules
 from ..model.constraints import Measured, Query
 from ..model.plan import Plan, TablePlan, Unchecked
 from ..model.wording import counted, printable

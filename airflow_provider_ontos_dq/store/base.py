@@ -62,7 +62,7 @@ class Store(ABC):
         return f"{self.root}/{path}"
 
     def save_plan(self, plan: Plan) -> None:
-        from ..dqx_files import checks_files
+        from ..compiler.dqx_files import checks_files
 
         for name, text in checks_files(plan).items():
             self.write(dqx_file_path(plan.id, name), text.encode())

@@ -6,7 +6,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 
-from ..documents import read_document
+from ..compiler.documents import read_document
 from ..errors import InputError
 from ..model.overrides import Override
 from .conversion import holds_template
@@ -23,7 +23,7 @@ def overrides_of(given: object) -> tuple[Override, ...]:
 
 
 def _read(path: str) -> tuple[Override, ...]:
-    from ..odcs.loader import load_yaml
+    from ..compiler.odcs.read.loader import load_yaml
 
     if not path.strip():
         raise InputError("The path of the overrides is empty. Give a YAML file, or leave out overrides or --overrides.")

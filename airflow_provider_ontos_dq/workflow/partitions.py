@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 
+from ..compiler.moments import parse_moment
 from ..errors import InputError
 from ..model.periods import Grain, Period, periods_named, time_zone
 from ..model.spec import MAX_PARTITIONS, Partitioning
-from ..moments import parse_moment
 
 _RANGE = "The range (partition_range, or --from and --to)"
 _WINDOW = "The window (window, or --window)"

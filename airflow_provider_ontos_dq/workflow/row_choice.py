@@ -77,8 +77,8 @@ def row_filters(where: object) -> dict[str, Expression] | None:
 def _condition(name: str, text: str) -> Expression:
     from sqlglot import exp
 
-    from ..orderings import orderings_in
-    from ..sql_guard import parse_expression
+    from ..compiler.user_sql.guard import parse_expression
+    from ..compiler.user_sql.orderings import orderings_in
 
     try:
         parsed = parse_expression(text, one_row=True)

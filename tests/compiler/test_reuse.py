@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
+from airflow_provider_ontos_dq.compiler.dqx_files import checks_file, checks_files
 from airflow_provider_ontos_dq.compiler.shacl.reuse import CompiledShapes
-from airflow_provider_ontos_dq.dqx_files import checks_file, checks_files
 from airflow_provider_ontos_dq.model import sharing
 from airflow_provider_ontos_dq.model.codec import digest, encode
 from airflow_provider_ontos_dq.model.plan import Plan

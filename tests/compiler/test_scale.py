@@ -1,6 +1,6 @@
 """A class with many tables."""
 
-from airflow_provider_ontos_dq.dqx_files import declared_rules
+from airflow_provider_ontos_dq.compiler.dqx_files import declared_rules
 from tests.proof.project import compile_shapes, schema
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from airflow_provider_ontos_dq.dqx_files import checks_files
+from airflow_provider_ontos_dq.compiler.dqx_files import checks_files
 from airflow_provider_ontos_dq.model.overrides import Override
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec, Sampling

@@ -1,6 +1,6 @@
 import pytest
 
-from airflow_provider_ontos_dq.odcs.model import SEMANTIC_ASSIGNMENT
+from airflow_provider_ontos_dq.compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from tests.checking import by_name
 
 from .tables import columns, day, days, own, utc

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.dqx_files import checks_files
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.dqx_files import checks_files
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.reporting.text import problems
 

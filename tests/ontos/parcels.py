@@ -4,8 +4,8 @@ import copy
 from datetime import date
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.odcs.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 
 POST = "https://example.com/post#"

@@ -4,8 +4,8 @@ import pytest
 from rdflib import Graph
 from rdflib.compare import isomorphic
 
+from airflow_provider_ontos_dq.compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.errors import InputError, ServiceError
-from airflow_provider_ontos_dq.odcs.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.ontos.errors import MissingPermission
 from tests.doubles.ontos import RECORDINGS, SAMPLES

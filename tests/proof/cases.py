@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal as D
 from math import inf, nan
 
-from airflow_provider_ontos_dq.regex.translate import ECMA, XPATH, translate
+from airflow_provider_ontos_dq.compiler.regex.translate import ECMA, XPATH, translate
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from airflow_provider_ontos_dq.dqx_files import checks_file
+from airflow_provider_ontos_dq.compiler.dqx_files import checks_file
+from airflow_provider_ontos_dq.compiler.regex.translate import translate
 from airflow_provider_ontos_dq.model import constraints as c
 from airflow_provider_ontos_dq.model.plan import Check, Plan
-from airflow_provider_ontos_dq.regex.translate import translate
 from tests.proof.cases import DEEP_PATTERNS, PARTS, TABLES, Case
 from tests.proof.project import compile_shapes, schema, write_table
 

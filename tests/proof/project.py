@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec, Sampling
 from airflow_provider_ontos_dq.model.sqltypes import parse_type
-from airflow_provider_ontos_dq.odcs.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.runner.main import run
 
 EX = "https://example.com/ns#"

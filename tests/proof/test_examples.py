@@ -6,7 +6,7 @@ import os
 import pytest
 import yaml
 
-from airflow_provider_ontos_dq.dqx_files import checks_files
+from airflow_provider_ontos_dq.compiler.dqx_files import checks_files
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec, Sampling
 from airflow_provider_ontos_dq.runner.main import run

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from airflow_provider_ontos_dq import documents
+from airflow_provider_ontos_dq.compiler import documents
+from airflow_provider_ontos_dq.compiler.regex import translate as regex
 from airflow_provider_ontos_dq.compiler.shacl import conformance
-from airflow_provider_ontos_dq.compiler.sparql import patterns
+from airflow_provider_ontos_dq.compiler.shacl.read import graph, paths, sparql, syntax
+from airflow_provider_ontos_dq.compiler.shacl.read.components import COMPONENTS, NOT_RUN
+from airflow_provider_ontos_dq.compiler.shacl.sparql import patterns
 from airflow_provider_ontos_dq.model.xsd import DATATYPES
-from airflow_provider_ontos_dq.regex import translate as regex
-from airflow_provider_ontos_dq.shacl import graph, paths, sparql, syntax
-from airflow_provider_ontos_dq.shacl.components import COMPONENTS, NOT_RUN
 
 MANUAL = Path(__file__).parents[2] / "docs" / "shacl.md"
 

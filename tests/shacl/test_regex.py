@@ -2,7 +2,7 @@
 
 import pytest
 
-from airflow_provider_ontos_dq.regex.translate import RegexError, translate
+from airflow_provider_ontos_dq.compiler.regex.translate import RegexError, translate
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import pytest
 from rdflib import Graph
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.documents import MAX_SHAPES_BYTES, Document
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.documents import MAX_SHAPES_BYTES, Document
+from airflow_provider_ontos_dq.compiler.shacl.read.syntax import parse_triples
 from airflow_provider_ontos_dq.errors import InputError
-from airflow_provider_ontos_dq.shacl.syntax import parse_triples
 from tests.proof.project import EX, PREFIXES, compile_shapes, schema, write_contract
 
 SHAPES = """:S sh:targetClass :Thing ; sh:property [ sh:path :a ; sh:in ( "é" "b" ) ; sh:message "Öl"@de ] ,

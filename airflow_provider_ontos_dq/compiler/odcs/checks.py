@@ -13,9 +13,6 @@ from ...errors import InputError, InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, Source
 from ...model.sqltypes import name_parts
-from ...odcs import values
-from ...odcs.model import Contract, Schema
-from ...odcs.types import server_types
 from ..check_set import CheckSet
 from ..references import References
 from ..request import CompileRequest
@@ -24,6 +21,9 @@ from .declared_types import add_type_checks, declared_type
 from .element import ContractElement
 from .options import add_option_checks
 from .quality import add_quality_checks, unique
+from .read import values
+from .read.model import Contract, Schema
+from .read.types import server_types
 from .service_levels import add_freshness_checks
 from .unknown_keys import report_unknown_keys
 

@@ -13,11 +13,11 @@ from ...model import constraints as c
 from ...model.plan import Dimension, NoteKind
 from ...model.sqltypes import FAMILIES, FLOATING
 from ...model.typed_values import spells_logical_type
-from ...odcs.quality import closest
-from ...odcs.type_names import NAMES
-from ...odcs.types import LOGICAL_TYPES, PhysicalType, logical_name, physical_type
-from ...odcs.values import type_options
 from .element import ContractElement
+from .read.quality import closest
+from .read.type_names import NAMES
+from .read.types import LOGICAL_TYPES, PhysicalType, logical_name, physical_type
+from .read.values import type_options
 
 _IN_WORDS = {
     "integer": "a whole number",

@@ -11,11 +11,11 @@ from ...errors import InvalidRule
 from ...model import constraints as c
 from ...model.plan import Check
 from ...model.sqltypes import quote
-from ...odcs import quality
-from ...odcs.loader import Plain
-from ...orderings import orderings_in
-from ...sql_guard import parse_expression, parse_query, refuse_code_in_value
+from ..user_sql.guard import parse_expression, parse_query, refuse_code_in_value
+from ..user_sql.orderings import orderings_in
 from .element import ContractElement
+from .read import quality
+from .read.loader import Plain
 
 # What DQX adds to a check that it stores. These only describe.
 _STORAGE_KEYS = ("run_config_name", "created_at", "rule_fingerprint", "rule_set_fingerprint")

@@ -14,12 +14,12 @@ from ...model import constraints as c
 from ...model.plan import Check, Dimension, Severity, Source
 from ...model.sqltypes import parse_type
 from ...model.wording import printable
-from ...odcs.loader import Located
-from ...odcs.model import Contract, Property, Schema
-from ...odcs.secrets import without_secrets
-from ...odcs.types import logical_name
-from ...odcs.variables import substitute
 from ..check_set import CheckSet
+from .read.loader import Located
+from .read.model import Contract, Property, Schema
+from .read.secrets import without_secrets
+from .read.types import logical_name
+from .read.variables import substitute
 
 TEMPORAL = (c.Kind.DATE, c.Kind.DATETIME, c.Kind.TIME)
 

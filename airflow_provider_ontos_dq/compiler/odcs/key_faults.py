@@ -8,12 +8,12 @@ from typing import Any
 
 from ...errors import InvalidRule, NotCheckable
 from ...model.plan import Operator, Severity
-from ...odcs import vocabulary
-from ...odcs.loader import as_json
-from ...odcs.quality import closest
-from ...odcs.reader import ASSIGNMENTS
-from ...odcs.vocabulary import Place
 from .options import OPTIONS
+from .read import vocabulary
+from .read.loader import as_json
+from .read.quality import closest
+from .read.reader import ASSIGNMENTS
+from .read.vocabulary import Place
 
 _FLAGS = ("required", "unique", "primaryKey")
 _COLUMN_RULES = (*_FLAGS, "logicalTypeOptions", "items", "map", *OPTIONS)

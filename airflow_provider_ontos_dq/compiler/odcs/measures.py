@@ -11,13 +11,13 @@ from ...model import constraints as c
 from ...model.durations import Duration
 from ...model.plan import Check, Dimension
 from ...model.sqltypes import name_parts
-from ...odcs import quality, values
-from ...odcs.model import Contract, Schema
-from ...odcs.variables import substitute
 from ..measures import anomaly_test, dimension_of, freshness_test
 from ..references import References
 from ..table_names import aliases
 from .element import ContractElement
+from .read import quality, values
+from .read.model import Contract, Schema
+from .read.variables import substitute
 
 Body = Mapping[str, Any]
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...model.wording import listed, printable
-from ...odcs.loader import is_true
 from .element import ContractElement
+from .read.loader import is_true
 
 _OPTIONS = {
     "minLength": "must have a length of at least {}",

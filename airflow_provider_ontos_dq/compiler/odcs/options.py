@@ -10,13 +10,13 @@ from typing import Any
 from ...errors import InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.plan import Dimension
-from ...odcs import values
-from ...odcs.formats import format_test, formatted
-from ...odcs.loader import Plain
-from ...odcs.quality import unknown
-from ...regex.translate import ECMA, RegexError, translate
+from ..regex.translate import ECMA, RegexError, translate
 from .element import TEMPORAL, ContractElement
 from .messages import option_message
+from .read import values
+from .read.formats import format_test, formatted
+from .read.loader import Plain
+from .read.quality import unknown
 
 _LENGTHS = {"minLength": c.Op.GE, "maxLength": c.Op.LE}
 _SIZES = {"minItems": c.Op.GE, "maxItems": c.Op.LE, "minProperties": c.Op.GE, "maxProperties": c.Op.LE}

@@ -8,21 +8,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ...documents import Document
 from ...errors import InputError, InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, NoteKind, Operator
 from ...model.sqltypes import FLOATING, UNKNOWN, parse_type
-from ...odcs import quality
-from ...odcs.loader import load_yaml
-from ...odcs.quality import QualityEntry
-from ...odcs.values import spelling
-from ...odcs.variables import substitute
+from ..documents import Document
 from ..references import References
 from . import measures
 from .element import ContractElement
 from .key_faults import shown
 from .options import one_of, pattern_test
+from .read import quality
+from .read.loader import load_yaml
+from .read.quality import QualityEntry
+from .read.values import spelling
+from .read.variables import substitute
 from .rule_messages import default_message
 
 ReadQuery = Callable[[str, ContractElement], c.Query]

@@ -17,14 +17,14 @@ from sqlglot.optimizer.scope import traverse_scope
 from ...errors import InvalidRule
 from ...model.constraints import Expression, Moment, Placeholder, Query
 from ...model.sqltypes import name_parts, quote
-from ...odcs.model import Schema
-from ...odcs.quality import closest
-from ...odcs.variables import substitute
-from ...orderings import orderings_in
 from ...sql import text as sql
 from ...sql.expressions import with_literals
-from ...sql_guard import DIALECT, ParsedSql, parse_expression, parse_query, tokenize
+from ..user_sql.guard import DIALECT, ParsedSql, parse_expression, parse_query, tokenize
+from ..user_sql.orderings import orderings_in
 from .element import ContractElement
+from .read.model import Schema
+from .read.quality import closest
+from .read.variables import substitute
 
 TableNames = Mapping[tuple[str, ...], Callable[[], str]]
 """From each spelling of a table's name, in lower case, to its `TablePlan.key`. One table has one function."""

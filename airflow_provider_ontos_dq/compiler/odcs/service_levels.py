@@ -12,11 +12,11 @@ from ...model.durations import Duration
 from ...model.plan import Note, NoteKind
 from ...model.sqltypes import name_parts
 from ...model.wording import printable
-from ...odcs.model import Contract, Schema
-from ...odcs.quality import closest
-from ...odcs.variables import substitute
 from .element import ContractElement
 from .measures import freshness_check
+from .read.model import Contract, Schema
+from .read.quality import closest
+from .read.variables import substitute
 from .rule_messages import default_message
 
 Entry = Mapping[str, Any]

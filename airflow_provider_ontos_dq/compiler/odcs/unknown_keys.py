@@ -12,11 +12,6 @@ from typing import Any
 
 from ...errors import InvalidRule, NotCheckable
 from ...model.plan import NoteKind, Severity, Source
-from ...odcs import quality, vocabulary
-from ...odcs.loader import Located, as_json, is_true
-from ...odcs.reader import elements_within
-from ...odcs.types import logical_name
-from ...odcs.vocabulary import Place
 from .element import ContractElement
 from .key_faults import (
     HOMES,
@@ -29,6 +24,11 @@ from .key_faults import (
     shown,
 )
 from .options import DESCRIPTIVE_OPTIONS, OPTIONS
+from .read import quality, vocabulary
+from .read.loader import Located, as_json, is_true
+from .read.reader import elements_within
+from .read.types import logical_name
+from .read.vocabulary import Place
 from .service_levels import lacks_its_column
 
 _SIDES = ("key", "value")

@@ -8,9 +8,6 @@ from dataclasses import replace
 from ...errors import NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Severity
-from ...shacl import rules as r
-from ...shacl.components import COMPONENTS
-from ...shacl.model import Shape
 from ..check_set import CheckSet
 from ..focus import Focus
 from ..references import References
@@ -19,6 +16,9 @@ from .contract_classes import on_row
 from .logic import NOTHING, known_result
 from .measures import as_measured, measured_tests
 from .not_run import NotRun, note_deactivated, skip_shape, source_of
+from .read import rules as r
+from .read.components import COMPONENTS
+from .read.model import Shape
 from .targets import Targeted, TargetIndex, asked_of_focus, describes_own_value
 from .uniqueness import unique_test
 

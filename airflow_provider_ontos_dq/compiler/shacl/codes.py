@@ -11,9 +11,9 @@ from rdflib.term import URIRef
 from ...errors import NotCheckable
 from ...model import constraints as c
 from ...model.wording import local_name
-from ...shacl.rules import Iri
-from ...shacl.vocabulary import MEMBERSHIP, Vocabulary
 from ..options import IriMatch
+from .read.rules import Iri
+from .read.vocabulary import MEMBERSHIP, Vocabulary
 
 
 def one_of(members: Iterable[c.Term | Iri], match: IriMatch) -> c.OneOf:

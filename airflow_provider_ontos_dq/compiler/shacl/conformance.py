@@ -9,21 +9,21 @@ from functools import singledispatchmethod
 
 from ...errors import InputError, NotCheckable
 from ...model import constraints as c
-from ...shacl import rules as r
-from ...shacl.algebra import Select
-from ...shacl.components import COMPONENTS, NOT_RUN
-from ...shacl.graph import RDF_TYPE
-from ...shacl.model import Parameter, Shape
-from ...shacl.omissions import Omission
 from ..focus import Focus
 from ..options import IriMatch
 from ..references import References
-from ..sparql.patterns import translate
 from .codes import one_of
 from .lists import beside_list_rule, list_test
 from .logic import FALSE, NOTHING, TRUE, all_of, any_of, each
 from .navigation import Navigator, NoColumn
 from .pairs import compare, countable
+from .read import rules as r
+from .read.algebra import Select
+from .read.components import COMPONENTS, NOT_RUN
+from .read.graph import RDF_TYPE
+from .read.model import Parameter, Shape
+from .read.omissions import Omission
+from .sparql.patterns import translate
 from .types import type_test
 
 MAX_SHAPE_NESTING = 32

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...model.plan import Severity
-from ...shacl import algebra
-from ...shacl import rules as r
-from ...shacl.model import Ontology, Shape
 from .inner_shapes import referred_to
+from .read import algebra
+from .read import rules as r
+from .read.model import Ontology, Shape
 
 
 def _with_inner(shape: Shape, ontology: Ontology, through: type[r.Rule]) -> Iterator[Shape]:

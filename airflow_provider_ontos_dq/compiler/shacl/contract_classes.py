@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...odcs.model import Schema
 from ..focus import Focus
+from ..odcs.read.model import Schema
 from ..references import References
 from .targets import Targeted
 

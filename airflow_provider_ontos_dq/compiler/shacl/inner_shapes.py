@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...shacl import rules as r
-from ...shacl.model import Ontology, Parameter, Shape
+from .read import rules as r
+from .read.model import Ontology, Parameter, Shape
 
 _MOST_SHAPES = 40
 _LONGEST = 4000

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ...errors import NotCheckable
 from ...model import constraints as c
-from ...shacl import rules as r
 from ..focus import Focus
 from .logic import NOTHING, TRUE, all_of, each
+from .read import rules as r
 
 
 def list_test(test: c.Test | None, members: c.Test | None, focus: Focus, place: Focus) -> c.Test:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from ...errors import NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension
-from ...shacl import rules as r
 from ..focus import Focus
 from ..measures import anomaly_test, dimension_of, freshness_test, measured_message
 from .conformance import Binder, Placed
+from .read import rules as r
 from .targets import Targeted
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...shacl.model import Ontology, Shape
 from ..check_set import CheckSet
 from ..focus import Focus
 from ..references import References
 from .contents import worst_severity
 from .near_names import NearNames
+from .read.model import Ontology, Shape
 from .targets import asked_of_focus
 
 

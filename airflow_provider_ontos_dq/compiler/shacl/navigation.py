@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ...errors import NotCheckable
 from ...model import constraints as c
-from ...shacl.rules import PropertyPath, Step
 from ..focus import RDF_VALUE, Focus
 from ..references import References
+from .read.rules import PropertyPath, Step
 
 
 class NoColumn(NotCheckable):

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from rdflib.namespace import OWL, RDF, RDFS, SH, SKOS, XSD
 
 from ...model.wording import local_name
-from ...shacl.graph import PREFIXES
+from .read.graph import PREFIXES
 
 _SHORTEST = 5
 """Shorter names often differ by one letter on purpose."""

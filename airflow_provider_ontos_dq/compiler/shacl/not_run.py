@@ -10,15 +10,15 @@ from ...errors import NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, NoteKind, Severity, Source
 from ...model.wording import local_name
-from ...shacl import rules as r
-from ...shacl.model import Ontology, Shape
-from ...shacl.omissions import Omission
 from ..check_set import CheckSet
 from ..references import References
 from .conformance import MAX_SHAPE_NESTING, Binder, Budget, Context, NotOnValues, Placed
 from .contents import worst_severity
 from .inner_shapes import inner_shapes
 from .navigation import NoColumn
+from .read import rules as r
+from .read.model import Ontology, Shape
+from .read.omissions import Omission
 from .targets import Targeted, describes_own_value
 
 _ALLOW_PARTIAL = (

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ...errors import NotCheckable
 from ...model import constraints as c
-from ...shacl.rules import Counted, Relation
 from ..focus import Focus
 from ..references import References
+from .read.rules import Counted, Relation
 
 
 def compare(

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
-from ...shacl import rules as r
-from ...shacl.graph import RDF_TYPE
-from ...shacl.model import Ontology, Shape
 from ..check_set import CheckSet
+from .read import rules as r
+from .read.graph import RDF_TYPE
+from .read.model import Ontology, Shape
 
 if TYPE_CHECKING:
     from .lookalikes import Lookalikes

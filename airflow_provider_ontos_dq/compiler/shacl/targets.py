@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from ...model import constraints as c
 from ...model.wording import local_name
-from ...shacl import rules as r
-from ...shacl.model import Ontology, Shape
 from ..focus import RDF_VALUE, Focus
 from .contents import properties_read
 from .logic import each
+from .read import rules as r
+from .read.model import Ontology, Shape
 from .reuse import CompiledShapes
 
 

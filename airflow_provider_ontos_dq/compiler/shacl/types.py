@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from ...errors import NotCheckable
 from ...model import constraints as c
-from ...shacl import rules as r
 from ..focus import Focus
 from ..references import References
 from .logic import TRUE, any_of
+from .read import rules as r
 
 
 def has_type(place: Focus, wanted: Callable[[set[str]], bool], references: References) -> c.Test:

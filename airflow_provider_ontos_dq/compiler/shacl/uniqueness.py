@@ -6,11 +6,11 @@ import contextlib
 
 from ...errors import NotCheckable
 from ...model import constraints as c
-from ...shacl import rules as r
 from ..focus import Focus
 from ..references import References
 from .conformance import Placed
 from .navigation import Navigator, NoColumn
+from .read import rules as r
 from .targets import Targeted
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...compiler.odcs.read.remarks import SOME_COLUMN
 from ...model.plan import Check, Plan, TablePlan, Unchecked
 from ...model.report import CheckResult, TableResult
 from ...model.verdicts import Status, Verdict, worst
 from ...model.wording import and_more, short_name
-from ...odcs.remarks import SOME_COLUMN
 from ...reporting.markdown import one_line
 
 _MOST_LISTED = 100

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...compiler.odcs.read.secrets import without_secrets
 from ...errors import InputError, ServiceError
 from ...history.entry import reason_of
 from ...model.plan import ContractInfo, Plan
 from ...model.report import Report, TableResult
 from ...model.verdicts import Status, Verdict, worst
-from ...odcs.secrets import without_secrets
 from ...ontos.catalog import OntosCatalog
 from ...ontos.client import OntosClient, Row
 from ...ontos.directory import HIDDEN_DRAFTS

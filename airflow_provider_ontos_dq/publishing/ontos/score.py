@@ -17,11 +17,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from ...compiler.moments import parse_moment
 from ...history.ordering import start_of
 from ...model.codec import FormatError, digest, encode, load_document
 from ...model.plan import Dimension
 from ...model.verdicts import Verdict, percent_passed, worst
-from ...moments import parse_moment
 from ...ontos.assignments import Entity
 from ...ontos.client import OntosClient, Row
 from ...reporting.markdown import one_line

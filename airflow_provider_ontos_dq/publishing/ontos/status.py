@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 
+from ...compiler.moments import parse_moment
 from ...history.current import Timeline
 from ...history.entry import Entry, Outcome, SharedOutcome, TableEntry
 from ...history.ordering import position_of
@@ -20,7 +21,6 @@ from ...model.overrides import OverrideUse
 from ...model.plan import ContractInfo, Dimension, NoteKind, Plan, Severity, TablePlan, Unchecked
 from ...model.report import CheckResult, Report, TableResult, results_for
 from ...model.verdicts import Status, Verdict, worst
-from ...moments import parse_moment
 from ...reporting.markdown import is_web_address, one_line
 from ..merging import merged
 from .concept_results import ConceptResult, TableConcepts

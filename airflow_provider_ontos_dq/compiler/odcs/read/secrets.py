@@ -1,0 +1,68 @@
+"""Keeps passwords and tokens out of what a plan copies from a contract."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ....model.naming import snake
+from .loader import as_json
+
+_HIDDEN = "***"
+_SECRET_NAME = re.compile(
+    r"secret(?!ar)|passw(or)?d|pass_?phrase|credential|authorization$|connection_?string|^airflow_conn_|"
+    r"(?<!min_)(?<!max_)token(_value|_?[0-9]+)?$|(^|_)(pwd|pass|pat|dsn|sig|creds|webhook(_url)?)$|"
+    r"(api|access|account|private|auth|session|encryption|signing|fernet|ssh|sas|master|client|app)_?key(_|$)"
+)
+_IN_URL = re.compile(
+    r"(://[^/\s:@]*:)[^/\s]+(?=@)|(://hooks\.slack\.com/|\.webhook\.office\.com/|://discord\.com/api/webhooks/)\S+"
+)
+# A parameter of a URL or of a connection string, and a variable's default.
+_PARAMETER = re.compile(r"(?P<lead>(?:[?;&]|\$\{)(?P<name>[\w.-]+)(?:=|:-))(?:\{[^{}]*\}|[^;&}\s]+)")
+# A line of another engine's configuration, and a key that a missing space has joined to its value.
+_SETTING = re.compile(r"^(?P<lead>[ \t-]*(?P<name>\w[\w.-]*):[ \t]*)\S.*", re.MULTILINE)
+
+
+@functools.lru_cache(maxsize=4096)
+def names_a_secret(name: str) -> bool:
+    """Return True for the name of a variable or a setting such as ``API_TOKEN`` or ``dbPassword``."""
+    return bool(_SECRET_NAME.search(snake(name)))
+
+
+def holds_a_secret(text: str) -> bool:
+    """Return True for a URL or a connection string with a password or a token in it."""
+    return _text_without_secrets(text) != text
+
+
+def without_secrets(value: Any) -> Any:
+    """Return part of a contract as plain JSON values, with ``***`` for each secret that its name or form gives away."""
+    if isinstance(value, Mapping):
+        return {_without_settings(key): _entry(value, key) for key in value}
+    if isinstance(value, list):
+        return [without_secrets(item) for item in value]
+    plain = as_json(value)
+    return _text_without_secrets(plain) if isinstance(plain, str) else plain
+
+
+def _entry(mapping: Mapping[str, Any], key: str) -> Any:
+    value = without_secrets(mapping[key])
+    name = str(mapping.get("property")) if key == "value" else key  # A custom property has its name beside its value.
+    if value and value is not True and names_a_secret(name):
+        return _HIDDEN
+    return _without_settings(value) if key == "implementation" and isinstance(value, str) else value
+
+
+def _text_without_secrets(text: str) -> str:
+    if ":" not in text and "=" not in text:
+        return text
+    return _PARAMETER.sub(_hidden_by_name, _IN_URL.sub(lambda found: (found[1] or found[2]) + _HIDDEN, text))
+
+
+def _without_settings(text: str) -> str:
+    return _SETTING.sub(_hidden_by_name, text) if ":" in text else text
+
+
+def _hidden_by_name(found: re.Match[str]) -> str:
+    return found["lead"] + _HIDDEN if names_a_secret(found["name"]) else found[0]
