@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from .backends.engines import Databricks as Databricks
+    from .backends.engines import Local as Local
+    from .backends.engines import SavedJob as SavedJob
     from .compiler.options import CompileOptions as CompileOptions
-    from .doctor_dags import doctor_dag as doctor_dag
-    from .engines import Databricks as Databricks
-    from .engines import Local as Local
-    from .engines import SavedJob as SavedJob
+    from .dags.doctor import doctor_dag as doctor_dag
+    from .dags.on_demand import on_demand_dag as on_demand_dag
+    from .datahub.options import DataHubOptions as DataHubOptions
     from .model.overrides import Override as Override
     from .model.spec import Partitioning as Partitioning
     from .model.spec import Policy as Policy
     from .model.spec import Quarantine as Quarantine
     from .model.spec import Sampling as Sampling
-    from .on_demand import on_demand_dag as on_demand_dag
-    from .publishing.datahub.options import DataHubOptions as DataHubOptions
     from .task_group import DataQualityTaskGroup as DataQualityTaskGroup
 
 _MODULES = {

@@ -9,9 +9,10 @@ from collections.abc import Generator, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any, Literal
 
+from .backends.engines import Engine
 from .compat import TaskGroup, XComArg
 from .compiler.options import CompileOptions
-from .engines import Engine
+from .datahub.options import DataHubOptions
 from .model.overrides import Override
 from .model.spec import Partitioning, Policy, Quarantine, Sampling
 from .operators import (
@@ -24,7 +25,6 @@ from .operators import (
     ShaclCompileOperator,
 )
 from .operators.notify import Notifier
-from .publishing.datahub.options import DataHubOptions
 from .tasks.base import parsed_setting
 from .workflow.options import PartitionOptions, RunOptions
 

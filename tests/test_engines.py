@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from airflow.providers.common.compat.sdk import BaseOperator
 
-from airflow_provider_ontos_dq.engines import Databricks, Local, SavedJob, engine_from_json
+from airflow_provider_ontos_dq.backends.engines import Databricks, Local, SavedJob, engine_from_json
 from airflow_provider_ontos_dq.errors import InputError
 
 

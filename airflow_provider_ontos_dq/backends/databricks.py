@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from ..engines import Databricks
 from ..errors import InputError, ServiceError
 from ..model.codec import digest, dump_document, encode
 from ..model.profile import REQUEST, ProfileRequest
@@ -23,6 +22,7 @@ from ..store.volume import VolumeStore
 from ..workspace import Refused, Workspace
 from . import job_settings, saved_jobs
 from .base import Backend, JobHandle, JobState, Phase, seconds
+from .engines import Databricks
 from .wheel import PROFILE_ENTRY_POINT, SELF_TEST_ENTRY_POINT, upload_wheel
 
 _PHASES = {

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from ..engines import Databricks, SavedJob
 from ..errors import InputError
 from .base import seconds
+from .engines import Databricks, SavedJob
 from .wheel import PACKAGE, RUN_ENTRY_POINT, SAVED_JOB_ENTRY_POINT
 
 DQX = "databricks-labs-dqx==0.17.0"

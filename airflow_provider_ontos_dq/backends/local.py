@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..engines import Local
 from ..errors import InputError, NotStored
 from ..model.codec import digest
 from ..model.marks import copy_marks, folders_of
@@ -23,6 +22,7 @@ from ..store.folder import FolderStore
 from ..store.layout import JOB_EXIT, JOB_LOG, MARKS, WHEELS, plan_path, run_file, run_folder, self_test_path, spec_path
 from . import supervisor
 from .base import Backend, JobHandle, JobState, Phase, seconds
+from .engines import Local
 from .interpreter import runner_command
 
 _GRACE = 120

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..engines import SavedJob
 from ..errors import InputError
 from ..workspace import Refused, Workspace
+from .engines import SavedJob
 from .job_settings import MANAGED_TAG, SPEC_PARAMETER
 
 

@@ -9,7 +9,7 @@ import tempfile
 from functools import partial
 from typing import Any
 
-from ..engines import Databricks, Engine, Local
+from ..backends.engines import Databricks, Engine, Local
 from ..errors import InputError
 from .sources import Commands, add_command, add_repeated
 
@@ -70,10 +70,10 @@ def _engine(options: argparse.Namespace, on_volume: bool) -> Engine:
 
 
 def _doctor(options: argparse.Namespace) -> int:
+    from ..datahub.client import client_from_environment as datahub_client
     from ..doctor.examination import Installation, examine
     from ..doctor.findings import has_failed, summary
     from ..ontos.client import client_from_environment as ontos_client
-    from ..publishing.datahub.client import client_from_environment as datahub_client
     from ..store.volume import is_volume
     from .stores import store_from_environment, workspace_from_environment
 

@@ -124,8 +124,8 @@ def _ontology(options: argparse.Namespace) -> Ontology | None:
 
 def _profile(options: argparse.Namespace, request: ProfileRequest) -> Profile:
     from ..backends.databricks import DatabricksBackend
+    from ..backends.engines import Databricks
     from ..drafting.profiling import profile_locally, profile_on_databricks
-    from ..engines import Databricks
     from ..store.volume import is_volume
     from .stores import store_from_environment, workspace_from_environment
 

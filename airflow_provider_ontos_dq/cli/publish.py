@@ -6,10 +6,10 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
+from ..datahub.options import COMPATIBILITIES, PHYSICAL_LINKS, DataHubOptions
 from ..errors import InputError, OntosDqError
 from ..model.plan import Plan
 from ..model.report import Report
-from ..publishing.datahub.options import COMPATIBILITIES, PHYSICAL_LINKS, DataHubOptions
 from .sources import STORE_HELP, Commands, add_command
 
 if TYPE_CHECKING:
@@ -73,8 +73,8 @@ def _links(options: argparse.Namespace) -> dict[str, str]:
 
 
 def _to_datahub(options: argparse.Namespace, store: Store, plan: Plan, report: Report) -> list[str]:
-    from ..publishing.datahub.client import client_from_environment
-    from ..publishing.datahub.publish import publish_to_datahub
+    from ..datahub.client import client_from_environment
+    from ..datahub.publish import publish_to_datahub
 
     settings = DataHubOptions(
         env=options.env,
@@ -94,7 +94,7 @@ def _to_datahub(options: argparse.Namespace, store: Store, plan: Plan, report: R
 
 def _to_ontos(options: argparse.Namespace, store: Store, plan: Plan, report: Report) -> list[str]:
     from ..ontos.client import client_from_environment
-    from ..publishing.ontos.publish import publish_to_ontos
+    from ..ontos.publishing.publish import publish_to_ontos
 
     client, environment = client_from_environment(options.ontos), options.score_environment
     published = publish_to_ontos(client, store, plan, report, links=_links(options), score_environment=environment)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..datahub.client import DataHubClient
+from ..datahub.urns import dataset_urn
 from ..errors import ServiceError
 from ..ontos.client import OntosClient
 from ..ontos.rights import READ, missing_rights
-from ..publishing.datahub.client import DataHubClient
-from ..publishing.datahub.urns import dataset_urn
 from .findings import Finding, Outcome
 
 TESTED_ONTOS = "1.0"

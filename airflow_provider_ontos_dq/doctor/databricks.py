@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..backends.engines import Databricks
 from ..backends.job_settings import DQX
 from ..backends.saved_jobs import check_users_job
 from ..backends.wheel import build_wheel
-from ..engines import Databricks
 from ..model.sqltypes import quote
 from ..workspace import Workspace
 from .findings import Finding, Outcome

@@ -13,12 +13,12 @@ from dataclasses import dataclass, replace
 from .. import __version__
 from ..backends.base import Backend
 from ..backends.databricks import DatabricksBackend
+from ..backends.engines import Databricks, Engine
 from ..backends.local import LocalBackend
-from ..engines import Databricks, Engine
+from ..datahub.client import DataHubClient
 from ..errors import InputError, OntosDqError, ServiceError
 from ..http import is_transient
 from ..ontos.client import OntosClient
-from ..publishing.datahub.client import DataHubClient
 from ..store.base import Store
 from ..store.layout import run_file, run_folder
 from ..store.volume import VolumeStore

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from ..backends.base import Backend, JobHandle, JobState, Phase
-from ..engines import Databricks, Engine
+from ..backends.engines import Databricks, Engine
 from ..errors import InputError, NotStored, OntosDqError, ServiceError
 from ..model.codec import FormatError, load_document
 from ..model.self_test import FORMAT, Answer, Answers, SelfTest

@@ -13,9 +13,9 @@ from airflow.providers.databricks.hooks.databricks import DatabricksHook
 
 from ..backends.base import Backend
 from ..backends.databricks import DatabricksBackend
+from ..backends.engines import Databricks, Engine, Local
 from ..backends.local import LocalBackend
 from ..compat import AirflowException, AirflowNotFoundException, ObjectStoragePath
-from ..engines import Databricks, Engine, Local
 from ..errors import InputError, ServiceError
 from ..http import bearer
 from ..store.base import Store

@@ -8,7 +8,7 @@ from ..compat import BaseHook
 from ..errors import InputError
 
 if TYPE_CHECKING:
-    from ..publishing.datahub.client import DataHubClient
+    from ..datahub.client import DataHubClient
 
 
 class DataHubHook(BaseHook):
@@ -25,8 +25,8 @@ class DataHubHook(BaseHook):
         self.datahub_conn_id = datahub_conn_id
 
     def get_conn(self) -> DataHubClient:
+        from ..datahub.client import DataHubClient
         from ..http import connection_url
-        from ..publishing.datahub.client import DataHubClient
 
         connection = self.get_connection(self.datahub_conn_id)
         extra = connection.extra_dejson

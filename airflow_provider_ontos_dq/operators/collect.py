@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any
 
-from ..engines import Engine
+from ..backends.engines import Engine
 from ..errors import InputError
 from ..tasks.base import SettingsOperator, no_retry_on_bad_input, store_connection
 from ..tasks.instances import this_task

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..datahub.options import DataHubOptions
 from ..errors import OntosDqError
-from ..publishing.datahub.options import DataHubOptions
 from ..tasks.upstream import LoadedRun
 from .publish import PublishOperator
 
@@ -33,8 +33,8 @@ class DataHubPublishOperator(PublishOperator):
         self.datahub_options = datahub_options
 
     def publish(self, outcome: LoadedRun) -> None:
+        from ..datahub.publish import publish_to_datahub
         from ..hooks.datahub import DataHubHook
-        from ..publishing.datahub.publish import publish_to_datahub
 
         client = DataHubHook(self.datahub_conn_id).get_conn()
         options, held_back = self.datahub_options, self._held_back(outcome)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..compat import HAS_PLUGIN_PAGES, BaseOperator, BaseOperatorLink
-from ..settings import page_path
+from ..tasks.settings import page_path
 
 if TYPE_CHECKING:
     from ..compat import TaskInstanceKey

@@ -54,7 +54,7 @@ class OntosPromoteOperator(ReportOperator):
 
     def execute(self, context: Context) -> list[dict[str, str]]:
         from ..hooks.ontos import OntosHook
-        from ..publishing.ontos.promotion import promote
+        from ..ontos.publishing.promotion import promote
 
         with no_retry_on_bad_input():
             loaded = self._load_successful_run(context)

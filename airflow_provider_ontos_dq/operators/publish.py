@@ -208,7 +208,7 @@ class OntosPublishOperator(PublishOperator):
 
     def publish(self, outcome: LoadedRun) -> None:
         from ..hooks.ontos import OntosHook
-        from ..publishing.ontos.publish import publish_to_ontos
+        from ..ontos.publishing.publish import publish_to_ontos
 
         publish_to_ontos(
             OntosHook(self.ontos_conn_id).get_conn(),

@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from ..backends.engines import Databricks, Engine, Local
 from ..compat import conf
-from ..engines import Databricks, Engine, Local
 from ..errors import InputError, OntosDqError
 from ..model.overrides import Override
 from ..model.spec import Policy, Quarantine, Sampling

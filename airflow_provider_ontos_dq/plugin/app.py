@@ -16,7 +16,7 @@ from ..history.index import History
 from ..history.series import HistoryFilter, Line
 from ..hooks.databricks import get_store
 from ..reporting.stored_page import stored_page
-from ..settings import setting
+from ..tasks.settings import setting
 from . import responses
 from .access import Caller
 from .progress import Progress, progress_of

@@ -6,7 +6,7 @@ import base64
 from typing import Any
 
 from ..compat import AIRFLOW_V_3_1_PLUS, HAS_PLUGIN_PAGES, AirflowPlugin
-from ..settings import PREFIX, RUN_TAB, page_path
+from ..tasks.settings import PREFIX, RUN_TAB, page_path
 
 # Filled, so that it shows on light, dark and selected backgrounds alike.
 _ICON = (

@@ -12,7 +12,7 @@ from fastapi.responses import Response
 
 from ..history.entry import Entry
 from ..reporting import html
-from ..settings import page_path
+from ..tasks.settings import page_path
 from .selection import task_of
 
 FORMAT = 1

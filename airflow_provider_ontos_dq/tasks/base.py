@@ -16,13 +16,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
+from ..backends.engines import Databricks, Engine, Local, SavedJob
 from ..compat import AirflowFailException, BaseOperator, XComArg
 from ..compiler.options import CompileOptions
-from ..engines import Databricks, Engine, Local, SavedJob
+from ..datahub.options import DataHubOptions
 from ..errors import InputError, OntosDqError
 from ..model.overrides import Override
 from ..model.spec import Partitioning, Policy, Quarantine, Sampling
-from ..publishing.datahub.options import DataHubOptions
 from ..workflow.conversion import converted
 from ..workflow.options import PartitionOptions, RunOptions
 from .failures import error_kept_in_xcom

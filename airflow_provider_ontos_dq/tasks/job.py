@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..backends.base import Backend, JobHandle, JobState
+from ..backends.engines import engine_from_json
 from ..compat import AirflowException
-from ..engines import engine_from_json
 from ..errors import InputError
 from ..hooks.databricks import get_backend
 from .instances import this_task

@@ -10,7 +10,7 @@ from airflow.providers.openlineage.extractors import OperatorLineage
 from ..compat import BaseHook
 from ..errors import NotStored
 from ..model.spec import RunSpec
-from ..publishing.openlineage import checked_datasets
+from ..openlineage import checked_datasets
 from ..store.layout import spec_path
 from .upstream import LoadedRun
 

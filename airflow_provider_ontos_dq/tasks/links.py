@@ -6,7 +6,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from ..compat import AIRFLOW_V_3_0_PLUS, HAS_PLUGIN_PAGES, get_current_context
-from ..settings import run_tab_url, setting, trigger_url
+from .settings import run_tab_url, setting, trigger_url
 
 if TYPE_CHECKING:
     from ..tasks.xcom import RunXCom

@@ -1,7 +1,7 @@
 import pytest
 
 from airflow_provider_ontos_dq.backends.databricks import DatabricksBackend
-from airflow_provider_ontos_dq.engines import Databricks
+from airflow_provider_ontos_dq.backends.engines import Databricks
 from airflow_provider_ontos_dq.hooks.databricks import HookTransport
 from airflow_provider_ontos_dq.store.volume import VolumeStore
 from airflow_provider_ontos_dq.workspace import Workspace

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from airflow_provider_ontos_dq.backends.base import JobHandle, JobState, Phase
+from airflow_provider_ontos_dq.backends.engines import Local
 from airflow_provider_ontos_dq.backends.local import LocalBackend
-from airflow_provider_ontos_dq.engines import Local
 from airflow_provider_ontos_dq.model.plan import Unchecked
 from airflow_provider_ontos_dq.model.verdicts import Status, Verdict
 from airflow_provider_ontos_dq.store.folder import FolderStore

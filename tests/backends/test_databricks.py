@@ -7,7 +7,7 @@ import pytest
 
 from airflow_provider_ontos_dq.backends.base import JobHandle, JobState, Phase
 from airflow_provider_ontos_dq.backends.databricks import _read_state
-from airflow_provider_ontos_dq.engines import SavedJob
+from airflow_provider_ontos_dq.backends.engines import SavedJob
 from airflow_provider_ontos_dq.errors import InputError, NotStored, ServiceError
 from airflow_provider_ontos_dq.model.verdicts import Verdict
 from tests.backends.sample import BAD_DAY, GOOD_DAY, report_green, report_nothing, spec

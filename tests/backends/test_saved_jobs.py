@@ -3,8 +3,8 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from deltalake import DeltaTable
 
+from airflow_provider_ontos_dq.backends.engines import SavedJob
 from airflow_provider_ontos_dq.backends.job_settings import MANAGED_TAG
-from airflow_provider_ontos_dq.engines import SavedJob
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.model.verdicts import Verdict
 from tests.backends.sample import BAD_DAY, GOOD_DAY, report_nothing, spec, violations, write_customers

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
+from airflow_provider_ontos_dq.backends.engines import Local, SavedJob
 from airflow_provider_ontos_dq.backends.local import LocalBackend
-from airflow_provider_ontos_dq.engines import Local, SavedJob
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.model.changes import LAST_GOOD, ChangedSince
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec

@@ -8,7 +8,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from airflow_provider_ontos_dq.backends.databricks import DatabricksBackend
-from airflow_provider_ontos_dq.engines import Databricks
+from airflow_provider_ontos_dq.backends.engines import Databricks
 from airflow_provider_ontos_dq.hooks.databricks import HookTransport
 from airflow_provider_ontos_dq.model.changes import LAST_GOOD, ChangedSince
 from airflow_provider_ontos_dq.model.spec import EngineKind, Policy, RunSpec, Sampling

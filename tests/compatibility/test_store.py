@@ -14,7 +14,7 @@ from airflow_provider_ontos_dq.history.entry import Entry
 from airflow_provider_ontos_dq.model.codec import encode, load_document
 from airflow_provider_ontos_dq.model.schedule import Schedule
 from airflow_provider_ontos_dq.model.spec import Policy, RunSpec
-from airflow_provider_ontos_dq.publishing.ontos.status import RunEntry
+from airflow_provider_ontos_dq.ontos.publishing.status import RunEntry
 from airflow_provider_ontos_dq.store.folder import FolderStore
 
 from .installation import CUSTOMERS_ID, PARTS_TABLES

@@ -7,9 +7,9 @@ import pytest
 from airflow.providers.common.compat.sdk import AirflowException
 from airflow.providers.databricks.hooks.databricks import DatabricksHook
 
+from airflow_provider_ontos_dq.backends.engines import Databricks
 from airflow_provider_ontos_dq.backends.job_settings import one_off_run
 from airflow_provider_ontos_dq.backends.wheel import build_wheel
-from airflow_provider_ontos_dq.engines import Databricks
 from tests.backends.sample import write_customers
 from tests.doubles.databricks import DatabricksDouble, Output, on_jvm, wait_until
 

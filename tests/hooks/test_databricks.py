@@ -9,7 +9,7 @@ from airflow.providers.databricks.hooks import databricks_base
 from airflow.providers.databricks.hooks.databricks import DatabricksHook
 
 from airflow_provider_ontos_dq.backends.base import JobHandle, Phase
-from airflow_provider_ontos_dq.engines import Databricks
+from airflow_provider_ontos_dq.backends.engines import Databricks
 from airflow_provider_ontos_dq.errors import InputError, ServiceError
 from airflow_provider_ontos_dq.hooks.databricks import HookTransport, get_backend, get_store
 from airflow_provider_ontos_dq.http import is_transient

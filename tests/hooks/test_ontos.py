@@ -26,8 +26,8 @@ from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.ontos.client import RESULT_COLLECTIONS
 from airflow_provider_ontos_dq.ontos.connection_form import CONNECTION_TYPE
 from airflow_provider_ontos_dq.ontos.login import ServicePrincipal
-from airflow_provider_ontos_dq.publishing.ontos.promotion import PromotionRefused, promote
-from airflow_provider_ontos_dq.publishing.ontos.publish import publish_to_ontos
+from airflow_provider_ontos_dq.ontos.publishing.promotion import PromotionRefused, promote
+from airflow_provider_ontos_dq.ontos.publishing.publish import publish_to_ontos
 from airflow_provider_ontos_dq.store.folder import FolderStore
 from tests.doubles.ontos import SAMPLES, OntosDouble
 from tests.doubles.ontos.fixtures import ontos

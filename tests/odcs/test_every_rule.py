@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
+from airflow_provider_ontos_dq.backends.engines import Databricks
 from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.engines import Databricks
 from airflow_provider_ontos_dq.hooks.databricks import get_backend
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, Policy, RunSpec, Sampling
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog

@@ -5,7 +5,7 @@ import yaml
 
 from airflow_provider_ontos_dq.cli import main
 from airflow_provider_ontos_dq.model.overrides import Override
-from airflow_provider_ontos_dq.publishing.ontos.promotion import PromotionRefused, promote
+from airflow_provider_ontos_dq.ontos.publishing.promotion import PromotionRefused, promote
 from tests.ontos.parcels import POST, ROWS, SHAPES, compiled, parcels
 
 CONTRACT = parcels(

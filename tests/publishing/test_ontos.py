@@ -15,8 +15,8 @@ from airflow_provider_ontos_dq.model.spec import Policy
 from airflow_provider_ontos_dq.model.verdicts import Verdict
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.ontos.errors import MissingPermission
-from airflow_provider_ontos_dq.publishing.ontos.notes import MOST_LINES
-from airflow_provider_ontos_dq.publishing.ontos.publish import publish_to_ontos
+from airflow_provider_ontos_dq.ontos.publishing.notes import MOST_LINES
+from airflow_provider_ontos_dq.ontos.publishing.publish import publish_to_ontos
 from airflow_provider_ontos_dq.store.folder import FolderStore
 from tests.doubles.ontos import SAMPLES
 from tests.doubles.ontos.fixtures import client, client_of, ontos

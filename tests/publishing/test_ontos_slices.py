@@ -10,8 +10,8 @@ from rdflib import RDFS
 from airflow_provider_ontos_dq.history.current import Timeline
 from airflow_provider_ontos_dq.history.entry import Entry, TaskRef
 from airflow_provider_ontos_dq.model.changes import Changes, FoundBy
-from airflow_provider_ontos_dq.publishing.ontos import index
-from airflow_provider_ontos_dq.publishing.ontos.status import run_entry
+from airflow_provider_ontos_dq.ontos.publishing import index
+from airflow_provider_ontos_dq.ontos.publishing.status import run_entry
 from airflow_provider_ontos_dq.store.folder import FolderStore
 from tests.doubles.ontos.fixtures import client, ontos
 from tests.history.test_current import SEEDS

@@ -2,7 +2,7 @@ import pytest
 
 from airflow_provider_ontos_dq.model.changes import Changes
 from airflow_provider_ontos_dq.model.report import Report
-from airflow_provider_ontos_dq.publishing.openlineage import checked_datasets
+from airflow_provider_ontos_dq.openlineage import checked_datasets
 from tests.publishing.datahub.runs import EVERY_RULE, customers, plan_of, report_of
 from tests.publishing.slices import split, undecided, waived, with_fields
 from tests.reporting.made_up import EMAIL

@@ -13,7 +13,7 @@ from airflow_provider_ontos_dq.model.spec import Policy
 from airflow_provider_ontos_dq.model.verdicts import Status, Verdict
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.ontos.errors import MissingPermission, OutcomeUnknown
-from airflow_provider_ontos_dq.publishing.ontos.promotion import PromotionRefused, promote
+from airflow_provider_ontos_dq.ontos.publishing.promotion import PromotionRefused, promote
 from tests.doubles.ontos import SAMPLES
 from tests.doubles.ontos.fixtures import client, ontos
 from tests.publishing.ontos_runs import EX, odcs, plan_of, report_of

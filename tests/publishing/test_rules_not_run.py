@@ -11,9 +11,9 @@ from airflow_provider_ontos_dq.model.plan import Severity, Unchecked
 from airflow_provider_ontos_dq.model.report import CheckResult
 from airflow_provider_ontos_dq.model.spec import Policy
 from airflow_provider_ontos_dq.model.verdicts import Status
-from airflow_provider_ontos_dq.publishing.ontos.promotion import PromotionRefused, promote
-from airflow_provider_ontos_dq.publishing.ontos.publish import publish_to_ontos
-from airflow_provider_ontos_dq.publishing.openlineage import checked_datasets
+from airflow_provider_ontos_dq.ontos.publishing.promotion import PromotionRefused, promote
+from airflow_provider_ontos_dq.ontos.publishing.publish import publish_to_ontos
+from airflow_provider_ontos_dq.openlineage import checked_datasets
 from airflow_provider_ontos_dq.store.folder import FolderStore
 from airflow_provider_ontos_dq.workflow.alerts import alert_for
 from tests.doubles.datahub import DataHubDouble

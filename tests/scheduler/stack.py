@@ -24,7 +24,7 @@ PATIENCE = 600
 PRELOADED = """
 import airflow.__main__, airflow.sdk.execution_time.task_runner, airflow.dag_processing.dagbag
 import airflow_provider_ontos_dq.task_group, airflow_provider_ontos_dq.sensors, airflow_provider_ontos_dq.triggers
-import airflow_provider_ontos_dq.compiler.build, airflow_provider_ontos_dq.publishing.ontos
+import airflow_provider_ontos_dq.compiler.build, airflow_provider_ontos_dq.ontos.publishing
 airflow.__main__.main()
 """
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
+from airflow_provider_ontos_dq.datahub.client import DataHubClient
+from airflow_provider_ontos_dq.datahub.options import DataHubOptions
+from airflow_provider_ontos_dq.datahub.publish import publish_to_datahub
 from airflow_provider_ontos_dq.model.judging import judge
 from airflow_provider_ontos_dq.model.report import CheckResult, Report, TableResult
 from airflow_provider_ontos_dq.model.spec import Policy
 from airflow_provider_ontos_dq.model.verdicts import Status
-from airflow_provider_ontos_dq.publishing.datahub.client import DataHubClient
-from airflow_provider_ontos_dq.publishing.datahub.options import DataHubOptions
-from airflow_provider_ontos_dq.publishing.datahub.publish import publish_to_datahub
 
 ROOT = Path(__file__).parents[3]
 SALES = ROOT / "example_dags/sales"

@@ -1,8 +1,8 @@
 import pytest
 
+from airflow_provider_ontos_dq.datahub.client import DataHubClient
+from airflow_provider_ontos_dq.datahub.urns import Aspect
 from airflow_provider_ontos_dq.errors import ServiceError
-from airflow_provider_ontos_dq.publishing.datahub.client import DataHubClient
-from airflow_provider_ontos_dq.publishing.datahub.urns import Aspect
 
 from .runs import EVERY_RULE, client_of, customers, plan_of, publish
 

@@ -37,7 +37,7 @@ def test_the_failure_of_a_removed_check_stops_counting(datahub):
 
 
 def test_a_failure_past_500_assertions_raises_an_incident(datahub, oracle, monkeypatch):
-    monkeypatch.setattr("airflow_provider_ontos_dq.publishing.datahub.health.MOST_ASSERTIONS", 5)
+    monkeypatch.setattr("airflow_provider_ontos_dq.datahub.health.MOST_ASSERTIONS", 5)
     datahub.most_assertions = 5
     plan = customers()
     last = [check.name for check in plan.tables[0].checks if check.severity == "error"][-1]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from airflow_provider_ontos_dq.datahub.client import Rejected
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.model.report import Report
-from airflow_provider_ontos_dq.publishing.datahub.client import Rejected
 
 from .runs import DESCRIBED, EVERY_RULE, ROOT, customers, plan_of, publish, report_of
 

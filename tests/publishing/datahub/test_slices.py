@@ -1,7 +1,7 @@
 """What DataHub gets for segments, filters, changed rows, overrides and long backfills."""
 
+from airflow_provider_ontos_dq.datahub import events
 from airflow_provider_ontos_dq.model.changes import Changes
-from airflow_provider_ontos_dq.publishing.datahub import events
 from tests.publishing.slices import split, undecided, waived, with_fields
 from tests.reporting.made_up import EMAIL, days
 

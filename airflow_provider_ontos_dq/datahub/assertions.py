@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...model.constraints import HasColumns, Measured
-from ...model.measures import Expected
-from ...model.plan import Check
+from ..model.constraints import HasColumns, Measured
+from ..model.measures import Expected
+from ..model.plan import Check
 from .dataset import Dataset
 from .elements import fields, numbered, text
 from .measured import measured_body

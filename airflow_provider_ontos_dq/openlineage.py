@@ -15,13 +15,13 @@ from openlineage.client.generated.data_quality_metrics_input_dataset import (
     DataQualityMetricsInputDatasetFacet,
 )
 
-from ..history.entry import reason_of
-from ..history.selection import Selection
-from ..model.plan import Check, Plan, Severity, TablePlan, Unchecked
-from ..model.report import CheckResult, Report, TableResult, results_for, worst_check
-from ..model.slicing import Slice
-from ..model.sqltypes import name_parts
-from ..model.verdicts import Status, Verdict, worst
+from .history.entry import reason_of
+from .history.selection import Selection
+from .model.plan import Check, Plan, Severity, TablePlan, Unchecked
+from .model.report import CheckResult, Report, TableResult, results_for, worst_check
+from .model.slicing import Slice
+from .model.sqltypes import name_parts
+from .model.verdicts import Status, Verdict, worst
 
 _STATUSES = {Status.PASSED: "pass", Status.FAILED: "fail", Status.BROKEN: "error"}
 _MOST_NAMED = 20

@@ -22,8 +22,8 @@ from ...model.plan import ContractInfo, Dimension, NoteKind, Plan, Severity, Tab
 from ...model.report import CheckResult, Report, TableResult, results_for
 from ...model.verdicts import Status, Verdict, worst
 from ...reporting.markdown import is_web_address, one_line
-from ..merging import merged
 from .concept_results import ConceptResult, TableConcepts
+from .merging import merged
 
 MOST_LISTED = 30
 _TEXT = 300

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...model import constraints as c
-from ...model.measures import Expected
-from ...model.sqltypes import quote
+from ..model import constraints as c
+from ..model.measures import Expected
+from ..model.sqltypes import quote
 from .urns import Json
 
 _INTERVALS = {"DAY": 86_400, "HOUR": 3600, "MINUTE": 60, "SECOND": 1}

@@ -16,9 +16,9 @@ from ...history.results import SliceResult
 from ...model.plan import Unchecked
 from ...model.verdicts import Status
 from ...model.wording import counted, listed, short_name
-from ...ontos.assignments import Entity
-from ...ontos.client import Attachment, OntosClient, Row
 from ...reporting.markdown import is_web_address, link, literal, one_line
+from ..assignments import Entity
+from ..client import Attachment, OntosClient, Row
 from .attachments import keep_one
 from .status import ContractStatus, Finding, RunEntry, SchemaResult
 

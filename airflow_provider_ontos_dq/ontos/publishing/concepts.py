@@ -19,9 +19,9 @@ from rdflib import RDFS, XSD, Graph, Literal, Namespace, URIRef
 
 from ...model.codec import digest
 from ...model.wording import listed
-from ...ontos.client import RESULT_COLLECTIONS, OntosClient
-from ...ontos.errors import NotFound
 from ...reporting.markdown import is_web_address, one_line
+from ..client import RESULT_COLLECTIONS, OntosClient
+from ..errors import NotFound
 from .concept_results import ConceptResult
 from .status import ContractStatus, RunEntry, SchemaResult
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..model.report import CheckResult, TableResult, worst_check
-from ..model.verdicts import Status
+from ...model.report import CheckResult, TableResult, worst_check
+from ...model.verdicts import Status
 
 
 def _total(counts: Iterable[int | None]) -> int | None:

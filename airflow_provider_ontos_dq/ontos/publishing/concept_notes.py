@@ -7,9 +7,9 @@ from collections.abc import Collection
 from http import HTTPStatus
 
 from ...errors import ServiceError
-from ...ontos.assignments import Entity
-from ...ontos.client import OntosClient, Row
 from ...reporting.markdown import link, literal, one_line
+from ..assignments import Entity
+from ..client import OntosClient, Row
 from .attachments import keep_one
 from .concepts import ShownConcept, shown_concepts
 from .notes import bullet, run_line

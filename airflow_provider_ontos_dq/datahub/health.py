@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...compiler.moments import parse_moment
-from ...history.entry import reason_of
-from ...history.vanished import VANISHED
-from ...model.plan import NoteKind
-from ...model.report import Report, results_for
-from ...model.verdicts import worst
-from ...model.wording import listed
+from ..compiler.moments import parse_moment
+from ..history.entry import reason_of
+from ..history.vanished import VANISHED
+from ..model.plan import NoteKind
+from ..model.report import Report, results_for
+from ..model.verdicts import worst
+from ..model.wording import listed
 from .assertions import check_urn
 from .client import DataHubClient
 from .dataset import ACTOR, Dataset

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from ...compiler.odcs.read.loader import is_true
-from ...compiler.odcs.read.overlay import source_id
-from ...model.plan import Plan, TablePlan
-from ...model.sqltypes import name_parts
+from ..compiler.odcs.read.loader import is_true
+from ..compiler.odcs.read.overlay import source_id
+from ..model.plan import Plan, TablePlan
+from ..model.sqltypes import name_parts
 from .descriptions import dataset_description, field_description
 from .elements import Element, Field, entries, fields, listed, text
 from .options import DataHubOptions

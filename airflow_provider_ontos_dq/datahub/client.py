@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 import requests
 
-from ...errors import InputError, ServiceError
-from ...http import base_url, bearer, retry_after, retrying
+from ..errors import InputError, ServiceError
+from ..http import base_url, bearer, retry_after, retrying
 from .urns import Aspect, Json
 
 _BATCH = 1000

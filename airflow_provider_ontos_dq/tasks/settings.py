@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from urllib.parse import quote, urlencode, urlsplit
 
-from .compat import AIRFLOW_V_3_0_PLUS, conf
-from .get_provider_info import OPTIONS, SECTION
+from ..compat import AIRFLOW_V_3_0_PLUS, conf
+from ..get_provider_info import OPTIONS, SECTION
 
 PREFIX = "/ontos-dq"
 RUN_TAB = "data-quality"

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from ...errors import InputError, OntosDqError
-from ...model.plan import Plan
-from ...model.report import Report
+from ..errors import InputError, OntosDqError
+from ..model.plan import Plan
+from ..model.report import Report
 from .assertions import (
     Assertion,
     data_contract,

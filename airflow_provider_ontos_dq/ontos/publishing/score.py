@@ -22,9 +22,9 @@ from ...history.ordering import start_of
 from ...model.codec import FormatError, digest, encode, load_document
 from ...model.plan import Dimension
 from ...model.verdicts import Verdict, percent_passed, worst
-from ...ontos.assignments import Entity
-from ...ontos.client import OntosClient, Row
 from ...reporting.markdown import one_line
+from ..assignments import Entity
+from ..client import OntosClient, Row
 from .attachments import keep_one
 from .status import ContractStatus, RunEntry, Tally, timestamp, total
 

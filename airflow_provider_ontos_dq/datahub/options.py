@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ...errors import InputError
+from ..errors import InputError
 
 COMPATIBILITIES = ("SUPERSET", "EXACT_MATCH", "SUBSET")
 PHYSICAL_LINKS = ("always", "if_exists", "never")

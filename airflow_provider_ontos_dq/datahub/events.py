@@ -8,13 +8,13 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from ...history.entry import blocking_rules
-from ...history.selection import Selection
-from ...model.measures import Expected
-from ...model.plan import Severity
-from ...model.report import CheckResult, Report, TableResult, results_for, worst_check
-from ...model.verdicts import Status, Verdict, worst
-from ...model.wording import listed
+from ..history.entry import blocking_rules
+from ..history.selection import Selection
+from ..model.measures import Expected
+from ..model.plan import Severity
+from ..model.report import CheckResult, Report, TableResult, results_for, worst_check
+from ..model.verdicts import Status, Verdict, worst
+from ..model.wording import listed
 from .assertions import Assertion
 from .dataset import Dataset
 from .urns import Aspect, Json, present

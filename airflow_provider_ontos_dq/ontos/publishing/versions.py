@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ...ontos.assignments import Assignments
-from ...ontos.client import RESULT_COLLECTIONS, OntosClient, Row
-from ...ontos.directory import Directory, current, is_newer, is_retired
+from ..assignments import Assignments
+from ..client import RESULT_COLLECTIONS, OntosClient, Row
+from ..directory import Directory, current, is_newer, is_retired
 from .concept_notes import remove_concept_notes
 from .concepts import RESULT, RESULTS, stored_results, titles_in
 from .index import status_key

@@ -11,10 +11,10 @@ from ...history.entry import reason_of
 from ...model.plan import ContractInfo, Plan
 from ...model.report import Report, TableResult
 from ...model.verdicts import Status, Verdict, worst
-from ...ontos.catalog import OntosCatalog
-from ...ontos.client import OntosClient, Row
-from ...ontos.directory import HIDDEN_DRAFTS
-from ...ontos.errors import NotFound, OutcomeUnknown
+from ..catalog import OntosCatalog
+from ..client import OntosClient, Row
+from ..directory import HIDDEN_DRAFTS
+from ..errors import NotFound, OutcomeUnknown
 
 _PATH = ("draft", "proposed", "under_review", "approved", "active")
 _CHECKED_PARTS = ("schema", "authoritativeDefinitions")

@@ -7,20 +7,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .compat import DAG, Param, XComArg
-from .errors import InputError
-from .model.codec import encode
-from .model.periods import Grain, periods_named
-from .model.spec import Partitioning
-from .settings import setting
-from .task_group import DataQualityTaskGroup
-from .tasks.base import SettingsOperator, no_retry_on_bad_input
-from .workflow.changes import from_words
-from .workflow.options import RunOptions
-from .workflow.row_choice import split_from_text
+from ..compat import DAG, Param, XComArg
+from ..errors import InputError
+from ..model.codec import encode
+from ..model.periods import Grain, periods_named
+from ..model.spec import Partitioning
+from ..task_group import DataQualityTaskGroup
+from ..tasks.base import SettingsOperator, no_retry_on_bad_input
+from ..tasks.settings import setting
+from ..workflow.changes import from_words
+from ..workflow.options import RunOptions
+from ..workflow.row_choice import split_from_text
 
 if TYPE_CHECKING:
-    from .compat import Context
+    from ..compat import Context
 
 _FROM_FORM = ("contracts", "classes", "schema", "environment", "partition", "partition_range", "window", "whole_tables")
 _CHANGED_SINCE = (

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from .errors import InputError
+from ..errors import InputError
 
 FORMAT = 1
 

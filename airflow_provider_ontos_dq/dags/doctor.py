@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .compat import DAG, AirflowFailException, BaseHook
-from .engines import Databricks, Engine, Local
-from .tasks.base import SettingsOperator, no_retry_on_bad_input, store_connection
+from ..backends.engines import Databricks, Engine, Local
+from ..compat import DAG, AirflowFailException, BaseHook
+from ..tasks.base import SettingsOperator, no_retry_on_bad_input, store_connection
 
 if TYPE_CHECKING:
-    from .compat import Context
-    from .doctor.examination import Installation
+    from ..compat import Context
+    from ..doctor.examination import Installation
 
 
 def doctor_dag(
@@ -95,8 +95,8 @@ class _DoctorOperator(SettingsOperator):
         self.readable_tables = readable_tables
 
     def execute(self, context: Context) -> None:
-        from .doctor.examination import examine
-        from .doctor.findings import has_failed, summary
+        from ..doctor.examination import examine
+        from ..doctor.findings import has_failed, summary
 
         self._examining = True
         try:
@@ -116,10 +116,10 @@ class _DoctorOperator(SettingsOperator):
             raise SystemExit("The task was stopped.")
 
     def _installation(self) -> Installation:
-        from .doctor.examination import Installation
-        from .hooks import DataHubHook, OntosHook
-        from .hooks.databricks import get_store, get_workspace
-        from .store.volume import is_volume
+        from ..doctor.examination import Installation
+        from ..hooks import DataHubHook, OntosHook
+        from ..hooks.databricks import get_store, get_workspace
+        from ..store.volume import is_volume
 
         store_conn_id = store_connection(self.store, self.store_conn_id, self.engine)
         workspace_conn_id = None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ...model.plan import Operator
+from ..model.plan import Operator
 from .descriptions import prose
 from .elements import Element, Field, column_values, entries, listed, text, with_numbers
 from .urns import Json, field_urn, present

@@ -17,12 +17,12 @@ from ...history.entry import Entry, TaskRef
 from ...model.plan import ContractInfo, Plan
 from ...model.report import Report
 from ...model.verdicts import Verdict
-from ...ontos.assignments import ASSET, CONTRACT, Entity
-from ...ontos.client import OntosClient, Row
-from ...ontos.directory import HIDDEN_DRAFTS
-from ...ontos.errors import LoginRefused, NotFound, OutcomeUnknown
-from ...ontos.odcs import assets_of
 from ...store.base import Store
+from ..assignments import ASSET, CONTRACT, Entity
+from ..client import OntosClient, Row
+from ..directory import HIDDEN_DRAFTS
+from ..errors import LoginRefused, NotFound, OutcomeUnknown
+from ..odcs import assets_of
 from .concept_notes import remove_concept_notes, sync_concept_notes
 from .concepts import is_current, replace_results, results_graph, stored_results, titles_in
 from .index import StatusIndex

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...ontos.assignments import Entity
-from ...ontos.client import Attachment, OntosClient, Row
+from ..assignments import Entity
+from ..client import Attachment, OntosClient, Row
 
 
 def keep_one(client: OntosClient, kind: Attachment, owner: Entity, found: Sequence[Row], wanted: Row | None) -> bool:
