@@ -15,7 +15,7 @@ from airflow.providers.common.compat.sdk import DAG, BaseOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
 
 from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup
-from airflow_provider_ontos_dq.model.judging import judge
+from airflow_provider_ontos_dq.judging.checks import judge
 from airflow_provider_ontos_dq.model.plan import Plan, Severity
 from airflow_provider_ontos_dq.model.report import CheckResult, Report, TableResult, now
 from airflow_provider_ontos_dq.model.spec import RunSpec

@@ -26,8 +26,8 @@ from ..model.codec import FormatError, StrEnum, as_document, decode, digest, dum
 from ..model.periods import Grain, from_runs, in_runs
 from ..model.plan import Plan
 from ..model.report import Report
-from ..model.self_test import SelfTest
 from ..model.spec import EngineKind, RunSpec
+from ..runner.jobs.self_test_documents import SelfTest
 from ..store.base import Store
 from ..store.layout import CANCELLED, job_path, plan_path_from_run, run_file, run_folder, self_test_path, spec_path
 from .acceptance import accepted_report, broken_report

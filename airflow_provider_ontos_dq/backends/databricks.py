@@ -12,10 +12,10 @@ from typing import Any
 
 from ..errors import InputError, ServiceError
 from ..model.codec import digest, dump_document, encode
-from ..model.profile import REQUEST, ProfileRequest
 from ..model.report import Report
 from ..model.schedule import Schedule
 from ..model.spec import EngineKind, RunSpec
+from ..runner.jobs.profiling.documents import REQUEST, ProfileRequest
 from ..store.base import Store
 from ..store.layout import SCHEDULES, WHEELS, run_file, run_folder, schedule_path, self_test_path, spec_path
 from ..store.volume import VolumeStore

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from ..errors import InputError, NotStored
 from ..model.codec import digest
-from ..model.marks import copy_marks, folders_of
 from ..model.spec import EngineKind, RunSpec
+from ..state.marks import copy_marks, folders_of
 from ..store.base import Store
 from ..store.folder import FolderStore
 from ..store.layout import JOB_EXIT, JOB_LOG, MARKS, WHEELS, plan_path, run_file, run_folder, self_test_path, spec_path

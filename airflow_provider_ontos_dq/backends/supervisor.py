@@ -19,7 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..model.codec import dump_document
-from ..model.files import write_atomically
+from ..state.files import write_atomically
 from ..store.layout import JOB_EXIT, JOB_LOG
 
 _LOCK = ".lock"

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 
 from ..errors import InputError, ShapesUnreadable
 from ..model.errors import BrokenCheck
-from ..model.marks import Marks
 from ..model.periods import Grain, utc_text
 from ..model.plan import Plan
 from ..model.report import Report
 from ..model.spec import MAX_SAMPLES, EngineKind, Partitioning, Policy, Quarantine, RunSpec, Sampling
 from ..model.verdicts import Verdict
 from ..reporting.text import render_report, unreached
+from ..state.marks import Marks
 from ..workflow.changes import from_words
 from ..workflow.gate import FailOn, decide
 from ..workflow.options import PartitionOptions, RunOptions

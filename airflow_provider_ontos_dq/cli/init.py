@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from ..model.profile import Profile, ProfileRequest
 from ..model.spec import EngineKind
 from ..model.sqltypes import name_parts
+from ..runner.jobs.profiling.documents import Profile, ProfileRequest
 from .compute import add_compute, compute_settings
 from .sources import Commands, add_command, add_repeated, ontos_client, pairs
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..model.codec import FormatError
-from ..model.files import write_atomically
 from ..model.plan import Plan
 from ..reporting.text import problems, render_plan
+from ..state.files import write_atomically
 from ..store.layout import PLAN
 from .sources import Commands, add_command, add_sources, compile_sources, sources_given
 

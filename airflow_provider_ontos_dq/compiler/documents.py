@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from ..model.files import decode_text
+from ..state.files import decode_text
 
 MAX_BYTES = 32 * 1024 * 1024
 MAX_SHAPES_BYTES = 256 * 1024 * 1024

@@ -19,9 +19,9 @@ from ..compiler.request import CompileRequest
 from ..model.changes import LAST_GOOD, ChangedSince, FoundBy
 from ..model.plan import Plan
 from ..model.report import CheckResult
-from ..model.self_test import KEY, TABLES, Answer, Edit, Fixture, Scenario
 from ..model.spec import EngineKind, Partitioning, Quarantine, RunSpec, Sampling
 from ..model.verdicts import Verdict
+from ..runner.jobs.self_test_documents import KEY, TABLES, Answer, Edit, Fixture, Scenario
 from .values import COLLATIONS, GROUPS, ValueCase
 
 _SCHEMA = "sample"

@@ -13,7 +13,7 @@ from ..backends.base import Backend, JobHandle, JobState, Phase
 from ..backends.engines import Databricks, Engine
 from ..errors import InputError, NotStored, OntosDqError, ServiceError
 from ..model.codec import FormatError, load_document
-from ..model.self_test import FORMAT, Answer, Answers, SelfTest
+from ..runner.jobs.self_test_documents import FORMAT, Answer, Answers, SelfTest
 from ..store.layout import answers_path
 from ..workspace import Refused, Workspace
 from .databricks import Grants, compute_remedy, describe_compute

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
-from ..model.profile import ColumnProfile
 from ..model.sqltypes import SqlType, parse_type
 from ..model.wording import counted
+from ..runner.jobs.profiling.documents import ColumnProfile
 from .column_rules import is_required, parent_values
 from .table_rules import TableDraft
 from .terms import TableTerms

@@ -9,8 +9,8 @@ from datetime import date
 from pathlib import Path
 
 from ..errors import InputError
-from ..model.profile import Profile
 from ..model.wording import counted, listed, printable
+from ..runner.jobs.profiling.documents import Profile
 from .contract import write_contract
 from .ontology import Ontology
 from .shapes import write_shapes

@@ -11,8 +11,8 @@ from rdflib.term import Identifier, Literal, URIRef
 from ..compiler.documents import Document
 from ..compiler.shacl.read.graph import Graph, short
 from ..errors import InvalidShape
-from ..model import naming
 from ..model.wording import local_name
+from ..runner.masking import names as naming
 
 _CLASSES = {"owl:Class", "rdfs:Class", "skos:Concept", "sh:ShapeClass"}
 _PROPERTIES = {"owl:DatatypeProperty", "owl:ObjectProperty", "owl:FunctionalProperty", "rdf:Property"}

@@ -11,7 +11,7 @@ from ..backends.base import Phase
 from ..errors import InputError, NotStored, OntosDqError, ServiceError
 from ..model.codec import FormatError, load_document
 from ..model.errors import BrokenCheck
-from ..model.profile import FORMAT, PROFILE, Profile, ProfileRequest
+from ..runner.jobs.profiling.documents import FORMAT, PROFILE, Profile, ProfileRequest
 from ..store.layout import run_file, run_folder
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model import naming
-from ..model.profile import TableProfile
+from ..runner.jobs.profiling.documents import TableProfile
+from ..runner.masking import names as naming
 from .ontology import Ontology, Proposal
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..compiler.documents import read_document
 from ..errors import InputError
-from ..model.files import write_atomically
+from ..state.files import write_atomically
 from .client import OntosClient, Row
 from .model_files import is_plain_name, model_file
 from .shapes import LISTED_MODELS, uploaded_models

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from ..judging.overrides import under_policy
 from ..model.constraints import Broken
-from ..model.overriding import under_policy
 from ..model.plan import Note, NoteKind, Plan, Unchecked
 from ..model.report import CheckResult, Report, TableResult
 from ..model.spec import Policy

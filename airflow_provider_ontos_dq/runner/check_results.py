@@ -7,10 +7,10 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..judging.checks import judge_check, untested
+from ..judging.overrides import Overrides
 from ..model import constraints as c
 from ..model.errors import BrokenCheck
-from ..model.judging import judge_check, untested
-from ..model.overriding import Overrides
 from ..model.plan import Check, TablePlan
 from ..model.report import CheckResult
 from ..model.slicing import WHOLE_TABLE

@@ -10,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..judging.overrides import Overrides
 from ..model.errors import BrokenCheck
-from ..model.files import EXECUTED, REPORT, write_in_place
-from ..model.journal import MountedFiles
-from ..model.marks import Marks
-from ..model.overriding import Overrides
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report, TableResult, all_unreadable, executed_to_json, now
 from ..model.spec import EngineKind, RunSpec
+from ..state.files import EXECUTED, REPORT, write_in_place
+from ..state.journal import MountedFiles
+from ..state.marks import Marks
 from .changes.idle import warned_if_idle
 from .engine_errors import describe
 from .hidden_rows import hidden_by_policies

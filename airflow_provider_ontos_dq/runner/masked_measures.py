@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ..model import constraints as c
-from ..model import sensitivity as guess
 from ..model.plan import Check
 from ..model.report import CheckResult
 from ..model.sqltypes import quote
 from ..model.verdicts import Status
 from ..sql.result_names import STAR, result_names
+from .masking import guess as guess
 from .tables import Tables
 
 MASKED = "Its values are masked, as they come from a sensitive column."

@@ -8,10 +8,10 @@ import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..model.sensitivity import is_sensitive_tag
 from ..model.sqltypes import name_parts, quote, quote_table
 from ..sql.text import string
 from .engine_errors import describe
+from .masking.guess import is_sensitive_tag
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

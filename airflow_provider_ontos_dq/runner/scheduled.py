@@ -11,12 +11,12 @@ import os
 import sys
 from pathlib import Path
 
-from ..model.files import REPORT, RUNS, SCHEDULES, SPEC, write_in_place
-from ..model.journal import MountedFiles
-from ..model.measure_history import has_anomaly_checks, keep_measured_values, with_earlier_values
 from ..model.plan import Plan
 from ..model.report import Report
 from ..model.schedule import Schedule
+from ..state.files import REPORT, RUNS, SCHEDULES, SPEC, write_in_place
+from ..state.journal import MountedFiles
+from ..state.measure_history import has_anomaly_checks, keep_measured_values, with_earlier_values
 
 log = logging.getLogger(__name__)
 

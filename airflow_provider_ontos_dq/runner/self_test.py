@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..model.codec import dump_document, load_document
-from ..model.files import write_in_place
-from ..model.journal import MountedFiles
-from ..model.marks import Marks
 from ..model.report import Report
-from ..model.self_test import ANSWERS, FORMAT, KEY, Answer, Answers, Fixture, Scenario, SelfTest
 from ..model.spec import EngineKind, Quarantine, RunSpec
 from ..model.sqltypes import quote, quote_table
+from ..state.files import write_in_place
+from ..state.journal import MountedFiles
+from ..state.marks import Marks
 from .engine_errors import describe
+from .jobs.self_test_documents import ANSWERS, FORMAT, KEY, Answer, Answers, Fixture, Scenario, SelfTest
 from .main import run
 from .session import spark_session
 

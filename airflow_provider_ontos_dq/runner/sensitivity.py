@@ -10,14 +10,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from ..model import sensitivity as guess
 from ..model.constraints import Path
 from ..model.errors import BrokenCheck
 from ..model.plan import Column
 from ..model.report import TableResult
-from ..model.shared_values import Place, shared_values
 from ..model.sqltypes import STRING, UNKNOWN, SqlType, parse_type
 from ..model.verdicts import Verdict
+from .masking import guess as guess
+from .masking.shared_values import Place, shared_values
 from .protection import EVERY_COLUMN
 
 if TYPE_CHECKING:

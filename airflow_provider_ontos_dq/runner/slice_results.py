@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..model.judging import judge
+from ..judging.checks import judge
 from ..model.plan import TablePlan, Unchecked
 from ..model.report import CheckResult, TableResult
 from ..model.slicing import Slice

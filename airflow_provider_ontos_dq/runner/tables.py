@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..model.constraints import Expression
 from ..model.errors import BrokenCheck
-from ..model.marks import Marks
 from ..model.plan import Plan, TablePlan
 from ..model.spec import EngineKind, RunSpec
 from ..model.sqltypes import SqlType, from_spark, quote
 from ..sql.slices.filters import unqualified
 from ..sql.text_values import with_text_values
+from ..state.marks import Marks
 from .engine_errors import describe
 from .protection import Protection
 from .sensitivity import Sensitivity

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..model.judging import judge_check
+from ..judging.checks import judge_check
 from ..model.plan import Check, Severity, TablePlan
 from ..model.report import CheckResult, TableResult
 from ..model.sqltypes import quote

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timezone, tzinfo
 
 from ..model import constraints as c
-from ..model.days import parse_day
 from ..model.errors import BrokenCheck
 from ..model.periods import Grain
 from ..model.slicing import Slice
@@ -15,6 +14,7 @@ from ..model.sqltypes import SqlType, TextOf, parse_type, quote
 from . import text as sql
 from .conditions import holds
 from .context import Node, SqlContext
+from .slices.days import parse_day
 from .text_values import moment_in, value_in
 
 _AS_TEXT = " AS STRING)"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import NotStored
-from ..model.files import write_atomically
+from ..state.files import write_atomically
 from .base import Store, T
 
 

@@ -28,11 +28,11 @@
 
 from __future__ import annotations
 
-from ..model.files import EXECUTED, REPORT, SPEC
-from ..model.files import MARKS as MARKS
-from ..model.files import RUNS as RUNS
-from ..model.files import SCHEDULES as SCHEDULES
-from ..model.self_test import ANSWERS, REQUEST
+from ..runner.jobs.self_test_documents import ANSWERS, REQUEST
+from ..state.files import EXECUTED, REPORT, SPEC
+from ..state.files import MARKS as MARKS
+from ..state.files import RUNS as RUNS
+from ..state.files import SCHEDULES as SCHEDULES
 
 PLANS = "plans"
 HISTORY = "history"

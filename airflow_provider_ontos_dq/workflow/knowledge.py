@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..history.entry import TaskRef
-from ..model.measure_history import with_earlier_values
 from ..model.plan import Plan
 from ..model.spec import RunSpec
+from ..state.measure_history import with_earlier_values
 from ..store.base import Store
 from .removed_checks import with_removed_checks
 

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from ..errors import OntosDqError
 from ..history.entry import Entry, TaskRef
 from ..history.index import History
-from ..model.measure_history import keep_measured_values
 from ..model.report import ExecutedRules, Report, executed_to_json
 from ..reporting.html import encoded
 from ..reporting.stored_page import stored_page
+from ..state.measure_history import keep_measured_values
 from ..store.base import Store
 from ..store.layout import executed_path, page_path
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from ..errors import InputError
 from ..model.plan import Plan, TablePlan
-from ..model.reading import tables_read
 from ..model.report import Report, TableResult
 from ..model.verdicts import Verdict
 from ..model.wording import listed
+from .reading import tables_read
 
 
 def table_names(tables: Iterable[TablePlan | TableResult]) -> dict[tuple[str, str], str]:

@@ -1,10 +1,10 @@
 """Repeated runs from the last good one, on Sail, with their marks in a folder."""
 
 from airflow_provider_ontos_dq.model.changes import LAST_GOOD, ChangedSince
-from airflow_provider_ontos_dq.model.journal import MountedFiles
-from airflow_provider_ontos_dq.model.marks import Marks
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
 from airflow_provider_ontos_dq.runner.main import run
+from airflow_provider_ontos_dq.state.journal import MountedFiles
+from airflow_provider_ontos_dq.state.marks import Marks
 
 
 class Gate:

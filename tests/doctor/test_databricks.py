@@ -6,7 +6,7 @@ import pytest
 
 from airflow_provider_ontos_dq.backends.base import Backend
 from airflow_provider_ontos_dq.backends.wheel import build_wheel
-from airflow_provider_ontos_dq.model.self_test import Answer
+from airflow_provider_ontos_dq.runner.jobs.self_test_documents import Answer
 from tests.doctor.workspace import PRINCIPAL, replaying, with_identity
 from tests.doubles.databricks import Output, jobs
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from airflow_provider_ontos_dq.model.profile import PROFILE
+from airflow_provider_ontos_dq.runner.jobs.profiling.documents import PROFILE
 from tests.doubles.databricks import DatabricksDouble, on_jvm
 from tests.doubles.ontos.fixtures import ontos  # noqa: F401
 from tests.drafting.shop import CUSTOMERS, orders_of

@@ -4,8 +4,8 @@ import itertools
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
+from airflow_provider_ontos_dq.judging.checks import judge
 from airflow_provider_ontos_dq.model.constraints import Constant
-from airflow_provider_ontos_dq.model.judging import judge
 from airflow_provider_ontos_dq.model.plan import Check, Column, ContractInfo, Dimension, Plan, Source, TablePlan
 from airflow_provider_ontos_dq.model.report import CheckResult, Report, TableResult
 from airflow_provider_ontos_dq.model.spec import Policy

@@ -6,7 +6,7 @@ import pytest
 
 from airflow_provider_ontos_dq.history.entry import Entry
 from airflow_provider_ontos_dq.history.series import HistoryFilter, series
-from airflow_provider_ontos_dq.model.judging import judge
+from airflow_provider_ontos_dq.judging.checks import judge
 from airflow_provider_ontos_dq.model.plan import Severity, Unchecked
 from airflow_provider_ontos_dq.model.report import CheckResult
 from airflow_provider_ontos_dq.model.spec import Policy

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
-from airflow_provider_ontos_dq.model.judging import judge
+from airflow_provider_ontos_dq.judging.checks import judge
 from airflow_provider_ontos_dq.model.periods import Period, periods_named
 from airflow_provider_ontos_dq.model.report import CheckResult, Report, TableResult, unreadable
 from airflow_provider_ontos_dq.model.slicing import Slice

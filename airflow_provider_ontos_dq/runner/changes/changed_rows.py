@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from ...model.judging import untested
+from ...judging.checks import untested
 from ...model.plan import TablePlan
 from ...model.report import CheckResult, TableResult
 from ...model.verdicts import Status, Verdict, worst

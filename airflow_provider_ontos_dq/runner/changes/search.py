@@ -10,9 +10,9 @@ from pyspark.sql import DataFrame
 from ...model.changes import LAST_GOOD, Changes, FoundBy, FullCheck
 from ...model.codec import digest
 from ...model.errors import BrokenCheck
-from ...model.marks import Mark
 from ...model.plan import TablePlan
 from ...model.spec import EngineKind
+from ...state.marks import Mark
 from ..checked_rows import CheckedRows
 from ..engine_errors import describe
 from ..local.change_log import LocalLog

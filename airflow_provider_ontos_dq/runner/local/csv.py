@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from ...model.codec import encode
 from ...model.constraints import Kind
 from ...model.errors import BrokenCheck
-from ...model.files import decode_text
 from ...model.plan import TablePlan
 from ...model.sqltypes import parse_type
 from ...model.wording import counted
 from ...model.xsd import DATATYPES
+from ...state.files import decode_text
 
 if TYPE_CHECKING:
     import pyarrow

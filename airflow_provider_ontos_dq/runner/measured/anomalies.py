@@ -7,10 +7,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ...model.anomalies import DAILY, Baseline
-from ...model.baselines import baseline_of_runs, earlier_periods
 from ...model.constraints import Anomaly, Metric
-from ...model.measure_history import location_of, scale, series_name, slice_of_series
 from ...model.measures import Kept, Observation, Unit
 from ...model.periods import Period
 from ...model.plan import Check
@@ -20,6 +17,9 @@ from ...model.verdicts import Status
 from ...model.wording import counted
 from ...sql.measures import ROW_COUNT, metric_sql
 from ...sql.slices.segments import Items
+from ...state.anomalies import DAILY, Baseline
+from ...state.baselines import baseline_of_runs, earlier_periods
+from ...state.measure_history import location_of, scale, series_name, slice_of_series
 from ..checked_rows import CheckedRows
 from ..declared_keys import opaque
 from .aggregates import Aggregates

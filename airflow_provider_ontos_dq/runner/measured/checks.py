@@ -6,10 +6,10 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
+from ...judging.overrides import Overrides
 from ...model import constraints as c
 from ...model.errors import BrokenCheck
 from ...model.measures import NotJudged
-from ...model.overriding import Overrides
 from ...model.plan import Check, TablePlan
 from ...model.report import CheckResult
 from ...model.slicing import Slice

@@ -9,9 +9,9 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ...model.profile import ColumnProfile
 from ...model.sqltypes import FLOATING, INTEGER_BITS, SqlType, quote
 from ...sql import text as sql
+from ..jobs.profiling.documents import ColumnProfile
 from ..tables import OpenTable
 from . import texts
 

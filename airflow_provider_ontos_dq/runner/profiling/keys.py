@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ...model import naming
-from ...model.profile import ForeignKey, Key
 from ..declared_keys import opaque
+from ..jobs.profiling.documents import ForeignKey, Key
+from ..masking import names as naming
 from .fields import Field
 
 _TRIES = 3

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from ...model.codec import dump_document, load_document
-from ...model.files import write_in_place
-from ...model.profile import FORMAT, PROFILE, ProfileRequest
+from ...state.files import write_in_place
+from ..jobs.profiling.documents import FORMAT, PROFILE, ProfileRequest
 from ..session import spark_session
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from ...model import sensitivity
 from ...model.errors import BrokenCheck
-from ...model.files import decode_text
 from ...model.plan import Column, Plan, TablePlan
 from ...model.spec import EngineKind, RunSpec
+from ...state.files import decode_text
+from ..masking import guess as sensitivity
 from ..tables import OpenTable, Tables
 from . import texts
 

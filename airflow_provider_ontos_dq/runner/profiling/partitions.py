@@ -11,8 +11,8 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
-from ...model.days import parse_day
-from ...model.naming import snake, unprefixed
+from ...sql.slices.days import parse_day
+from ..masking.names import snake, unprefixed
 from . import texts
 from .fields import Field, aggregate_by
 from .values import as_number

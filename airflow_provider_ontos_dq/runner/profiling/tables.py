@@ -11,10 +11,10 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from ...model import sensitivity
 from ...model.errors import BrokenCheck
-from ...model.profile import ForeignKey, Profile, ProfileRequest, TableProfile
 from ..engine_errors import describe
+from ..jobs.profiling.documents import ForeignKey, Profile, ProfileRequest, TableProfile
+from ..masking import guess as sensitivity
 from ..protection import EVERY_COLUMN
 from ..tables import OpenTable
 from . import texts

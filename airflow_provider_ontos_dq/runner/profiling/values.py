@@ -11,10 +11,11 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ...model import naming, sensitivity
-from ...model.profile import Code, Numbers
 from ...model.sqltypes import FLOATING
 from ...sql import text as sql
+from ..jobs.profiling.documents import Code, Numbers
+from ..masking import guess as sensitivity
+from ..masking import names as naming
 from . import texts
 from .fields import Field, aggregate
 

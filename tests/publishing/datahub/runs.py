@@ -8,7 +8,7 @@ from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.datahub.client import DataHubClient
 from airflow_provider_ontos_dq.datahub.options import DataHubOptions
 from airflow_provider_ontos_dq.datahub.publish import publish_to_datahub
-from airflow_provider_ontos_dq.model.judging import judge
+from airflow_provider_ontos_dq.judging.checks import judge
 from airflow_provider_ontos_dq.model.report import CheckResult, Report, TableResult
 from airflow_provider_ontos_dq.model.spec import Policy
 from airflow_provider_ontos_dq.model.verdicts import Status

@@ -7,8 +7,8 @@ from typing import Any
 
 from ....errors import InputError
 from ....model.constraints import Kind
-from ....model.sensitivity import is_sensitive_tag
 from ....model.sqltypes import STRING, UNKNOWN, SqlType, array_of, parse_type, struct_of
+from ....runner.masking.guess import is_sensitive_tag
 from ...documents import Document
 from .formats import java_formats
 from .loader import Located, Plain, load_yaml

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ....model.naming import snake
+from ....runner.masking.names import snake
 from .loader import as_json
 
 _HIDDEN = "***"

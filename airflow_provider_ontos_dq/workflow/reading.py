@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable
 
-from . import constraints as c
-from .plan import Check
+from ..model import constraints as c
+from ..model.plan import Check
 
 
 def tables_read(checks: Iterable[Check]) -> set[str]:

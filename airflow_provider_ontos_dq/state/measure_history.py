@@ -16,18 +16,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from ..model.codec import digest
+from ..model.constraints import Anomaly, Metric
+from ..model.measures import Observation
+from ..model.periods import utc_moment, utc_text
+from ..model.plan import Plan, TablePlan
+from ..model.report import Report
+from ..model.slicing import Slice
+from ..model.spec import RunSpec
 from .anomalies import DAILY, RUNS
 from .baselines import comparable_runs
-from .codec import digest
-from .constraints import Anomaly, Metric
 from .files import BASELINES
 from .journal import Files, Journal, prefix_of
-from .measures import Observation
-from .periods import utc_moment, utc_text
-from .plan import Plan, TablePlan
-from .report import Report
-from .slicing import Slice
-from .spec import RunSpec
 
 _MOST_SERIES = 2000
 _MOST_PERIODS = 24 * (DAILY.steps + 1)

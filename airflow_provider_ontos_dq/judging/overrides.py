@@ -9,13 +9,13 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from fractions import Fraction
 
-from . import constraints as c
-from .judging import within_tolerance
-from .overrides import Overridden, Override, OverrideState, OverrideUse
-from .plan import UNCHECKED, Check, Operator, Plan, Severity, TablePlan, Threshold, Unchecked, how_to_waive
-from .report import CheckResult
-from .spec import Policy, RunSpec
-from .verdicts import Status
+from ..model import constraints as c
+from ..model.overrides import Overridden, Override, OverrideState, OverrideUse
+from ..model.plan import UNCHECKED, Check, Operator, Plan, Severity, TablePlan, Threshold, Unchecked, how_to_waive
+from ..model.report import CheckResult
+from ..model.spec import Policy, RunSpec
+from ..model.verdicts import Status
+from .checks import within_tolerance
 
 BySlice = dict[str, CheckResult]
 """The results of one check, by slice's key."""

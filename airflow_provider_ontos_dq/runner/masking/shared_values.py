@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from . import constraints as c
-from .plan import TablePlan
+from ...model import constraints as c
+from ...model.plan import TablePlan
 
 
 class Place(NamedTuple):

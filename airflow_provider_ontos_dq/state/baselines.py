@@ -7,10 +7,10 @@ import math
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from ..model.constraints import Metric
+from ..model.measures import Observation
+from ..model.periods import Grain, Period, time_zone, utc_moment
 from .anomalies import DAILY, MONTHLY, RUNS, WINDOWS, Baseline, Cadence
-from .constraints import Metric
-from .measures import Observation
-from .periods import Grain, Period, time_zone, utc_moment
 
 _DAY, _WEEK = timedelta(days=1), timedelta(weeks=1)
 

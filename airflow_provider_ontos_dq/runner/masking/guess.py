@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from .naming import entity, snake, unprefixed
-from .sqltypes import SqlType
+from ...model.sqltypes import SqlType
+from .names import entity, snake, unprefixed
 
 _WORDS = (
     "ssn|sin|nino|nin|dob|age|sex|race|tel|cell|fax|zip|pin|cvv|cvc|pan|bic|swift|ip|ipv4|ipv6|mac|imei|pwd|pass|token|"

@@ -10,7 +10,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from .codec import FormatError, digest, dump_document, load_document
+from ..model.codec import FormatError, digest, dump_document, load_document
 from .files import write_in_place
 
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
-from .plan import Check, Operator, TablePlan, Threshold, Unchecked
-from .report import CheckResult
-from .spec import Policy
-from .verdicts import Status, Verdict, worst
-from .wording import counted
+from ..model.plan import Check, Operator, TablePlan, Threshold, Unchecked
+from ..model.report import CheckResult
+from ..model.spec import Policy
+from ..model.verdicts import Status, Verdict, worst
+from ..model.wording import counted
 
 _MEETS: dict[Operator, Callable[..., bool]] = {
     Operator.EQ: operator.eq,

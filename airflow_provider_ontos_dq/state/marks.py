@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from .changes import LAST_GOOD, ChangedSince
-from .codec import digest
+from ..model.changes import LAST_GOOD, ChangedSince
+from ..model.codec import digest
+from ..model.plan import Plan, TablePlan
+from ..model.report import Report
+from ..model.spec import RunSpec
 from .files import MARKS
 from .journal import Files, Journal, prefix_of
-from .plan import Plan, TablePlan
-from .report import Report
-from .spec import RunSpec
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from .constraints import Metric
-from .measures import Expected, Unit
+from ..model.constraints import Metric
+from ..model.measures import Expected, Unit
 
 _LEAST_WIDTH = 0.2
 """A change of up to this share is never an anomaly, however steady the baseline is."""

@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .plan import Plan
-from .report import Report
-from .spec import EngineKind, RunSpec
+from ...model.plan import Plan
+from ...model.report import Report
+from ...model.spec import EngineKind, RunSpec
 
 FORMAT = 1
 REQUEST = "self-test.json"

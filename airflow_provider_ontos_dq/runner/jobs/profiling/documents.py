@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from .spec import EngineKind
+from ....model.spec import EngineKind
 
 FORMAT = 1
 REQUEST = "profile-request.json"
