@@ -14,8 +14,8 @@ from deltalake import DeltaTable, convert_to_deltalake
 from airflow_provider_ontos_dq.model.changes import ChangedSince
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
+from airflow_provider_ontos_dq.runner.engine.session import spark_session
 from airflow_provider_ontos_dq.runner.main import run
-from airflow_provider_ontos_dq.runner.session import spark_session
 
 from .measuring import Bench, agree, interleaved, show
 

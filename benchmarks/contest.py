@@ -18,8 +18,8 @@ from typing import Any
 
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
+from airflow_provider_ontos_dq.runner.engine.session import spark_session
 from airflow_provider_ontos_dq.runner.main import run
-from airflow_provider_ontos_dq.runner.session import spark_session
 
 from . import workload
 from .memory import peak_megabytes

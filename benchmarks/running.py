@@ -19,8 +19,8 @@ from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
+from airflow_provider_ontos_dq.runner.engine.session import spark_session
 from airflow_provider_ontos_dq.runner.main import run
-from airflow_provider_ontos_dq.runner.session import spark_session
 
 from . import workload
 from .flights import flights_archive

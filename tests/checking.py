@@ -9,8 +9,8 @@ import pytest
 from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
+from airflow_provider_ontos_dq.runner.engine.session import spark_session
 from airflow_provider_ontos_dq.runner.main import run
-from airflow_provider_ontos_dq.runner.session import spark_session
 
 HEAD = "apiVersion: v3.1.0\nid: shop\nschema:\n"
 

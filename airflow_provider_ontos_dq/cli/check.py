@@ -174,8 +174,8 @@ def _marks(options: argparse.Namespace, spec: RunSpec) -> Marks | None:
 
 
 def _run(plan: Plan, spec: RunSpec, marks: Marks | None) -> tuple[Report, ExecutedRules]:
+    from ..runner.engine.session import spark_session
     from ..runner.main import run
-    from ..runner.session import spark_session
 
     try:
         with spark_session(spec.route) as spark:

@@ -24,8 +24,8 @@ _POLL_INTERVAL = 5
 
 def profile_locally(request: ProfileRequest) -> Profile:
     """Return the tables' profile. Raises `InputError` if one cannot be read."""
-    from ..runner.profiling.tables import profile
-    from ..runner.session import spark_session
+    from ..runner.engine.session import spark_session
+    from ..runner.jobs.profiling.tables import profile
 
     try:
         with spark_session(request.route) as spark:

@@ -18,14 +18,14 @@ from ..model.spec import EngineKind, RunSpec
 from ..state.files import EXECUTED, REPORT, write_in_place
 from ..state.journal import MountedFiles
 from ..state.marks import Marks
-from .changes.idle import warned_if_idle
-from .engine_errors import describe
-from .hidden_rows import hidden_by_policies
+from .engine.errors import describe
+from .engine.session import spark_session
+from .engine.threads import in_threads
 from .missing_columns import find_missing_column
 from .mistakes import find_mistake
-from .session import spark_session
-from .tables import Tables
-from .threads import in_threads
+from .rows.changes.idle import warned_if_idle
+from .rows.hidden_rows import hidden_by_policies
+from .rows.tables import Tables
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -56,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = None) -> tuple[Report, ExecutedRules]:
     """Check every table of the plan. Return the report, and the DQX rules that were run."""
-    from . import results_table
+    from .output import results_table
 
     started, overrides = now(), Overrides(plan, spec)
     with tempfile.TemporaryDirectory() as scratch:
@@ -99,7 +99,7 @@ def _check_tables(plan: Plan, tables: Tables, overrides: Overrides) -> dict[str,
 
     A table whose checks change a setting of the session is checked alone, after the others.
     """
-    from .queries import changes_session
+    from .evaluate.queries import changes_session
     from .table_run import TableRun
 
     spec, numbers = tables.spec, itertools.count(1)

@@ -6,7 +6,7 @@ from ..model.errors import BrokenCheck
 from ..model.plan import Plan
 from ..model.spec import RunSpec
 from ..sql.slices import has_column, partition_columns
-from .tables import Tables
+from .rows.tables import Tables
 
 
 def find_missing_column(plan: Plan, spec: RunSpec, tables: Tables) -> str:

@@ -22,21 +22,23 @@ from ..model.verdicts import Status
 from ..sql.checks import SqlCheck, lower
 from ..sql.context import Target
 from ..sql.dqx import dqx_rule
-from . import counting, dqx, left_out, quarantine, queries
-from .changes.changed_rows import ChangedRows
-from .check_results import Judge
-from .checked_rows import CheckedRows
-from .engine_errors import describe, without_data
-from .failure_conditions import FailureCondition, with_supplied
-from .masked_measures import without_sensitive_values
-from .measured.checks import MeasuredChecks
-from .sample_scope import SampleScope
-from .sampling import Sampler, Samples
-from .slice_results import Findings, Judged, slice_results
-from .tables import Tables, setting_for
-from .text_order import require_true_order, require_true_order_in_shape
-from .unassigned_rows import find_unassigned
-from .users_sql import expression_for_run
+from .engine.errors import describe, without_data
+from .engine.users_sql import expression_for_run
+from .evaluate import counting, dqx, queries
+from .evaluate.check_results import Judge
+from .evaluate.failure_conditions import FailureCondition, with_supplied
+from .evaluate.measured.checks import MeasuredChecks
+from .evaluate.text_order import require_true_order, require_true_order_in_shape
+from .masking.measures import without_sensitive_values
+from .output.quarantine import writing as quarantine
+from .output.sample_scope import SampleScope
+from .output.sampling import Sampler, Samples
+from .output.slice_results import Findings, Judged, slice_results
+from .rows import left_out
+from .rows.changes.changed_rows import ChangedRows
+from .rows.checked_rows import CheckedRows
+from .rows.tables import Tables, setting_for
+from .rows.unassigned_rows import find_unassigned
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from airflow_provider_ontos_dq.doctor.scenarios import Places, trials
 from airflow_provider_ontos_dq.model.codec import dump_document, load_document
 from airflow_provider_ontos_dq.model.spec import EngineKind
-from airflow_provider_ontos_dq.runner import self_test
+from airflow_provider_ontos_dq.runner.jobs import self_test
 from airflow_provider_ontos_dq.runner.jobs.self_test_documents import ANSWERS, FORMAT, REQUEST, Answers, SelfTest
 from tests.doubles.databricks import Output
 from tests.doubles.databricks.protocol import ApiError

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from airflow_provider_ontos_dq.cli import main
-from airflow_provider_ontos_dq.runner import session
+from airflow_provider_ontos_dq.runner.engine import session
 from tests.checking import embedded_spark  # noqa: F401
 
 

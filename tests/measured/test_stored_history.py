@@ -19,7 +19,8 @@ from airflow_provider_ontos_dq.model.periods import utc_text
 from airflow_provider_ontos_dq.model.schedule import Schedule
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, RunSpec
 from airflow_provider_ontos_dq.runner import main as runner
-from airflow_provider_ontos_dq.runner import scheduled, session
+from airflow_provider_ontos_dq.runner import scheduled
+from airflow_provider_ontos_dq.runner.engine import session
 from airflow_provider_ontos_dq.state.measure_history import keep_measured_values, with_earlier_values
 from airflow_provider_ontos_dq.store.layout import plan_path_from_run
 from airflow_provider_ontos_dq.store.opening import open_store

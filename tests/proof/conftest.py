@@ -1,7 +1,7 @@
 import pytest
 
 from airflow_provider_ontos_dq.model.spec import EngineKind
-from airflow_provider_ontos_dq.runner.session import spark_session
+from airflow_provider_ontos_dq.runner.engine.session import spark_session
 
 
 @pytest.fixture(scope="package")

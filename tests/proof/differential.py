@@ -17,7 +17,7 @@ from rdflib.plugins.sparql.operators import EBV
 from rdflib.plugins.sparql.sparql import SPARQLError
 
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning
-from airflow_provider_ontos_dq.runner.session import spark_session
+from airflow_provider_ontos_dq.runner.engine.session import spark_session
 from tests.proof import linked
 from tests.proof.generated import KEYS, Shapes, Table, class_of, columns_of
 from tests.proof.project import EX, PREFIXES, compile_shapes, run_on_sail, schema, write_table

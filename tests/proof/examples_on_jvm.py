@@ -11,8 +11,8 @@ from pyspark.sql import SparkSession
 
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec, Sampling
+from airflow_provider_ontos_dq.runner.engine.session import spark_session
 from airflow_provider_ontos_dq.runner.main import run
-from airflow_provider_ontos_dq.runner.session import spark_session
 from tests.proof.on_jvm import INTERPRETED, OFFLINE, SETTINGS
 
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 import pytest
 
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
-from airflow_provider_ontos_dq.runner.checked_rows import CheckedRows
-from airflow_provider_ontos_dq.runner.tables import Tables
+from airflow_provider_ontos_dq.runner.rows.checked_rows import CheckedRows
+from airflow_provider_ontos_dq.runner.rows.tables import Tables
 from airflow_provider_ontos_dq.sql.checks import lower
 from airflow_provider_ontos_dq.sql.context import Target
 from tests.proof.examples import on, query

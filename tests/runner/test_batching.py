@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from airflow_provider_ontos_dq.model.spec import EngineKind
-from airflow_provider_ontos_dq.runner.batching import batches
+from airflow_provider_ontos_dq.runner.evaluate.batching import batches
 from airflow_provider_ontos_dq.sql.checks import SqlCheck
 from tests.checking import by_name
 

@@ -11,7 +11,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from airflow_provider_ontos_dq.model.spec import Policy
-from airflow_provider_ontos_dq.runner.local import parquet
+from airflow_provider_ontos_dq.runner.engine.sail import parquet
 from tests.checking import by_name
 
 CONTRACT = """

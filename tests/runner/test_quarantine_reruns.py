@@ -10,8 +10,8 @@ from deltalake import DeltaTable, write_deltalake
 from pyspark.sql import types as T
 
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy, Quarantine
-from airflow_provider_ontos_dq.runner import targets
-from airflow_provider_ontos_dq.runner.storable import delta_schema, time_columns
+from airflow_provider_ontos_dq.runner.engine.spark.storable import delta_schema, time_columns
+from airflow_provider_ontos_dq.runner.output import targets
 from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 
 DAYS = {1: "2026-03-01", 2: "2026-03-02", 3: "2026-03-03"}

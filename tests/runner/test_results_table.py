@@ -9,7 +9,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from airflow_provider_ontos_dq import Override, Partitioning, Quarantine
-from airflow_provider_ontos_dq.runner import main, results_table
+from airflow_provider_ontos_dq.runner import main
+from airflow_provider_ontos_dq.runner.output import results_table
 
 ORDERS = """
 - name: orders

@@ -3,8 +3,8 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import write_deltalake
 
-from airflow_provider_ontos_dq.runner import counting
-from airflow_provider_ontos_dq.runner.engine_errors import describe
+from airflow_provider_ontos_dq.runner.engine.errors import describe
+from airflow_provider_ontos_dq.runner.evaluate import counting
 from tests.checking import by_name
 
 CONTRACT = "- {name: t, properties: [{name: v, required: true, unique: true}]}"

@@ -9,9 +9,9 @@ from pyspark.sql import SparkSession
 
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.spec import RunSpec
-from airflow_provider_ontos_dq.runner.checked_rows import CheckedRows
-from airflow_provider_ontos_dq.runner.declared_keys import opaque_rows
-from airflow_provider_ontos_dq.runner.tables import Tables
+from airflow_provider_ontos_dq.runner.engine.declared_keys import opaque_rows
+from airflow_provider_ontos_dq.runner.rows.checked_rows import CheckedRows
+from airflow_provider_ontos_dq.runner.rows.tables import Tables
 from airflow_provider_ontos_dq.sql.helpers import Duplicates, Keys, Lookup
 from tests.proof.on_jvm import INTERPRETED, SETTINGS
 from tests.slices import on_jvm

@@ -1,0 +1,206 @@
+"""Judges a slice's metric against the table's earlier periods or, if the slice is no period, against earlier runs."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ....model.constraints import Anomaly, Metric
+from ....model.measures import Kept, Observation, Unit
+from ....model.periods import Period
+from ....model.plan import Check
+from ....model.report import CheckResult
+from ....model.slicing import Slice
+from ....model.verdicts import Status
+from ....model.wording import counted
+from ....sql.measures import ROW_COUNT, metric_sql
+from ....sql.slices.segments import Items
+from ....state.anomalies import DAILY, Baseline
+from ....state.baselines import baseline_of_runs, earlier_periods
+from ....state.measure_history import location_of, scale, series_name, slice_of_series
+from ...engine.declared_keys import opaque
+from ...rows.checked_rows import CheckedRows
+from .aggregates import Aggregates
+from .base import Measurement, Subject, plain
+
+_History = dict[Period, dict[Items, float | None]]
+_MENDED = 0.2
+"""A period that failed counts again once its value has changed by more than this share."""
+
+
+class LookBack:
+    """The metrics of the periods before the checked ones. All of a table's anomaly checks share one query."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self.wanted = [ROW_COUNT]
+        self.periods_before = functools.cache(earlier_periods)
+
+    @functools.cached_property
+    def _queries(self) -> list[Aggregates]:
+        """One query for all hours, days or months. The windows before each window have their own, as they overlap."""
+        subject = self._subject
+        checked = [each.period for each in subject.rows.slices.cut.keys if each.period]
+        groups = [[each] for each in checked if not each.grain] + [[each for each in checked if each.grain]]
+        queries = []
+        for group in filter(None, groups):
+            earlier = dict.fromkeys(period for each in group for period in self.periods_before(each)[1])
+            wanted = [Slice(period.name, period) for period in sorted(earlier, key=lambda period: period.start)]
+            queries.append(Aggregates(CheckedRows.of(subject.rows.tables, subject.table.key, wanted), self.wanted))
+        return queries
+
+    def history(self, aggregate: str) -> _History:
+        """Return an aggregate's value in each earlier period and segment that has rows."""
+        history: _History = {}
+        for query in self._queries:
+            slices, sizes = query.rows.slices, query.of(ROW_COUNT)
+            by_partition: dict[str, dict[Items, float | None]] = {key: {} for key in slices.cut.keys.values()}
+            for key, value in query.of(aggregate).items():
+                segment, partition = slices.split.read(key)
+                if sizes.get(key) and partition in by_partition:
+                    by_partition[partition][segment] = value
+            history |= {each.period: by_partition[key] for each, key in slices.cut.keys.items() if each.period}
+        return history
+
+
+class AnomalyMeasurement(Measurement):
+    """A value that failed joins no baseline, unless ``is_waived`` says that an override lowers the check's severity."""
+
+    def __init__(self, check: Check, subject: Subject, look_back: LookBack, is_waived: bool) -> None:
+        super().__init__(check, subject)
+        assert isinstance(check.test, Anomaly)
+        self._test, self._look_back = check.test, look_back
+        self._sql = metric_sql(check.test, subject.target, opaque)
+        spec = subject.rows.tables.spec
+        self._location = location_of(subject.table, spec)
+        self._stored = (spec.earlier or {}).get(subject.table.key, {})
+        self._own, self._is_waived = check, is_waived
+        self._failed: dict[Items, dict[str, float]] = {}
+        look_back.wanted.append(self._sql)
+        if self._test.metric is not Metric.DISTINCT_VALUES:  # It would make the counting pass shuffle every row.
+            subject.aggregates.pending.append(self._sql)
+
+    @functools.cached_property
+    def _history(self) -> _History:
+        return self._look_back.history(self._sql)
+
+    def _series(self, each: Slice) -> str:
+        return series_name(self._test, self.subject.rows.slices.filter.shown, each)
+
+    def _observations(self, each: Slice) -> list[Observation]:
+        name = self._series(each)
+        factor = scale(self._location, name)
+        return [replace(o, value=o.value / factor) if o.scaled else o for o in self._stored.get(name, ())]
+
+    def _failed_periods(self, each: Slice) -> dict[str, float]:
+        """Return the value with which each period of a segment failed, in an earlier run or so far in this one."""
+        if each.segment not in self._failed:
+            self._failed[each.segment] = {o.period: o.value for o in self._observations(each) if o.period}
+        return self._failed[each.segment]
+
+    def _baseline(self, each: Slice, with_failed: bool = False) -> Baseline:
+        metric = self._test.metric
+        if each.period is None:
+            return baseline_of_runs(metric, self._observations(each), self.subject.clock)
+        cadence, periods = self._look_back.periods_before(each.period)
+        if_empty = 0 if metric is Metric.ROW_COUNT else None
+        values = [self._history[period].get(each.segment, if_empty) for period in periods]
+        if not with_failed and (failed := self._failed_periods(each)):
+            pairs = zip(values, (failed.get(period.name) for period in periods), strict=True)
+            values = [None if _is_unmended(value, before) else value for value, before in pairs]
+        return Baseline(metric, cadence, values)
+
+    def missing(self) -> Iterable[Slice]:
+        if self._test.metric is not Metric.ROW_COUNT or not self.subject.rows.slices.split.columns:
+            return ()
+        earlier = filter(self.subject.is_awaited, self._earlier_segments())
+        return [each for each in earlier if self._must_have_rows(self._baseline(each))]
+
+    def _earlier_segments(self) -> Iterator[Slice]:
+        slices = self.subject.rows.slices
+        for each in slices.cut.keys:
+            if each.period:
+                periods = self._look_back.periods_before(each.period)[1]
+                segments = {segment for period in periods for segment in self._history[period]}
+            else:
+                segments = {slice_of_series(name).segment for name in self._stored}
+            for segment in segments:
+                if [column for column, _ in segment] == list(slices.split.columns):
+                    yield replace(each, segment=segment)
+
+    @staticmethod
+    def _must_have_rows(baseline: Baseline) -> bool:
+        return len(baseline.known) >= baseline.cadence.least and not baseline.is_often_empty()
+
+    def judge(self, slices: dict[str, Slice], sizes: dict[str, int]) -> dict[str, CheckResult]:
+        values, results = self.subject.aggregates.of(self._sql), {}
+        for key, each in sorted(slices.items(), key=lambda item: item[1].order):
+            result = self._judged(each, values.get(key), sizes[key]) if sizes.get(key) else self._judged_empty(each)
+            results[key] = self._kept(each, result) if self.check is self._own else result
+        return results
+
+    def _kept(self, each: Slice, result: CheckResult) -> CheckResult:
+        """Return a result with what the store gets from it. This run's later periods go by the same."""
+        if result.measured is None:
+            return result
+        is_unusual = result.status is Status.FAILED and not self._is_waived
+        if each.period and is_unusual:
+            self._failed_periods(each)[each.period.name] = result.measured
+        elif each.period:
+            self._failed_periods(each).pop(each.period.name, None)
+        value = result.measured * scale(self._location, self._series(each))
+        return replace(result, kept=Kept(self._location, value, is_unusual))
+
+    def _judged_empty(self, each: Slice) -> CheckResult:
+        if self._test.metric is not Metric.ROW_COUNT:
+            return CheckResult.of(self.check, Status.UNTESTED)
+        baseline = self._baseline(each)
+        if baseline.known and baseline.is_often_empty():
+            result = CheckResult.of(self.check, Status.UNTESTED, detail="Such a slice often has no rows.")
+            return replace(result, measured=0)
+        return self._judged(each, 0, 0)
+
+    def _judged(self, each: Slice, value: float | None, rows: int) -> CheckResult:
+        baseline, name = self._baseline(each), self._test.metric.label
+        tolerance = self.check.tolerance or self._test.tolerance
+        expected = baseline.expected(rows, None if tolerance is None else float(tolerance))
+        value = value if value is not None and math.isfinite(value) else None
+        if expected is None and len(self._baseline(each, with_failed=True).known) >= baseline.cadence.least:
+            finding = (
+                f"Too many of the earlier {baseline.cadence.noun}s failed to leave a baseline. "
+                "Mend them, or accept them by checking them again with an override."
+            )
+            return self.result(False, finding, value, None)
+        if expected is None:
+            return self._unchecked(_too_little(baseline, each), value)
+        if expected.unit is Unit.PERCENT and (expected.low, expected.high) == (0, 100):
+            return self._unchecked(f"Any {name} would be in the expected range. Give the rule a tolerance.", value)
+        if value is None:
+            finding = f"There is no {name}, as the values are missing or not finite; expected {expected.label}."
+            return self.result(False, finding, None, expected)
+        slack = 1e-9 * abs(value)  # A sum of doubles depends on the order of the rows.
+        passed = expected.low - slack <= value <= expected.high + slack
+        if not rows and tolerance is None:  # The range is that of slices with rows.
+            passed, expected = False, replace(expected, low=max(expected.low, 1))
+        earlier = counted(len(baseline.known), f"earlier {baseline.cadence.noun}")
+        finding = f"The {name} is {expected.unit.show(value)}; expected {expected.label}, going by {earlier}."
+        if not passed and each.period and each.period.ends > self.subject.clock:
+            finding += " The slice has not ended yet."
+        return self.result(passed, finding, value, expected)
+
+    def _unchecked(self, reason: str, value: float | None) -> CheckResult:
+        return replace(CheckResult.of(self.check, Status.UNCHECKED, detail=reason), measured=plain(value))
+
+
+def _is_unmended(value: float | None, failed_with: float | None) -> bool:
+    return value is not None and failed_with is not None and math.isclose(value, failed_with, rel_tol=_MENDED)
+
+
+def _too_little(baseline: Baseline, each: Slice) -> str:
+    cadence = baseline.cadence
+    found = f"Too little history: {len(baseline.known)} of the {cadence.least} earlier {cadence.noun}s that it needs."
+    if each.period or cadence is DAILY:
+        return found
+    return f"{found} A table that is checked whole builds it up for each location, in store= or --store."

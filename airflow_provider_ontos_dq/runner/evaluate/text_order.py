@@ -1,0 +1,95 @@
+"""Refuses a rule that would put numbers or dates that are stored as text in the order of that text.
+
+So too a rule that would tell two spellings of one value apart, such as 7 and 7.0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ...model import constraints as c
+from ...model.errors import BrokenCheck
+from ...model.sqltypes import parse_type, quote
+from ...sql import text as sql
+from ..rows.joins import union
+from ..rows.tables import Tables
+
+QUERY_KINDS = (c.Kind.NUMBER, c.Kind.BOOLEAN)
+"""The declared kinds to which a query's columns are converted. An expression's are converted to any kind."""
+
+_MOST_TEXTS = 1_000_000
+"""The values are sorted on one executor, so only so many of a table's are looked at."""
+_VALUE = "coalesce(try_cast(dq_text AS DECIMAL(38,9)), unix_micros(try_cast(dq_text AS timestamp)))"
+_BEFORE = "max(dq_value) OVER (ORDER BY dq_text ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+_YEAR_LAST = "^[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{4}"
+
+
+def require_true_order(test: c.Constraint, table: str, tables: Tables) -> None:
+    """Raise `BrokenCheck` if a rule or a filter orders texts that spell values in another order.
+
+    ``table`` is the key of the table that it stands on.
+    """
+    if isinstance(test, c.Expression):
+        as_stored = [each for each in test.orderings if not any(map(test.orders, each.columns))]
+        _require([each for each in test.orderings if each not in as_stored], [table], tables, tuple(c.Kind))
+        _require(as_stored, [table], tables, [kind for kind in c.Kind if kind is not c.Kind.STRING])
+    elif isinstance(test, c.Query):
+        _require(test.orderings, set(test.tables.values()), tables, QUERY_KINDS)
+    elif isinstance(test, c.DqxRule):
+        _require(test.orderings, [table], tables, ())
+    elif isinstance(test, c.Reconciliation):
+        require_true_order(test.measure, table, tables)
+        require_true_order(test.source_measure, test.source, tables)
+
+
+def require_true_order_in_shape(orderings: Iterable[c.Ordering], table: str, tables: Tables) -> None:
+    """Raise `BrokenCheck` if a shape orders two columns of a CSV file that have no declared type and are no text."""
+    _require(orderings, [table], tables, tuple(c.Kind), "Give them a logicalType in the contract.")
+
+
+def _require(
+    orderings: Iterable[c.Ordering],
+    keys: Collection[str],
+    tables: Tables,
+    converted: Collection[c.Kind],
+    advice: str = "",
+) -> None:
+    for ordering in orderings:
+        columns = [_as_text(name, keys, tables, converted) for name in ordering.columns]
+        if not all(columns):
+            continue
+        texts = [frame for frames in columns for frame in frames]
+        texts += [tables.spark.sql(f"SELECT {sql.string(text)} AS dq_text") for text in ordering.texts]
+        values = union(texts).distinct().selectExpr("dq_text", f"{_VALUE} AS dq_value")
+        if ordering.equality:
+            same = values.where("dq_value IS NOT NULL").groupBy("dq_value", F.expr("try_cast(dq_text AS DOUBLE)"))
+            wrong = same.agg(F.expr("count(*) > 1 AS dq_wrong"))
+            fault = "compared as text, in which 7 is not 7.0"
+        else:
+            wrong = values.selectExpr(f"{_BEFORE} >= dq_value OR {sql.search('dq_text', _YEAR_LAST)} AS dq_wrong")
+            fault = "ordered as text, in which 9 comes after 10"
+        if wrong.where("dq_wrong").take(1):
+            declare = ", or give a logicalType in the contract where there is none" if converted else ""
+            raise BrokenCheck(
+                f"The values of {' and '.join(ordering.columns)} would be {fault}. "
+                + (advice or f"Add a CAST to the SQL{declare}.")
+            )
+
+
+def _as_text(name: str, keys: Collection[str], tables: Tables, converted: Collection[c.Kind]) -> list[DataFrame]:
+    """Return a column's values in each table where the SQL gets them as text, and they may be something else."""
+    frames = []
+    for key in keys:
+        opened, declared = tables.open(key), tables.plans[key].column(name)
+        if not (found := opened.row.field(name)) or found[1].name != "string":
+            continue
+        texts = opened.frame.selectExpr(f"{quote(found[0])} AS dq_text")
+        kind = parse_type((declared and declared.type) or "").kind
+        if declared and declared.logical and c.Kind.STRING not in converted:
+            frames.append(texts.distinct().limit(_MOST_TEXTS))
+        elif opened.text_only and kind not in (c.Kind.STRING, *converted):
+            frames.append(texts)
+    return frames

@@ -1,0 +1,132 @@
+"""Lists a table's columns and struct fields, each with a sample and the SQL that reads it as its real type."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ....model.sqltypes import FLOATING, INTEGER_BITS, SqlType, quote
+from ....sql import text as sql
+from ...rows.tables import OpenTable
+from . import texts
+from .documents import ColumnProfile
+
+SAMPLE_ROWS = 5000
+_SAMPLE_CELLS = 150_000
+_SAMPLE_LENGTH = 200
+_AGGREGATES_IN_A_QUERY = 96
+_LOGICAL = {
+    **dict.fromkeys(INTEGER_BITS, "integer"),
+    **dict.fromkeys((*FLOATING, "decimal"), "number"),
+    **dict.fromkeys(("timestamp", "timestamp_ntz"), "timestamp"),
+    **dict.fromkeys(("struct", "map"), "object"),
+    **{name: name for name in ("string", "boolean", "date", "array")},
+}
+_CASTS = {"integer": "BIGINT", "number": "DOUBLE", "date": "DATE", "timestamp": "TIMESTAMP"}
+
+
+@dataclass(eq=False)
+class Field:
+    """A column or a struct's field while it is measured. Only its ``profile`` leaves the job."""
+
+    profile: ColumnProfile
+    stored: SqlType
+    sql: str
+    sample: Sequence[str | None] = ()
+    """Its value as text in each sampled row."""
+    distinct: set[str] = field(default_factory=set)
+    """The values in the sample."""
+    is_cleared: bool = False
+    """The user has said that it is not sensitive."""
+
+    @property
+    def name(self) -> str:
+        return self.profile.name
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.profile.measured and self.stored.kind is not None
+
+    @property
+    def is_whole_number(self) -> bool:
+        return self.profile.logical == "integer" or (self.stored.name == "decimal" and not self.stored.scale)
+
+    def update(self, **facts: Any) -> None:
+        self.profile = replace(self.profile, **facts)
+
+
+def sampled_fields(table: OpenTable, untyped: set[str]) -> tuple[DataFrame, list[Field]]:
+    """Return the table with plain column names, and its fields. ``untyped`` columns are text for want of a type."""
+    frame = table.frame.toDF(*(f"dq_{number}" for number in range(len(table.row.fields))))
+    fields = [
+        found
+        for alias, (name, stored) in zip(frame.columns, table.row.fields, strict=True)
+        for found in _fields((name,), stored, alias, table.text_only or name.lower() in untyped)
+    ]
+    if scalars := [each for each in fields if each.is_scalar]:
+        cells = ", ".join(f"substr(CAST({each.sql} AS STRING), 1, {_SAMPLE_LENGTH})" for each in scalars)
+        size = max(200, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(scalars)))
+        rows = [row[0] for row in frame.limit(size).selectExpr(f"array({cells}) AS dq_cells").collect()]
+        for number, each in enumerate(scalars):
+            each.sample = [row[number] for row in rows]
+            each.distinct = {value for value in each.sample if value is not None}
+    return frame, fields
+
+
+def _fields(path: tuple[str, ...], stored: SqlType, expression: str, untyped: bool) -> Iterator[Field]:
+    measured = all(name and "${" not in name for name in path)  # Spark would substitute a variable.
+    profile = ColumnProfile(path, "" if untyped else _ddl(stored), _LOGICAL.get(stored.name, ""), measured)
+    yield Field(profile, stored, expression)
+    for name, inner in stored.fields:
+        yield from _fields((*path, name), inner, f"{expression}.{quote(name)}", False)
+
+
+def _ddl(stored: SqlType) -> str:
+    """Return a type's DDL, with a map's keys and values."""
+    if stored.entry:
+        return f"map<{_ddl(stored.entry[0])},{_ddl(stored.entry[1])}>"
+    if stored.element:
+        return f"array<{_ddl(stored.element)}>"
+    if stored.fields:
+        return f"struct<{','.join(f'{quote(name)}:{_ddl(inner)}' for name, inner in stored.fields)}>"
+    return stored.ddl
+
+
+def read_text_as_types(frame: DataFrame, fields: Sequence[Field]) -> None:
+    """Give each text field the logical type that all its values spell. A stored string can only be a date or time."""
+    wanted: dict[tuple[Field, str], str] = {}
+    for each in fields:
+        if each.is_scalar and each.stored.name == "string":
+            for logical, form in (texts.TEMPORAL if each.profile.type else texts.FORMS).items():
+                if texts.all_match(form, each.distinct):
+                    fits = sql.all_of([sql.matches(each.sql, form), f"{_as(logical, each.sql)} IS NOT NULL"])
+                    wanted[each, logical] = f"min(CASE WHEN {fits} THEN 1 WHEN {each.sql} IS NOT NULL THEN 0 END)"
+    for (each, logical), all_fit in aggregate(frame, wanted).items():
+        if all_fit and each.profile.logical == "string":
+            each.update(logical=logical)
+            each.sql = _as(logical, each.sql)
+
+
+def _as(logical: str, text: str) -> str:
+    return f"try_cast({text} AS {_CASTS[logical]})" if logical in _CASTS else text
+
+
+def aggregate(frame: DataFrame, wanted: Mapping[Any, str]) -> dict[Any, Any]:
+    """Return the value of each SQL aggregate over all the rows."""
+    return aggregate_by(frame, None, wanted).get(None, {})
+
+
+def aggregate_by(frame: DataFrame, group: str | None, wanted: Mapping[Any, str]) -> dict[Any, dict[Any, Any]]:
+    """Return, for each value of the expression ``group``, the value of each aggregate."""
+    found: dict[Any, dict[Any, Any]] = {}
+    keys = list(wanted)
+    grouped = frame.groupBy(F.expr(f"{group} AS dq_group")) if group else frame.groupBy()
+    for start in range(0, len(keys), _AGGREGATES_IN_A_QUERY):
+        batch = keys[start : start + _AGGREGATES_IN_A_QUERY]
+        for row in grouped.agg(*(F.expr(f"{wanted[key]} AS dq_a{n}") for n, key in enumerate(batch))).collect():
+            found.setdefault(row[0] if group else None, {}).update(zip(batch, row[-len(batch) :], strict=True))
+    return found

@@ -1,0 +1,173 @@
+"""Reads the given tables, and returns their profile."""
+
+from __future__ import annotations
+
+import logging
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from ....model.errors import BrokenCheck
+from ...engine.errors import describe
+from ...engine.spark.protection import EVERY_COLUMN
+from ...masking import guess as sensitivity
+from ...rows.tables import OpenTable
+from . import texts
+from .documents import ForeignKey, Profile, ProfileRequest, TableProfile
+from .fields import Field, read_text_as_types, sampled_fields
+from .keys import KeyedTable, find_keys, foreign_keys
+from .opening import folder_columns, open_table
+from .partitions import Partitions, find_partitions
+from .values import list_codes, measure
+
+log = logging.getLogger(__name__)
+
+
+def profile(request: ProfileRequest, spark: SparkSession) -> Profile:
+    """Return the profile of the tables, or one that says why a table cannot be read."""
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            return Profile(_Profiler(request, spark, Path(scratch)).tables())
+        except BrokenCheck as error:
+            return Profile(error=_without_folder_values(str(error)))
+
+
+def _notes(table: OpenTable) -> tuple[str, ...]:
+    hidden = "A row filter or column mask may apply, so the draft describes only what the job's identity sees."
+    return (*map(_without_folder_values, table.notes), *([hidden] if table.protection.may_hide else []))
+
+
+def _without_folder_values(text: str) -> str:
+    """Mask the values in a path such as ``email=.../part-0.parquet``, as the column may be sensitive."""
+    return re.sub(r"(?<==)[^/=]+(?=/)", "***", text)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """Turn an engine's error into one that names the table, and holds none of its values."""
+    try:
+        yield
+    except BrokenCheck:
+        raise
+    except Exception as error:
+        raise BrokenCheck(f"Cannot profile table {name}: {describe(error)}") from None
+
+
+class _Profiler:
+    def __init__(self, request: ProfileRequest, spark: SparkSession, scratch: Path) -> None:
+        self._request, self._spark, self._scratch = request, spark, scratch
+
+    def tables(self) -> tuple[TableProfile, ...]:
+        places = self._request.tables
+        opened = {name: self._open(name) for name in places}
+        self._refuse_unknown_columns(opened)
+        measured = []
+        for number, (name, source) in enumerate(opened.items(), 1):
+            log.info("Profiling %s (table %d of %d)", name, number, len(places))
+            with _reading(name):
+                measured.append(self._measure(name, source))
+        tables = [table for table, _ in measured]
+        references = {}
+        for table in tables:
+            with _reading(table.name):
+                references[table.name] = tuple(foreign_keys(table, tables))
+        _conceal_both_ends(tables, references)
+        return tuple(
+            TableProfile(
+                name=table.name,
+                place=places[table.name],
+                rows=table.rows,
+                columns=tuple(each.profile for each in table.fields),
+                partition_columns=tuple(each.name for each in partitions.fields),
+                days=partitions.days,
+                daily_rows=partitions.rows,
+                keys=tuple(table.keys.values()),
+                foreign_keys=references[table.name],
+                notes=_notes(opened[table.name]),
+            )
+            for table, partitions in measured
+        )
+
+    def _open(self, name: str, types: dict[str, str] | None = None) -> OpenTable:
+        return open_table(self._spark, self._request.route, name, self._request.tables[name], self._scratch, types)
+
+    def _refuse_unknown_columns(self, opened: dict[str, OpenTable]) -> None:
+        partition = self._request.partition_columns
+        if not any(all(map(table.row.field, partition)) for table in opened.values()):
+            raise BrokenCheck(f"No table has the partition column {', '.join(partition)}. Check --partition-column.")
+        known = {
+            alias
+            for name, table in opened.items()
+            for path in sensitivity.field_paths(table.row)
+            for alias in _aliases(name, path)
+        }
+        for column in self._request.sensitivity:
+            if column.lower() not in known:
+                raise BrokenCheck(f"No table has the column {column}. Check --sensitive and --not-sensitive.")
+
+    def _measure(self, name: str, source: OpenTable) -> tuple[KeyedTable, Partitions]:
+        folders = folder_columns(self._request.tables[name])
+        frame, fields = sampled_fields(source, folders if source.version is None else set())
+        if source.text_only and (
+            commas := {each.name: "double" for each in fields if texts.has_decimal_commas(each.distinct)}
+        ):
+            self._open(name, commas)  # The reader refuses such numbers, and says how to write them.
+        read_text_as_types(frame, fields)
+        by_name = {each.name.lower(): each for each in fields if len(each.profile.path) == 1 and each.is_scalar}
+        wanted = [column.lower() for column in self._request.partition_columns]
+        given = [by_name[column] for column in wanted] if by_name.keys() >= set(wanted) else []
+        if odd := next((each for each in given if each.profile.logical in ("number", "boolean")), None):
+            raise BrokenCheck(f"{name}.{odd.name} cannot be a partition column. Name a date, time, string or integer.")
+        for each in fields:
+            each.update(sensitive=self._why_sensitive(name, each, each in given, source.protection.classified))
+        rows, few = measure(frame, fields)
+        for each in fields:
+            if source.text_only and each.profile.logical == "string" and not each.profile.sensitive:
+                each.update(remark=texts.remark_on(each.distinct, each.profile.pattern))
+        partitions = find_partitions(frame, fields, rows, given, folders)
+        list_codes(frame, [each for each in few if each not in partitions.fields], partitions.day)
+        table = KeyedTable(name, frame, rows, fields, partitions.fields)
+        find_keys(table, [other for other in self._request.tables if other != name])
+        return table, partitions
+
+    def _why_sensitive(self, table: str, each: Field, is_partition: bool, classified: frozenset[str]) -> str:
+        path = each.profile.path
+        names = {alias for length in range(len(path)) for alias in _aliases(table, path[: length + 1])}
+        said = {sensitive for column, sensitive in self._request.sensitivity.items() if column.lower() in names}
+        if True in said:
+            if is_partition:
+                raise BrokenCheck(f"{each.name} is given as both --partition-column and --sensitive. Keep one.")
+            return "it was given as --sensitive"
+        each.update(public=bool(said))
+        if not said and classified & {path[0].lower(), EVERY_COLUMN}:
+            return "the catalog masks or classifies it, or its tags cannot be read"
+        if said or (is_partition and each.profile.logical in (*texts.TEMPORAL, "integer")):
+            each.is_cleared = True
+            return ""
+        # The fields of a struct are judged one by one, and those inside an array or a map together.
+        inner = [] if each.stored.fields else [(*path, *rest) for rest in sensitivity.field_paths(each.stored)]
+        is_text = each.profile.logical in ("string", "array")
+        reasons = (sensitivity.by_name(table, steps, is_text) for steps in (path, *inner))
+        return next(filter(None, reasons), "") or sensitivity.by_values(each.distinct)
+
+
+def _aliases(table: str, path: Sequence[str]) -> set[str]:
+    return {".".join(path).lower(), ".".join((table, *path)).lower()}
+
+
+def _conceal_both_ends(tables: Sequence[KeyedTable], references: dict[str, tuple[ForeignKey, ...]]) -> None:
+    """Mark a foreign key and its target as sensitive if either is, as they hold the same values."""
+    fields = {(table.name, each.name): each for table in tables for each in table.fields}
+    pairs = [
+        (fields[table, own], fields[key.table, other])
+        for table, keys in references.items()
+        for key in keys
+        for own, other in zip(key.columns, key.to, strict=True)
+    ]
+    while pair := next((pair for pair in pairs if sum(bool(each.profile.sensitive) for each in pair) == 1), None):
+        exposed, sensitive = sorted(pair, key=lambda each: each.profile.sensitive)
+        exposed.profile = exposed.profile.concealed(f"it shares its values with {sensitive.name}, which is sensitive")

@@ -1,0 +1,156 @@
+"""The entry point of the doctor's job. It makes small tables, checks them as any run would, and drops them."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import platform
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...model.codec import dump_document, load_document
+from ...model.report import Report
+from ...model.spec import EngineKind, Quarantine, RunSpec
+from ...model.sqltypes import quote, quote_table
+from ...state.files import write_in_place
+from ...state.journal import MountedFiles
+from ...state.marks import Marks
+from ..engine.errors import describe
+from ..engine.session import spark_session
+from ..main import run
+from .self_test_documents import ANSWERS, FORMAT, KEY, Answer, Answers, Fixture, Scenario, SelfTest
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_LIBRARIES = ("databricks-labs-dqx", "databricks-connect", "databricks-sdk", "pysail", "deltalake", "protobuf")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the self-test at the path in the only argument, and write the answers beside it."""
+    (argument,) = sys.argv[1:] if arguments is None else arguments
+    folder = Path(argument).parent
+    test = load_document(SelfTest, Path(argument).read_bytes(), FORMAT)
+    with spark_session(test.route) as spark:
+        stage = _Stage(spark, folder)
+        try:
+            scenarios = {scenario.name: stage.play(scenario) for scenario in test.scenarios}
+        finally:
+            drop_errors = _drop(spark, (place for place in stage.made if "/" not in place))
+        read_errors = {table: _read_error(spark, table) for table in test.readable_tables}
+        answers = Answers(_versions(spark), scenarios, read_errors, drop_errors)
+    write_in_place(folder / ANSWERS, dump_document(answers, FORMAT).encode())
+
+
+class _Stage:
+    """Plays scenarios with their relative paths resolved against the job's folder."""
+
+    def __init__(self, spark: SparkSession, folder: Path) -> None:
+        self._spark, self._folder = spark, folder
+        self.made: list[str] = []
+        """The places of the tables that may have been made so far."""
+
+    def play(self, scenario: Scenario) -> Answer:
+        try:
+            if scenario.requires:
+                self._spark.sql(scenario.requires).collect()
+        except Exception as error:
+            return Answer(unsupported=describe(error))
+        try:
+            for fixture in scenario.fixtures:
+                is_local = scenario.runs[0].route is EngineKind.LOCAL
+                (self._make_with_deltalake if is_local and fixture.properties else self._make)(fixture)
+        except ImportError as error:  # The local engine's own environment need not have deltalake.
+            return Answer(unsupported=describe(error))
+        except Exception as error:
+            return Answer(setup_error=describe(error))
+        self.made += scenario.outputs
+        reports = tuple(self._run(scenario, self._located(spec)) for spec in scenario.runs)
+        try:
+            return Answer(reports, tuple(map(self._keys_in, scenario.outputs)))
+        except Exception as error:
+            return Answer(reports, output_error=describe(error))
+
+    def _run(self, scenario: Scenario, spec: RunSpec) -> Report:
+        marks = Marks(MountedFiles(self._folder), spec)
+        report, _ = run(scenario.plan, spec, self._spark, marks)
+        marks.keep_if_good(report)
+        return report
+
+    def _make(self, fixture: Fixture) -> None:
+        for version, query in enumerate(fixture.versions):
+            writer = self._spark.sql(query).coalesce(1).write.format("delta").options(**fixture.properties or {})
+            if version:
+                writer = writer.mode("overwrite")
+            if "/" in fixture.place:
+                writer.save(self._locate(fixture.place))
+            else:
+                writer.saveAsTable(quote_table(fixture.place))
+            if not version:
+                self.made.append(fixture.place)
+        table = f"delta.{quote(self._locate(fixture.place))}" if "/" in fixture.place else quote_table(fixture.place)
+        for edit in fixture.edits:
+            values = ", ".join(f"{name} = {value}" for name, value in (edit.values or {}).items())
+            statement = f"UPDATE {table} SET {values}" if values else f"DELETE FROM {table}"
+            self._spark.sql(f"{statement} WHERE {edit.where}").collect()
+        if key := fixture.relied_key:
+            self._spark.sql(f"ALTER TABLE {table} ALTER COLUMN {key} SET NOT NULL").collect()
+            self._spark.sql(f"ALTER TABLE {table} ADD PRIMARY KEY ({key}) RELY").collect()
+
+    def _make_with_deltalake(self, fixture: Fixture) -> None:
+        """Make a local table that Sail cannot write, such as one with a change data feed."""
+        from deltalake import DeltaTable, write_deltalake
+
+        path = self._locate(fixture.place)
+        for query in fixture.versions:
+            write_deltalake(path, self._spark.sql(query).toArrow(), mode="overwrite", configuration=fixture.properties)
+        for edit in fixture.edits:
+            if edit.values:
+                DeltaTable(path).update(dict(edit.values), predicate=edit.where)
+            else:
+                DeltaTable(path).delete(edit.where)
+
+    def _keys_in(self, place: str) -> tuple[str, ...]:
+        reader = self._spark.read
+        frame = reader.format("delta").load(self._locate(place)) if "/" in place else reader.table(quote_table(place))
+        return tuple(sorted(row[KEY] for row in frame.select(KEY).collect()))
+
+    def _located(self, spec: RunSpec) -> RunSpec:
+        quarantine = {
+            name: Quarantine(*(place and self._locate(place) for place in (halves.failing, halves.passing)))
+            for name, halves in spec.quarantine.items()
+        }
+        tables = {name: self._locate(place) for name, place in spec.tables.items()}
+        return replace(spec, tables=tables, quarantine=quarantine)
+
+    def _locate(self, place: str) -> str:
+        return str(self._folder / place) if "/" in place else place
+
+
+def _drop(spark: SparkSession, tables: Iterable[str]) -> dict[str, str]:
+    errors = {}
+    for table in tables:
+        try:
+            spark.sql(f"DROP TABLE IF EXISTS {quote_table(table)}").collect()
+        except Exception as error:
+            errors[table] = describe(error)
+    return errors
+
+
+def _read_error(spark: SparkSession, table: str) -> str:
+    try:
+        spark.read.table(quote_table(table)).limit(0).collect()
+    except Exception as error:
+        return describe(error)
+    return ""
+
+
+def _versions(spark: SparkSession) -> dict[str, str]:
+    found = {"Python": platform.python_version(), "Spark": spark.version}
+    for library in _LIBRARIES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[library] = importlib.metadata.version(library)
+    return found

@@ -1,0 +1,188 @@
+"""Collects a few failing rows for each failed check, without filling the driver's memory."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from ...model.constraints import Kind, Path
+from ...model.plan import TablePlan
+from ...model.spec import MAX_SAMPLES, Sampling
+from ...sql.checks import SqlCheck
+from ...sql.context import Helper, Node, SqlContext, Target
+from ..engine.spatial import without_spatial
+from ..evaluate.batching import batches
+from ..evaluate.failure_conditions import FailureCondition, with_supplied
+from ..masking.columns import MASK
+from ..rows.checked_rows import PART, CheckedRows
+from .sample_scope import SampleScope
+
+MAX_VALUE_LENGTH = 200
+MAX_COLUMNS = 100
+MAX_SAMPLES_PER_TABLE = 20_000
+
+_ROWS_PER_QUERY = 2000
+_LIMIT_QUERIES = 3
+_EXTRA_ROWS = 15
+"""Extra rows to fetch, so that one LIMIT query usually covers the rarest check."""
+_ROWS_TO_GUESS_BY = 1000
+_SEPARATORS = re.compile(r"[\[\]{}]|, | -> ")
+"""What stands between the values in the text of a struct, an array or a map."""
+
+Samples = dict[tuple[SqlCheck, str], list[Mapping[str, Any]]]
+
+
+class Sampler:
+    """Collects the samples of one table. They stay in ``samples`` even if a later query fails."""
+
+    def __init__(
+        self,
+        checked: CheckedRows,
+        table: TablePlan,
+        settings: Sampling,
+        failing: Mapping[SqlCheck, FailureCondition],
+        scope: SampleScope,
+    ) -> None:
+        """Prepare to sample the checks in ``failing``, each in the slices that ``scope`` wants."""
+        self.checked, self.settings, self.failing, self.scope = checked, settings, failing, scope
+        self.violations = {rule: scope.wanted[rule] for rule in failing}
+        pairs = sum(map(len, self.violations.values()))
+        self.size = min(settings.rows, MAX_SAMPLES, max(1, MAX_SAMPLES_PER_TABLE // max(pairs, 1)))
+        self.key: list[Path] = [(found[0],) for name in table.primary_key if (found := checked.opened.row.field(name))]
+        self._table, self._sensitivity = table.key, checked.tables.sensitivity
+        self._looks_sensitive: dict[Path, bool] = {}
+        self.samples: Samples = {}
+
+    def collect(self) -> None:
+        """Fill ``samples``, with one set of queries for each batch of checks."""
+        groups: dict[tuple[Helper, ...], list[SqlCheck]] = defaultdict(list)
+        for rule in self.violations:
+            groups[rule.helpers].append(rule)
+        for helpers, rules in groups.items():
+            for batch in batches(self.checked, rules):
+                conditions = [self.failing[rule] for rule in batch]
+                rows = self.checked.with_helpers(helpers).where(self.scope.where(batch))
+                self._collect(with_supplied(rows, conditions), batch)
+
+    def _collect(self, frame: DataFrame, rules: Sequence[SqlCheck]) -> None:
+        """Sample one batch: with LIMIT queries, which stop the scan early, and then by ranking what is left."""
+        for _ in range(_LIMIT_QUERIES):
+            counts = [count for rule in rules for count in self.violations[rule].values()]
+            enough = min(sum(counts), sum(counts) * (self.size + _EXTRA_ROWS) // min(counts))
+            if self.checked.several:  # Partitions lie one after another, so only all failing rows serve them all.
+                enough = sum(counts)
+                if enough > _ROWS_PER_QUERY:
+                    break
+            first = self._tagged(frame, rules, [self.failing[rule].sql for rule in rules])
+            if not (rules := self._keep(first.limit(min(enough, _ROWS_PER_QUERY)), rules)):
+                return
+        # Thinning keeps the ranking small when most rows fail.
+        kept = {rule: 30 * self.size / min(self.violations[rule].values()) for rule in rules}
+        thinned = [
+            f"({self.failing[rule].sql}) AND rand() < {fraction!r}D" if fraction < 1 else self.failing[rule].sql
+            for rule, fraction in kept.items()
+        ]
+        rank = f"row_number() OVER (PARTITION BY {PART}, dq_rule ORDER BY dq_rule) AS dq_rank"
+        self._keep(self._tagged(frame, rules, thinned).selectExpr("*", rank).where(f"dq_rank <= {self.size}"), rules)
+
+    def _shown(self, rule: SqlCheck) -> list[Path]:
+        """Return the columns that a sample of this check shows beside the key."""
+        whole_row = [(name,) for name, _ in self.checked.opened.row.fields] if self.settings.whole_rows else []
+        return list(dict.fromkeys([*rule.reads, *whole_row]))[:MAX_COLUMNS]
+
+    def _paths(self, rules: Sequence[SqlCheck]) -> list[Path]:
+        """Return the columns to fetch for these checks, the key first."""
+        return list(dict.fromkeys([*self.key, *(path for rule in rules for path in self._shown(rule))]))
+
+    def _node(self, path: Path) -> Node:
+        context = SqlContext(Target(self.checked.opened.row))
+        node = context.row
+        for name in path:
+            node = context.cell(node, name).node()
+        return node
+
+    def _text(self, path: Path) -> str:
+        """Return SQL for a column's value as short text, or as the mask if it is known to be sensitive."""
+        node = self._node(path)
+        if self._sensitivity.hides(self._table, path):
+            return f"CASE WHEN {node.sql} IS NOT NULL THEN '{MASK}' END"
+        value = f"hex({node.sql})" if node.type.name == "binary" else without_spatial(node.sql, node.type)
+        return f"substr(try_cast({value} AS STRING), 1, {MAX_VALUE_LENGTH})"
+
+    def _guess_by_values(self, paths: Sequence[Path], texts: Sequence[Sequence[str | None]]) -> None:
+        """Mark the columns in which these rows, or the table's first ones, hold what looks sensitive.
+
+        A value often fails because it is malformed, and then only the other values show what it is.
+        """
+        unseen = [path for path in paths if path not in self._looks_sensitive]
+        self._looks_sensitive |= dict.fromkeys(unseen, False)
+        if asked := [path for path in unseen if self._may_show_more(path)]:
+            selected = (f"{self._text(path)} AS dq_{index}" for index, path in enumerate(asked))
+            whole = self.checked.tables.open(self._table).frame
+            self._mark(asked, whole.selectExpr(*selected).limit(_ROWS_TO_GUESS_BY).collect())
+        self._mark(paths, texts)
+
+    def _may_show_more(self, path: Path) -> bool:
+        """Return True if a column's values could tell what its name and its classification do not."""
+        stored = self._node(path).type
+        holds_text = stored.kind in (None, Kind.STRING) or stored.name in ("bigint", "decimal")
+        is_decided = self._sensitivity.hides(self._table, path) or self._sensitivity.is_public(self._table, path)
+        return holds_text and not is_decided
+
+    def _mark(self, paths: Sequence[Path], rows: Iterable[Sequence[str | None]]) -> None:
+        for path, texts in zip(paths, zip(*rows, strict=True), strict=False):
+            values = set(filter(None, texts))
+            is_nested = self._node(path).type.kind is None
+            parts = itertools.zip_longest(*map(_SEPARATORS.split, values), fillvalue="") if is_nested else ()
+            self._looks_sensitive[path] |= any(
+                self._sensitivity.hides(self._table, path, filter(None, each)) for each in (values, *parts)
+            )
+
+    def _masked(self, path: Path, text: str | None) -> str | None:
+        if text and (self._looks_sensitive[path] or self._sensitivity.hides(self._table, path, [text])):
+            return MASK
+        return text
+
+    def _tagged(self, frame: DataFrame, rules: Sequence[SqlCheck], conditions: Sequence[str]) -> DataFrame:
+        """Return one row for each table row and check that it fails, with the values to show.
+
+        It explodes a list of check numbers, as a filter would be pushed down and computed twice.
+        """
+        tags = (
+            "concat_ws(',', " + ", ".join(f"CASE WHEN {sql} THEN '{n}' END" for n, sql in enumerate(conditions)) + ")"
+        )
+        texts = (f"{self._text(path)} AS dq_{index}" for index, path in enumerate(self._paths(rules)))
+        tag = "dq_rule"
+        while self.checked.opened.row.field(tag):
+            tag += "_"
+        each = frame.selectExpr("*", f"explode(regexp_extract_all({tags}, '[0-9]+', 0)) AS {tag}")
+        return each.selectExpr(f"CAST({self.checked.part} AS STRING) AS {PART}", f"{tag} AS dq_rule", *texts)
+
+    def _keep(self, tagged: DataFrame, rules: Sequence[SqlCheck]) -> list[SqlCheck]:
+        """Run the query, store its samples, and return the checks that still lack some."""
+        places = {path: place for place, path in enumerate(self._paths(rules))}
+        sides = {rule: {"key": self.key, "values": self._shown(rule)} for rule in rules}
+        found: Samples = defaultdict(list)
+        fetched = tagged.collect()
+        self._guess_by_values(list(places), [row[2:] for row in fetched])
+        for key, tag, *texts in fetched:
+            rule = rules[int(tag)]
+            if key in self.violations[rule] and len(found[rule, key]) < self.size:
+                sample = {
+                    side: {".".join(path): self._masked(path, texts[places[path]]) for path in paths}
+                    for side, paths in sides[rule].items()
+                }
+                found[rule, key].append(sample)
+        self.samples.update({pair: rows for pair, rows in found.items() if len(rows) > len(self.samples.get(pair, ()))})
+        return [
+            rule
+            for rule in rules
+            if any(
+                len(self.samples.get((rule, key), ())) < min(n, self.size) for key, n in self.violations[rule].items()
+            )
+        ]
