@@ -27,18 +27,18 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "CompileOptions": ".compiler.options",
-    "DataHubOptions": ".publishing.datahub.options",
+    "DataHubOptions": ".datahub.options",
     "DataQualityTaskGroup": ".task_group",
-    "Databricks": ".engines",
-    "Local": ".engines",
+    "Databricks": ".backends.engines",
+    "Local": ".backends.engines",
     "Override": ".model.overrides",
     "Partitioning": ".model.spec",
     "Policy": ".model.spec",
     "Quarantine": ".model.spec",
     "Sampling": ".model.spec",
-    "SavedJob": ".engines",
-    "doctor_dag": ".doctor_dags",
-    "on_demand_dag": ".on_demand",
+    "SavedJob": ".backends.engines",
+    "doctor_dag": ".dags.doctor",
+    "on_demand_dag": ".dags.on_demand",
 }
 
 

@@ -14,7 +14,7 @@ from ..store.base import Store
 from ..store.layout import WHEELS, wheel_path
 
 PACKAGE = "ontos_dq_runner"
-SHIPPED = ("model", "sql", "runner")
+SHIPPED = ("model", "judging", "state", "sql", "runner")
 """The subpackages in the wheel. They keep their places below `PACKAGE`, so their relative imports hold."""
 RUN_ENTRY_POINT = "run"
 SAVED_JOB_ENTRY_POINT = "saved_job"
@@ -25,8 +25,8 @@ _ENTRY_POINTS = f"""\
 [ontos_dq]
 {RUN_ENTRY_POINT} = {PACKAGE}.runner.main:main
 {SAVED_JOB_ENTRY_POINT} = {PACKAGE}.runner.scheduled:main
-{SELF_TEST_ENTRY_POINT} = {PACKAGE}.runner.self_test:main
-{PROFILE_ENTRY_POINT} = {PACKAGE}.runner.profiling.main:main
+{SELF_TEST_ENTRY_POINT} = {PACKAGE}.runner.jobs.self_test:main
+{PROFILE_ENTRY_POINT} = {PACKAGE}.runner.jobs.profiling.main:main
 """
 _WHEEL = "Wheel-Version: 1.0\nGenerator: airflow-provider-ontos-dq\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 

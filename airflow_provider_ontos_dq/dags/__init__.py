@@ -1,0 +1,1 @@
+"""Ready-made DAGs: checks on demand, and the doctor."""

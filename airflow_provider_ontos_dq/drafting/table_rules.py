@@ -12,7 +12,7 @@ from datetime import date
 from ..model.wording import counted
 from ..runner.jobs.profiling.documents import ColumnProfile, ForeignKey, Key, TableProfile
 from ..runner.masking import names as naming
-from ..sql.slices.days import parse_day
+from ..sql.days import parse_day
 from .column_rules import SURE_DAYS, SURE_ROWS, Rule, column_rules
 from .writing import figure, number, rounded_up, scalar
 

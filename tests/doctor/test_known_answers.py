@@ -10,7 +10,7 @@ from tests.doubles.databricks import on_jvm
 BY_FEED = "changed rows by change data feed"
 WRONG_ENGINE = """
 import sys
-if ".runner.self_test" in sys.orig_argv[2]:
+if ".runner.jobs.self_test" in sys.orig_argv[2]:
     sys.modules["__main__"].__file__ = "<string>"
     from pyspark.sql.connect.expressions import SQLExpression
     from pyspark.sql.connect.readwriter import DataFrameReader

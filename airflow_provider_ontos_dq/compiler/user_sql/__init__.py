@@ -1,0 +1,1 @@
+"""Reads the SQL that users write, and refuses what it may not do."""

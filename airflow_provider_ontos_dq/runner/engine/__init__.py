@@ -1,0 +1,1 @@
+"""The two engines, Spark on Databricks and the embedded Sail."""

@@ -1,0 +1,1 @@
+"""Runs a table's checks on its rows."""

@@ -1,0 +1,1 @@
+"""Opens a plan's tables, and selects the rows that a run checks."""

@@ -1,0 +1,1 @@
+"""What only Spark on Databricks needs, such as Unity Catalog."""

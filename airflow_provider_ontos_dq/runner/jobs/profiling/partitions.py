@@ -11,7 +11,7 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
-from ....sql.slices.days import parse_day
+from ....sql.days import parse_day
 from ...masking.names import snake, unprefixed
 from . import texts
 from .fields import Field, aggregate_by

@@ -1,1 +1,0 @@
-"""A report, turned into what catalogs accept."""
