@@ -66,8 +66,9 @@ class StrEnum(str, enum.Enum):
 
 
 @functools.cache
-def _defaults(cls: type) -> tuple[tuple[str, Any], ...]:
-    return tuple((field.name, field.default) for field in dataclasses.fields(cls))
+def stored_fields(cls: type) -> tuple[tuple[str, str, Any], ...]:
+    """Return the name, the JSON key and the default of each field. ``metadata={"key": ...}`` sets another key."""
+    return tuple((each.name, each.metadata.get("key", each.name), each.default) for each in dataclasses.fields(cls))
 
 
 def encode(value: Any, seen: dict[int, Any] | None = None) -> Any:
@@ -87,10 +88,10 @@ def encode(value: Any, seen: dict[int, Any] | None = None) -> Any:
         return seen[id(value)]
     cls: type = type(value)
     data = {"is": cls.__name__} if isinstance(value, Tagged) else {}
-    for name, default in _defaults(cls):
+    for name, key, default in stored_fields(cls):
         item = getattr(value, name)
         if item != default:
-            data[name] = encode(item, seen)
+            data[key] = encode(item, seen)
     if seen is not None and isinstance(value, Tagged):
         seen[id(value)] = data
     return data
@@ -99,8 +100,8 @@ def encode(value: Any, seen: dict[int, Any] | None = None) -> Any:
 def encode_without(value: Any, left_out: str) -> dict[str, Any]:
     """Return the JSON form of a dataclass without one of its fields."""
     cls: type = type(value)
-    items = ((name, getattr(value, name), default) for name, default in _defaults(cls) if name != left_out)
-    return {name: encode(item) for name, item, default in items if item != default}
+    items = ((key, getattr(value, name), default) for name, key, default in stored_fields(cls) if name != left_out)
+    return {key: encode(item) for key, item, default in items if item != default}
 
 
 def decode(cls: type[T], data: Any, unpack: Callable[[Any], Any] | None = None) -> T:
@@ -157,12 +158,13 @@ def load_document(
 def _unknown_fields(value: Any, data: Any, prefix: str = "") -> Iterator[str]:
     """Yield the dotted names of the fields in ``data`` that were skipped when it was decoded to ``value``."""
     if dataclasses.is_dataclass(value):
-        known = {field.name for field in dataclasses.fields(value)}
-        for name, item in data.items():
-            if name in known:
-                yield from _unknown_fields(getattr(value, name), item, f"{prefix}{name}.")
-            elif not (name == "is" and isinstance(value, Tagged)):
-                yield prefix + name
+        cls: type = type(value)
+        names = {key: name for name, key, _ in stored_fields(cls)}
+        for key, item in data.items():
+            if key in names:
+                yield from _unknown_fields(getattr(value, names[key]), item, f"{prefix}{key}.")
+            elif not (key == "is" and isinstance(value, Tagged)):
+                yield prefix + key
     elif isinstance(value, Mapping):
         for key, item in data.items():
             yield from _unknown_fields(value[key], item, f"{prefix}{key}.")
@@ -177,9 +179,10 @@ def digest(data: Any) -> str:
 
 
 @functools.cache
-def _field_decoders(cls: type) -> dict[str, Callable[[Any], Any]]:
+def _field_decoders(cls: type) -> dict[str, tuple[str, Callable[[Any], Any]]]:
+    """Return each field's name and decoder, by its JSON key."""
     hints = typing.get_type_hints(cls)
-    return {name: _decoder(hints[name]) for name, _ in _defaults(cls)}
+    return {key: (name, _decoder(hints[name])) for name, key, _ in stored_fields(cls)}
 
 
 def _build(cls: type, data: Any) -> Any:
@@ -191,11 +194,12 @@ def _build(cls: type, data: Any) -> Any:
         raise _WrongType(data, "an object")
     decoders, fields = _field_decoders(cls), {}
     try:
-        for name, item in data.items():
-            if name in decoders:
-                fields[name] = decoders[name](item)
+        for key, item in data.items():
+            if key in decoders:
+                name, decoder = decoders[key]
+                fields[name] = decoder(item)
     except _WrongType as error:
-        error.fields.append(name)
+        error.fields.append(key)
         raise
     value = cls(**fields)
     if type(data) is Repeated:

@@ -5,7 +5,6 @@ Both writers give what `codec.encode` gives, but as text, so that a large plan i
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import hashlib
 import json
@@ -13,7 +12,7 @@ from collections.abc import Container, Iterator, Mapping
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
-from .codec import Repeated, Tagged, encode
+from .codec import Repeated, Tagged, encode, stored_fields
 
 _LARGE = 5_000_000
 """Characters. A smaller value stays as it is, and easy to read."""
@@ -22,12 +21,10 @@ _SMALLEST_PART = 40
 
 
 @functools.cache
-def _fields(cls: type, in_order: bool) -> tuple[tuple[str, Any], ...]:
-    """Return the name and the default of each member of a class's JSON form."""
-    fields = [(field.name, field.default) for field in dataclasses.fields(cls)]
-    if issubclass(cls, Tagged):
-        fields.insert(0, ("is", None))
-    return tuple(sorted(fields, key=lambda field: field[0]) if in_order else fields)
+def _fields(cls: type, in_order: bool) -> tuple[tuple[str, str, Any], ...]:
+    """Return the members of a class's JSON form, as `stored_fields` does."""
+    fields = [("", "is", None), *stored_fields(cls)] if issubclass(cls, Tagged) else stored_fields(cls)
+    return tuple(sorted(fields, key=lambda field: field[1]) if in_order else fields)
 
 
 class _Writer:
@@ -41,9 +38,9 @@ class _Writer:
     def members(self, value: Any) -> list[tuple[str, Any]]:
         cls: type = type(value)
         return [
-            (name, item)
-            for name, default in _fields(cls, self._sort_keys)
-            if (item := cls.__name__ if name == "is" else getattr(value, name)) != default
+            (key, item)
+            for name, key, default in _fields(cls, self._sort_keys)
+            if (item := getattr(value, name) if name else cls.__name__) != default
         ]
 
     def text(self, value: Any) -> str:
