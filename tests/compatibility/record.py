@@ -24,6 +24,7 @@ from tests.in_process import Airflow, first_event
 
 from . import interface, kept, state
 from .installation import PARTS_TABLES, SOURCES, installation
+from .shown import shown_members
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -41,7 +42,7 @@ def public_names():
     names = {f"{PACKAGE}:{name}" for name in provider._MODULES}
     for module in (f"{PACKAGE}.{name}" for name in ("operators", "sensors", "hooks", "triggers")):
         names |= {f"{module}:{name}" for name in pkgutil.resolve_name(module).__all__}
-    for file in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("example_dags/*.py")):
+    for file in (ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("example_dags/*.py")):
         for module, imported in re.findall(rf"from ({PACKAGE}[\w.]*) import (\([^)]*\)|.*)", file.read_text()):
             names |= {f"{module}:{name}" for name in re.findall(r"\w+", imported)}
     return sorted(names)
@@ -85,7 +86,9 @@ def finished_runs(site):
 
 
 def record(site, write):
-    write("interface.json", record_interface(site))
+    described = record_interface(site)
+    write("interface.json", described)
+    write("shown.json", shown_members(described, ROOT))
     good_day = finished_runs(site)
 
     stopped, about_stopped = defer(site, "daily", "2026-01-05", "dq.run")

@@ -11,6 +11,7 @@ from airflow_provider_ontos_dq.cli import build_parser
 
 from . import interface
 from .samples import lost, read
+from .shown import promised, shown_members
 from .state import xcoms
 
 CORRECTED_DEFAULTS = {
@@ -35,7 +36,7 @@ def broken_promises(released, current):
 
 @pytest.fixture
 def released(release):
-    return read(release, "interface.json")
+    return promised(read(release, "interface.json"), read(release, "shown.json"))
 
 
 def test_the_comparison_allows_more_keys_and_nothing_else():
@@ -45,6 +46,24 @@ def test_the_comparison_allows_more_keys_and_nothing_else():
         "/a/0/c is gone",
         "/d was [], and is ['e']",
     ]
+
+
+def test_only_members_that_the_manual_or_an_example_shows_are_promised(tmp_path):
+    (tmp_path / "README.md").write_text(
+        "Call `gate.table(name)`, and set `fail_on`. You get a `receipt`, or a.listing."
+    )
+    (tmp_path / "example_dags").mkdir()
+    (tmp_path / "example_dags/gate.py").write_text("load.expand(table=gate.tables)")
+    gate = {
+        "parameters": {"fail_on": {}},
+        "methods": {"table": {}, "listing": {}},
+        "attributes": {"tables": True, "receipt": True},
+    }
+    recorded = {"names": {"Gate": gate}, "instance_attributes": {"Gate": {"fail_on": True, "receipt": True}}}
+    assert promised(recorded, shown_members(recorded, tmp_path)) == {
+        "names": {"Gate": {"parameters": {"fail_on": {}}, "methods": {"table": {}}, "attributes": {"tables": True}}},
+        "instance_attributes": {"Gate": {"fail_on": True}},
+    }
 
 
 def test_every_public_name_imports_and_keeps_its_parameters_and_members(released):
