@@ -49,7 +49,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -62,15 +62,32 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
 
 
-def test_every_command_and_flag_is_documented():
-    def words(parser):
-        for action in parser._actions:
-            yield from action.option_strings
-            for name, command in action.choices.items() if isinstance(action.choices, dict) else ():
-                yield from (name, *words(command))
+def flags_by_command(parser, words=()):
+    flags = {flag for action in parser._actions for flag in action.option_strings} - {"-h", "--help"}
+    found = {" ".join(words): flags}
+    for action in parser._actions:
+        for word, command in action.choices.items() if isinstance(action.choices, dict) else ():
+            found |= flags_by_command(command, (*words, word))
+    return found
 
-    manual = "".join(page.read_text() for page in PAGES)
-    assert {word for word in words(build_parser()) if not re.search(rf"{word}(?![\w-])", manual)} <= {"-h"}
+
+FLAGS = flags_by_command(build_parser())
+
+
+def sections(page):
+    """Yield each section with the commands that it names. One that names none continues the section before it."""
+    commands = set()
+    for section in re.split(r"^(?=##+ )", page.read_text(), flags=re.M):
+        named = {each for each in FLAGS if each and re.search(rf"ontos-dq {each}\b|`{each}[` ]", section)}
+        commands = named or commands
+        yield {"", *commands}, section
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_each_flag_is_documented_in_a_section_that_names_its_command(command):
+    own = "".join(section for page in PAGES for commands, section in sections(page) if command in commands)
+    assert own
+    assert {flag for flag in FLAGS[command] if not re.search(rf"{flag}(?![\w-])", own)} == set()
 
 
 def test_the_runbook_quotes_messages_that_exist():
