@@ -24,7 +24,7 @@ Method = Callable[[Sequence[int], int], bool]
 """Whether a day's count is an alarm, given the earlier days' counts, the newest first."""
 
 
-def ours(earlier: Sequence[int], count: int) -> bool:
+def ours(earlier: Sequence[int | None], count: int) -> bool:
     expected = Baseline(Metric.ROW_COUNT, DAILY, earlier[: DAILY.steps]).expected(count)
     return expected is not None and not expected.low <= count <= expected.high
 
@@ -44,10 +44,27 @@ METHODS: dict[str, Method] = {"Ours": ours, "Weekday's median": weekday_median, 
 
 
 def outcome(method: Method, counts: Sequence[int]) -> tuple[float, list[int]]:
-    """Return the share of days that are caught when each in turn loses rows, and the untouched days that alarm."""
+    """Return the share of days that are caught when each in turn loses rows, and the untouched days that alarm.
+
+    Every alarm is taken as waived, so its day joins the baseline.
+    """
     days = range(FIRST_JUDGED, len(counts))
     caught = sum(method(counts[day - 1 :: -1], round(counts[day] * KEPT)) for day in days)
     return caught / len(days), [day for day in days if method(counts[day - 1 :: -1], counts[day])]
+
+
+def outcome_unwaived(counts: Sequence[int]) -> tuple[float, list[int]]:
+    """Return our outcome if nobody waives an alarm. Its day joins no baseline, and too few days left is an alarm."""
+    earlier: list[int | None] = []
+    caught, alarms = 0, []
+    for day, count in enumerate(counts):
+        too_few = day >= DAILY.least and len(Baseline(Metric.ROW_COUNT, DAILY, earlier).known) < DAILY.least
+        if day >= FIRST_JUDGED and (too_few or ours(earlier, round(count * KEPT))):
+            caught += 1
+        if too_few or ours(earlier, count):
+            alarms.append(day)
+        earlier = [None if day in alarms else count, *earlier][: DAILY.steps]
+    return caught / (len(counts) - FIRST_JUDGED), alarms
 
 
 def made_up() -> dict[str, list[int]]:
@@ -72,12 +89,11 @@ def anomalies(bench: Bench) -> None:
     series = {name: rows.groupby("date").size().reindex(dates, fill_value=0).tolist() for name, rows in groups.items()}
     rows = []
     for name, counts in (series | made_up()).items():
-        outcomes = (outcome(method, counts) for method in METHODS.values())
+        outcomes = [outcome_unwaived(counts), *(outcome(method, counts) for method in METHODS.values())]
         rows.append([name, *(f"{share:.1%}, {len(alarms)}" for share, alarms in outcomes)])
-    show(
-        f"Days that lose {1 - KEPT:.0%} and are caught, and alarms on untouched days", ["Daily counts", *METHODS], rows
-    )
-    alarms = [str(dates[day]) for day in outcome(ours, series["All flights"])[1]]
+    header = ["Daily counts", "Ours, nothing waived", *METHODS]
+    show(f"Days that lose {1 - KEPT:.0%} and are caught, and alarms on untouched days", header, rows)
+    alarms = [str(dates[day]) for day in outcome_unwaived(series["All flights"])[1]]
     agree([alarms, _alarms_of_the_command(bench, flights[["date"]])])
     print(f"\n`ontos-dq check` on all the flights alarms on {', '.join(alarms)}.")
 

@@ -48,6 +48,8 @@ def session(engine: str) -> Iterator[Any]:
         return
     from pyspark.sql import SparkSession
 
+    # PySpark sets this in a process that has connected to Sail, and the programs that it starts inherit it.
+    os.environ.pop("SPARK_CONNECT_MODE_ENABLED", None)
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     with SparkSession.builder.config(map=dict(JVM_SETTINGS)).getOrCreate() as spark:
         yield spark
