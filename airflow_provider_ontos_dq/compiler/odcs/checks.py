@@ -28,7 +28,7 @@ from .service_levels import add_freshness_checks
 from .unknown_keys import report_unknown_keys
 
 if TYPE_CHECKING:
-    from .queries import TableNames
+    from ..user_sql.names import TableNames
 
 _BY_ID = re.compile(r"/?schema/([^/]+)/properties/(.+)")
 

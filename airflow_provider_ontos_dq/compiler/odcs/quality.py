@@ -128,7 +128,7 @@ def _library(element: ContractElement, rule: QualityEntry) -> Check:
 
 
 def _sql(element: ContractElement, rule: QualityEntry, read_query: ReadQuery) -> Check:
-    from .queries import counts_rows  # sqlglot is slow to import, and most contracts have no SQL.
+    from ..user_sql.names import counts_rows  # sqlglot is slow to import, and most contracts have no SQL.
 
     if not rule.get("query"):
         raise InvalidRule("the rule has no query. Add one.")

@@ -82,12 +82,6 @@ def parse_expression(text: str, *, one_row: bool = False) -> ParsedSql:
     return parsed
 
 
-def columns_of(expression: str) -> list[str]:
-    """Return the columns that a row expression reads, in their order in the text. Raises `InvalidRule`."""
-    firsts = (column.parts[0] for column in parse_expression(expression).tree.find_all(exp.Column))
-    return list(dict.fromkeys(part.name for part in sorted(firsts, key=lambda part: part.meta.get("start", 0))))
-
-
 def refuse_code_in_value(text: str) -> None:
     """Raise `InvalidRule` if text that an engine may or may not read as SQL could run code.
 
