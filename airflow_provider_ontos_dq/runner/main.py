@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import logging
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,12 +13,12 @@ from ..judging.overrides import Overrides
 from ..model.errors import BrokenCheck
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report, TableResult, all_unreadable, executed_to_json, now
-from ..model.spec import EngineKind, RunSpec
+from ..model.spec import RunSpec
 from ..state.files import EXECUTED, REPORT, write_in_place
 from ..state.journal import MountedFiles
 from ..state.marks import Marks
 from .engine.errors import describe
-from .engine.session import spark_session
+from .engine.session import open_engine, spark_session
 from .engine.threads import in_threads
 from .missing_columns import find_missing_column
 from .mistakes import find_mistake
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
-
-_TABLES_AT_ONCE = {EngineKind.DATABRICKS: 8, EngineKind.LOCAL: 4}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -59,9 +56,9 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
     from .output import results_table
 
     started, overrides = now(), Overrides(plan, spec)
-    with tempfile.TemporaryDirectory() as scratch:
+    with open_engine(spec.route, spark) as engine:
         overridden = replace(plan, tables=tuple(map(overrides.table, plan.tables)))
-        tables = Tables(spark, overridden, spec, Path(scratch), marks)
+        tables = Tables(engine, overridden, spec, marks)
         mistake = find_mistake(plan, spec) or find_missing_column(plan, spec, tables)
         mistake = mistake or tables.sensitivity.find_sensitive_split(table.key for table in plan.tables)
         if spec.results_table and not mistake:
@@ -116,7 +113,7 @@ def _check_tables(plan: Plan, tables: Tables, overrides: Overrides) -> dict[str,
 
     keys = [table.key for table in plan.tables]
     together = [key for key in keys if not changes_session(tables.spark, tables.plans[key])]
-    found = in_threads(tables.spark, check, together, spec.concurrency or _TABLES_AT_ONCE[spec.route])
+    found = in_threads(tables.spark, check, together, spec.concurrency or tables.engine.tables_at_once)
     done = dict(zip(together, found, strict=True))
     checked = {key: done.get(key) or check(key) for key in keys}
     masked = tables.sensitivity.without_folder_values

@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
+from airflow_provider_ontos_dq.runner.engine.sail.engine import SailEngine
 from airflow_provider_ontos_dq.runner.rows.checked_rows import CheckedRows
 from airflow_provider_ontos_dq.runner.rows.tables import Tables
 from airflow_provider_ontos_dq.sql.checks import lower
@@ -59,7 +60,7 @@ def build(folder, body):
 def planned_size(sail, folder, body):
     """The characters in which Sail describes its plan for the check's condition, beyond those of the joins."""
     plan, check, paths = build(folder, body)
-    tables = Tables(sail, plan, RunSpec("test", plan.id, EngineKind.LOCAL, tables=paths), folder)
+    tables = Tables(SailEngine(sail, folder), plan, RunSpec("test", plan.id, EngineKind.LOCAL, tables=paths))
     checked = CheckedRows.of(tables, plan.tables[0].key, tables.spec.slices)
     rule = lower(check, Target(checked.opened.row, java=False, row_of=lambda key: tables.open(key).row))
     columns = checked.with_helpers(rule.helpers).schema

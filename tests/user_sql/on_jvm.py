@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.spec import RunSpec
 from airflow_provider_ontos_dq.runner.engine.declared_keys import opaque_rows
+from airflow_provider_ontos_dq.runner.engine.spark.engine import SparkEngine
 from airflow_provider_ontos_dq.runner.rows.checked_rows import CheckedRows
 from airflow_provider_ontos_dq.runner.rows.tables import Tables
 from airflow_provider_ontos_dq.sql.helpers import Duplicates, Keys, Lookup
@@ -22,9 +23,9 @@ def optimised_plans(spark, folder):
     plan = Plan.from_json((folder / "plan.json").read_bytes())
     view = spark.range(9).selectExpr("id DIV 2 AS id").selectExpr("coalesce(id, 0) AS id").distinct()
     key = next(table.key for table in plan.tables if table.schema == "t")
-    tables = Tables(spark, plan, RunSpec.from_json((folder / "whole.spec").read_bytes()), folder)
+    tables = Tables(SparkEngine(spark, folder), plan, RunSpec.from_json((folder / "whole.spec").read_bytes()))
     stored = tables.open(key)
-    tables._opened[key] = replace(stored, frame=view)
+    tables._opened[key] = replace(stored, frame=view, view=tables.engine.view(view))
     rows = CheckedRows.of(tables, key, ())
     frames = {
         "plain": view.distinct(),

@@ -1,13 +1,19 @@
-"""Provides the Spark session: the job's own on Databricks, and an embedded Sail server elsewhere."""
+"""Chooses the engine, and provides its session: the job's own on Databricks, and an embedded Sail server elsewhere."""
 
 from __future__ import annotations
 
 import contextlib
+import os
+import sys
+import tempfile
+import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...model.errors import BrokenCheck
 from ...model.spec import EngineKind
-from .sail.sail import sail_session
+from .base import Engine
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -16,9 +22,24 @@ if TYPE_CHECKING:
 @contextlib.contextmanager
 def spark_session(route: EngineKind) -> Iterator[SparkSession]:
     """Yield a session on the given engine, with its time zone set to UTC."""
-    with sail_session() if route is EngineKind.LOCAL else _databricks() as spark:
+    with _sail() if route is EngineKind.LOCAL else _databricks() as spark:
         spark.conf.set("spark.sql.session.timeZone", "UTC")
         yield spark
+
+
+@contextlib.contextmanager
+def open_engine(route: EngineKind, spark: SparkSession) -> Iterator[Engine]:
+    """Yield the engine for one run on a session, and drop its views and scratch files afterwards."""
+    # Both import PySpark, which `spark_session` has to prepare first.
+    from .sail.engine import SailEngine
+    from .spark.engine import SparkEngine
+
+    with tempfile.TemporaryDirectory() as scratch:
+        engine = (SailEngine if route is EngineKind.LOCAL else SparkEngine)(spark, Path(scratch))
+        try:
+            yield engine
+        finally:
+            engine.drop_views()
 
 
 @contextlib.contextmanager
@@ -26,3 +47,31 @@ def _databricks() -> Iterator[SparkSession]:
     from pyspark.sql import SparkSession
 
     yield SparkSession.builder.getOrCreate()  # Stopping it would fail the job.
+
+
+@contextlib.contextmanager
+def _sail() -> Iterator[SparkSession]:
+    """Yield a session on a new Sail server, and stop both afterwards."""
+    os.environ.setdefault("RUST_LOG", "off")  # Its errors reach the report, and its log could show values.
+    # A file's minimum and maximum leave out NaN. Where they are equal, Sail would read NaN as that number.
+    os.environ["SAIL_EXECUTION__COLLECT_STATISTICS"] = "false"
+    # Sail plans by recursion, and an overflow kills the process. Only the pages that it uses take memory.
+    os.environ["SAIL_RUNTIME__STACK_SIZE"] = str(128 * 2**20)
+    # Under `python -c`, PySpark's client believes that it is running its doctests, and exits.
+    vars(sys.modules["__main__"]).setdefault("__file__", "<string>")
+    warnings.filterwarnings("ignore", message="PySpark does not yet fully support pandas")
+    try:
+        from pysail.spark import SparkConnectServer
+        from pyspark.sql import SparkSession
+    except ImportError as error:
+        raise BrokenCheck("The local engine is not installed. Install airflow-provider-ontos-dq[local].") from error
+    server = SparkConnectServer("127.0.0.1", 0)
+    server.start()
+    try:
+        spark = SparkSession.builder.remote(f"sc://127.0.0.1:{server.listening_address[1]}").create()
+        try:
+            yield spark
+        finally:
+            spark.stop()
+    finally:
+        server.stop()

@@ -19,12 +19,13 @@ from ...model.sqltypes import SqlType, from_spark, quote
 from ...sql.slices.filters import unqualified
 from ...sql.text_values import with_text_values
 from ...state.marks import Marks
+from ..engine.base import Engine
 from ..engine.errors import describe
 from ..engine.spark.protection import Protection
 from ..masking.columns import Sensitivity
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame, SparkSession
+    from pyspark.sql import Column, DataFrame
 
     from ..engine.spark.catalog import Snapshot
 
@@ -42,6 +43,8 @@ class OpenTable:
     """A table that is ready to query, with its real columns."""
 
     frame: DataFrame
+    view: str
+    """The name by which SQL text reads the frame."""
     row: SqlType
     version: int | None
     text_only: bool
@@ -56,10 +59,9 @@ class OpenTable:
 class Tables:
     """The tables of one run, opened once, by whichever thread first asks for them."""
 
-    def __init__(
-        self, spark: SparkSession, plan: Plan, spec: RunSpec, scratch: Path, marks: Marks | None = None
-    ) -> None:
-        self.spark, self.spec, self.scratch, self.marks = spark, spec, scratch, marks
+    def __init__(self, engine: Engine, plan: Plan, spec: RunSpec, marks: Marks | None = None) -> None:
+        self.engine, self.spec, self.marks = engine, spec, marks
+        self.spark, self.scratch = engine.spark, engine.scratch
         self.plans = {table.key: table for table in (*plan.references, *plan.tables)}
         self.names = {key: table.table for key, table in self.plans.items()}
         self.dqx_messages: dict[str, Column] = {}
@@ -105,8 +107,10 @@ class Tables:
         read = read_table(self.spark, table.table, version) if path is None else self._read_path(table, path, version)
         if not read.frame.columns:
             raise BrokenCheck(f"Cannot read table {table.schema}: {path or table.table} holds no data. Check the path.")
+        frame = with_plain_strings(read.frame)
         return OpenTable(
-            frame=with_plain_strings(read.frame),
+            frame=frame,
+            view=self.engine.view(frame),
             row=with_text_values(from_spark(read.frame.schema.jsonValue()), table),
             version=read.version,
             text_only=read.version is None and bool(_TEXT_FILE.search(path or "")),

@@ -29,7 +29,7 @@ _EXTRA_PLACES = 4
 """Sail's quotient and average have this many more decimal places than the dividend, and are not rounded."""
 _MOST_TOKENS_AROUND = 16
 MAX_DEPTH = 2000
-"""Of a query's tree. The stack that `sail_session` gives Sail holds more."""
+"""Of a query's tree. The stack that `session` gives Sail holds more."""
 MAX_ARITHMETIC = 250
 """Each such operator may be wrapped in several casts."""
 

@@ -8,12 +8,11 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from pyspark.sql import SparkSession
-
 from ....model.errors import BrokenCheck
 from ....model.plan import Column, Plan, TablePlan
 from ....model.spec import EngineKind, RunSpec
 from ....state.files import decode_text
+from ...engine.base import Engine
 from ...masking import guess as sensitivity
 from ...rows.tables import OpenTable, Tables
 from . import texts
@@ -23,14 +22,14 @@ _LINES_ABOVE_HEADER = 20
 
 
 def open_table(
-    spark: SparkSession, route: EngineKind, name: str, place: str, scratch: Path, types: Mapping[str, str] | None = None
+    engine: Engine, route: EngineKind, name: str, place: str, types: Mapping[str, str] | None = None
 ) -> OpenTable:
     """Return the table at a path or in the catalog. ``types`` declares some of a CSV file's columns."""
     header = _csv_header(Path(place)) if re.search(r"\.(csv|tsv|txt)$", place, re.I) and Path(place).is_file() else []
     columns = tuple(Column((column,), column, (types or {}).get(column)) for column in header)
     table = TablePlan("draft", name, place, columns)
     spec = RunSpec("profile", "", route, tables={name: place} if "/" in place else {})
-    return Tables(spark, Plan((), (table,), ()), spec, scratch).open(table.key)
+    return Tables(engine, Plan((), (table,), ()), spec).open(table.key)
 
 
 def folder_columns(place: str) -> set[str]:

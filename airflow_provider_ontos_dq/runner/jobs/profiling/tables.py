@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import logging
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from pyspark.sql import SparkSession
 
 from ....model.errors import BrokenCheck
+from ...engine.base import Engine
 from ...engine.errors import describe
+from ...engine.session import open_engine
 from ...engine.spark.protection import EVERY_COLUMN
 from ...masking import guess as sensitivity
 from ...rows.tables import OpenTable
@@ -29,9 +29,9 @@ log = logging.getLogger(__name__)
 
 def profile(request: ProfileRequest, spark: SparkSession) -> Profile:
     """Return the profile of the tables, or one that says why a table cannot be read."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with open_engine(request.route, spark) as engine:
         try:
-            return Profile(_Profiler(request, spark, Path(scratch)).tables())
+            return Profile(_Profiler(request, engine).tables())
         except BrokenCheck as error:
             return Profile(error=_without_folder_values(str(error)))
 
@@ -58,8 +58,8 @@ def _reading(name: str) -> Iterator[None]:
 
 
 class _Profiler:
-    def __init__(self, request: ProfileRequest, spark: SparkSession, scratch: Path) -> None:
-        self._request, self._spark, self._scratch = request, spark, scratch
+    def __init__(self, request: ProfileRequest, engine: Engine) -> None:
+        self._request, self._engine = request, engine
 
     def tables(self) -> tuple[TableProfile, ...]:
         places = self._request.tables
@@ -93,7 +93,7 @@ class _Profiler:
         )
 
     def _open(self, name: str, types: dict[str, str] | None = None) -> OpenTable:
-        return open_table(self._spark, self._request.route, name, self._request.tables[name], self._scratch, types)
+        return open_table(self._engine, self._request.route, name, self._request.tables[name], types)
 
     def _refuse_unknown_columns(self, opened: dict[str, OpenTable]) -> None:
         partition = self._request.partition_columns

@@ -40,7 +40,8 @@ class ChangedRows:
         self._narrowed: set[SqlCheck] = set()
         self._sizes: dict[str, int] = {}
         if self._found and self._found.rows is not None:
-            self._changed = replace(whole, opened=replace(whole.opened, frame=self._found.rows, columnar=False))
+            frame, view = self._found.rows, whole.tables.engine.view(self._found.rows)
+            self._changed = replace(whole, opened=replace(whole.opened, frame=frame, view=view, columnar=False))
             clean = set(self._found.start.clean) if self._found.start else None
             self._narrowed = {
                 rule for rule in rules if is_row_check(rule) and (clean is None or fingerprint(rule) in clean)
