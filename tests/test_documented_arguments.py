@@ -43,6 +43,14 @@ def test_exactly_the_template_fields_are_marked(cls):
     assert marked_templated(cls) == set(cls.template_fields)
 
 
+@pytest.mark.parametrize("cls", [cls for cls in TASKS if not inspect.isabstract(cls)])
+def test_every_marked_argument_is_rendered(cls):
+    templates = {name: f"{{{{ '{name}' | upper }}}}" for name in marked_templated(cls)}
+    task = cls(task_id="task", **templates, **({"notify": print} if "notify" in arguments(cls) else {}))
+    task.render_template_fields({})
+    assert {name: getattr(task, name) for name in templates} == {name: name.upper() for name in templates}
+
+
 def test_the_group_marks_the_arguments_that_its_tasks_render():
     rendered = {name for cls in TASKS for name in cls.template_fields}
     assert marked_templated(DataQualityTaskGroup) == arguments(DataQualityTaskGroup) & rendered

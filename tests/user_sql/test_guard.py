@@ -59,17 +59,28 @@ def test_code_is_refused_in_every_place(tmp_path, place):
 
 
 @pytest.mark.parametrize("place", PLACES)
-def test_a_harmless_condition_is_accepted_in_every_place(tmp_path, place):
-    assert not isinstance(compiled(tmp_path, PLACES[place]("length(identifier) > 0 AND secret <> 'it\\'s'")), Broken)
+def test_a_harmless_condition_is_kept_as_written_in_every_place(tmp_path, place):
+    condition = "length(identifier) > 0 AND secret <> 'it\\'s'"
+    test = compiled(tmp_path, PLACES[place](condition))
+    if place == "query":
+        assert test.sql == f"SELECT count(*) FROM `t` WHERE {condition}"
+    elif place == "expression":
+        assert (test.parts, test.columns) == (("length(", ") > 0 AND ", " <> 'it\\'s'"), ("identifier", "secret"))
+    else:
+        assert test.rule == PLACES[place](condition)["implementation"]
 
 
 @pytest.mark.parametrize(
-    "condition",
-    ["v = 'reflect(a); DROP TABLE t'", "v = 1 -- reflect(a)\n", "EXISTS (SELECT 1 FROM t a JOIN t b USING (v))"],
+    ("condition", "kept"),
+    [
+        ("v = 'reflect(a); DROP TABLE t'", "v = 'reflect(a); DROP TABLE t'"),
+        ("v = 1 -- reflect(a)\n", "v = 1"),
+        ("EXISTS (SELECT 1 FROM t a JOIN t b USING (v))", "EXISTS (SELECT 1 FROM `t` a JOIN `t` b USING (v))"),
+    ],
     ids=["string", "comment", "join"],
 )
-def test_text_that_only_mentions_code_is_accepted(tmp_path, condition):
-    assert not isinstance(compiled(tmp_path, PLACES["query"](condition)), Broken)
+def test_text_that_only_mentions_code_is_accepted(tmp_path, condition, kept):
+    assert compiled(tmp_path, PLACES["query"](condition)).sql == f"SELECT count(*) FROM `t` WHERE {kept}"
 
 
 def test_a_comment_that_spark_would_continue_cannot_turn_a_string_into_code(tmp_path):
