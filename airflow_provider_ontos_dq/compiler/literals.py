@@ -1,14 +1,14 @@
-"""Turns the text of a number, boolean, date or time into a constant of the plan."""
+"""Reads numbers, booleans, dates and times from text, as constants of the plan or as moments."""
 
 from __future__ import annotations
 
 import re
-from datetime import date, timedelta, timezone
+import sys
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
 from ..errors import NotCheckable
 from ..model.constraints import Kind, Term
-from .moments import parse_moment
 
 MAX_DIGITS = 400
 
@@ -33,3 +33,12 @@ def parse_term(kind: Kind, text: str) -> Term:
         return Term(kind, utc.replace(tzinfo=None).isoformat(" "))
     except (ValueError, OverflowError):
         raise NotCheckable(f"{text} is outside the years 1 to 9999") from None
+
+
+def parse_moment(text: str) -> datetime:
+    """Return the moment that a user or a service wrote. Raises `ValueError`."""
+    if sys.version_info >= (3, 11):
+        return datetime.fromisoformat(text)
+    from dateutil.parser import isoparse  # Python 3.10 reads no "Z", and only fractions of 3 or 6 digits.
+
+    return isoparse(text)

@@ -7,11 +7,11 @@ from typing import Any
 
 from ..errors import NotCheckable
 from ..model import constraints as c
-from ..model.durations import Duration
+from ..model.measures import Duration
 from ..model.plan import Dimension
 from ..model.wording import printable
 from .odcs.read.formats import java_formats
-from .odcs.read.values import declared_zone, type_options
+from .odcs.read.scalars import declared_zone, type_options
 
 
 def freshness_test(path: c.Path, kind: c.Kind | None, declared: Mapping[str, Any], limit: Duration) -> c.Freshness:

@@ -13,8 +13,8 @@ from ..model.plan import Column, TablePlan, schema_aliases
 from ..model.sqltypes import name_parts, quote
 from .focus import Focus, assigned
 from .odcs.read.model import Contract, Property, Schema
-from .odcs.read.values import declared_zone, type_options
-from .odcs.read.variables import substitute
+from .odcs.read.scalars import declared_zone, type_options
+from .odcs.read.secrets import substitute
 from .request import CompileRequest
 from .shacl.read.model import Ontology
 

@@ -1,10 +1,11 @@
-"""Gets the bearer token, either from the user or by Databricks OAuth for a service principal."""
+"""Gets the bearer token, from the user or by Databricks OAuth, and lists the rights that the caller's role needs."""
 
 from __future__ import annotations
 
 import re
 import threading
 import time
+from collections.abc import Mapping
 from typing import Protocol
 
 import requests
@@ -92,3 +93,26 @@ class ServicePrincipal:
             "Check the workspace URL, the client id, and that the OAuth secret has not expired.",
             status,
         )
+
+
+READ = "read shapes and contracts"
+_LEVELS = ("Read-only", "Read/Write", "Admin")
+_NEEDED = {
+    READ: {"semantic-models": "Read-only", "data-contracts": "Read-only"},
+    "publish": {"semantic-models": "Read/Write", "data-domains": "Read/Write"},
+    "promote": {"data-contracts": "Read/Write"},
+}
+
+
+def missing_rights(granted: Mapping[str, str]) -> dict[str, str]:
+    """Return, for each thing that the role cannot do, a sentence that names the rights it lacks."""
+    gaps = {}
+    for aim, needed in _NEEDED.items():
+        lacking = [
+            f"{level} on '{feature}'"
+            for feature, level in needed.items()
+            if granted.get(feature) not in _LEVELS[_LEVELS.index(level) :]
+        ]
+        if lacking:
+            gaps[aim] = f"To {aim}, the role needs {' and '.join(lacking)}."
+    return gaps

@@ -6,7 +6,7 @@ from rdflib import Graph, URIRef
 from rdflib.compare import isomorphic
 
 from airflow_provider_ontos_dq.cli import main
-from airflow_provider_ontos_dq.ontos.push import push_shapes
+from airflow_provider_ontos_dq.ontos.shape_files import push_shapes
 from airflow_provider_ontos_dq.ontos.shapes import shape_documents
 from airflow_provider_ontos_dq.ontos.transport import OntosTransport
 from tests.doubles.ontos.fixtures import client, ontos  # noqa: F401

@@ -2,7 +2,7 @@ from datetime import date, datetime
 
 import pytest
 
-from airflow_provider_ontos_dq.model.durations import Duration
+from airflow_provider_ontos_dq.model.measures import Duration
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy
 from airflow_provider_ontos_dq.model.verdicts import Verdict
 from tests.checking import by_name

@@ -21,7 +21,7 @@ from .declared_types import add_type_checks, declared_type
 from .element import ContractElement
 from .options import add_option_checks
 from .quality import add_quality_checks, unique
-from .read import values
+from .read import scalars
 from .read.model import Contract, Schema
 from .read.types import server_types
 from .service_levels import add_freshness_checks
@@ -71,7 +71,7 @@ class ContractChecks:
                 continue
             source = element.source(keyword, {keyword: element.raw[keyword]})
             with element.reading(keyword, source, element.raw):
-                if not values.flag(element.raw[keyword], keyword):
+                if not scalars.flag(element.raw[keyword], keyword):
                     continue
                 if keyword == "unique":
                     message = f"{element.label} must be unique."
@@ -213,4 +213,4 @@ def _below(schema: Schema, place: str) -> list[str]:
 
 
 def _texts(entry: Mapping[str, Any], key: str) -> list[str]:
-    return [values.spelling(item, key) for item in (entry[key] if isinstance(entry[key], list) else [entry[key]])]
+    return [scalars.spelling(item, key) for item in (entry[key] if isinstance(entry[key], list) else [entry[key]])]

@@ -12,12 +12,11 @@ from ...errors import NotCheckable
 from ...model import constraints as c
 from ...model.plan import Dimension, NoteKind
 from ...model.sqltypes import FAMILIES, FLOATING
-from ...model.typed_values import spells_logical_type
+from ...model.xsd import spells_logical_type
 from .element import ContractElement
 from .read.quality import closest
-from .read.type_names import NAMES
-from .read.types import LOGICAL_TYPES, PhysicalType, logical_name, physical_type
-from .read.values import type_options
+from .read.scalars import type_options
+from .read.types import LOGICAL_TYPES, NAMES, PhysicalType, logical_name, physical_type
 
 _IN_WORDS = {
     "integer": "a whole number",

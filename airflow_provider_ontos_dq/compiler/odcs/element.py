@@ -17,9 +17,8 @@ from ...model.wording import printable
 from ..check_set import CheckSet
 from .read.loader import Located
 from .read.model import Contract, Property, Schema
-from .read.secrets import without_secrets
+from .read.secrets import substitute, without_secrets
 from .read.types import logical_name
-from .read.variables import substitute
 
 TEMPORAL = (c.Kind.DATE, c.Kind.DATETIME, c.Kind.TIME)
 

@@ -13,7 +13,7 @@ from ...model.plan import Dimension
 from ..regex.translate import ECMA, RegexError, translate
 from .element import TEMPORAL, ContractElement
 from .messages import option_message
-from .read import values
+from .read import scalars
 from .read.formats import format_test, formatted
 from .read.loader import Plain
 from .read.quality import unknown
@@ -47,7 +47,7 @@ OPTIONS = (
 
 def pattern_test(element: ContractElement, pattern: Any) -> c.Test:
     """Return the test for an ECMA-262 regular expression."""
-    text = element.text(values.spelling(pattern, "pattern"))
+    text = element.text(scalars.spelling(pattern, "pattern"))
     if "\b" in text:
         raise InvalidRule(
             "the pattern holds a backspace, which is what \\b means in double quotes. Use single quotes.", "pattern"
@@ -65,7 +65,7 @@ def one_of(element: ContractElement, listed: Any, key: str) -> c.OneOf:
         if isinstance(listed, list)
         else listed
     )
-    return c.OneOf(values.listed(filled, key, element.kind))
+    return c.OneOf(scalars.listed(filled, key, element.kind))
 
 
 def add_option_checks(element: ContractElement) -> None:
@@ -79,7 +79,7 @@ def add_option_checks(element: ContractElement) -> None:
     # Written beside logicalType, as in JSON Schema, they can mean nothing else.
     stated += [(element.raw, "", key) for key in element.raw if key in OPTIONS and key != "required"]
     for owner, prefix, key in stated:
-        together = {**values.type_options(element.raw), key: owner[key]}
+        together = {**scalars.type_options(element.raw), key: owner[key]}
         source = element.source(prefix + key, {key: owner[key]})
         with element.reading(key, source, owner):
             if ":" in key:
@@ -94,18 +94,18 @@ def add_option_checks(element: ContractElement) -> None:
 def _test(element: ContractElement, options: Mapping[str, Any], key: str) -> c.Test | None:
     value = options[key]
     if key in _SIZES:
-        return element.cell(c.Size(_SIZES[key], values.natural(value, key)))
+        return element.cell(c.Size(_SIZES[key], scalars.natural(value, key)))
     if key == "dimensions":
-        return element.cell(c.AllOf(tuple(c.Size(op, values.natural(value, key)) for op in (c.Op.GE, c.Op.LE))))
+        return element.cell(c.AllOf(tuple(c.Size(op, scalars.natural(value, key)) for op in (c.Op.GE, c.Op.LE))))
     if key == "uniqueItems":
-        return element.cell(c.DistinctItems()) if values.flag(value, key) else None
+        return element.cell(c.DistinctItems()) if scalars.flag(value, key) else None
     if key == "required":
         if not isinstance(value, list):
             raise InvalidRule(
                 "required, under logicalTypeOptions, lists an object's properties. Write it as [a, b].", key
             )
         columns = {prop.name: prop.column for prop in element.properties}
-        names = [values.spelling(name, key) for name in value]
+        names = [scalars.spelling(name, key) for name in value]
         return element.cell(c.AllOf(tuple(c.Cell(columns.get(name, name), c.Constant(True), True) for name in names)))
     test = _value_test(element, options, key)
     return test and c.Each(element.path, test)
@@ -114,7 +114,7 @@ def _test(element: ContractElement, options: Mapping[str, Any], key: str) -> c.T
 def _value_test(element: ContractElement, options: Mapping[str, Any], key: str) -> c.Test | None:
     value = options[key]
     if key in _LENGTHS:
-        return c.Length(_LENGTHS[key], values.natural(value, key))
+        return c.Length(_LENGTHS[key], scalars.natural(value, key))
     if key in _BOUNDS:
         return _bound(element, options, key)
     if key == "pattern":
@@ -125,14 +125,14 @@ def _value_test(element: ContractElement, options: Mapping[str, Any], key: str) 
         )
         return one_of(element, entries, key)
     if key == "multipleOf":
-        step = values.number(value, key)
+        step = scalars.number(value, key)
         if Decimal(step) <= 0 or len(step) > 30:
             raise InvalidRule(f"multipleOf is {value}. Write a number above 0, of at most 30 digits.", key)
         return c.MultipleOf(step)
     if key == "format":
-        name = values.spelling(value, key)
+        name = scalars.spelling(value, key)
         return formatted(name, c.Constant(True)) if element.is_temporal else format_test(name.lower())
-    if key == "normalized" and values.flag(value, key):
+    if key == "normalized" and scalars.flag(value, key):
         raise NotCheckable("That a vector has length 1 cannot be checked. State it as a SQL rule, with a tolerance.")
     return None  # The other options only describe.
 
@@ -142,28 +142,28 @@ def _bound(element: ContractElement, options: Mapping[str, Any], key: str) -> c.
 
     In ODCS 3.0 the exclusive keys are booleans that modify the plain bound. Later they are bounds themselves.
     """
-    text, op = element.text(values.spelling(options[key], key)), _BOUNDS[key]
+    text, op = element.text(scalars.spelling(options[key], key)), _BOUNDS[key]
     if not op.inclusive and (switch := Plain(text).boolean) is not None:
         if switch and options.get(plain := key.removeprefix("exclusive").lower()) is None:
             raise InvalidRule(f"{key} is true, and there is no {plain}. Add it, or write the bound here.", key)
         return None
     twin = options.get(f"exclusive{key.capitalize()}")
-    if twin is not None and Plain(values.spelling(twin, key)).boolean:
+    if twin is not None and Plain(scalars.spelling(twin, key)).boolean:
         op = c.Op.GT if op.is_minimum else c.Op.LT
     if not element.is_temporal and (element.kind is c.Kind.NUMBER or Plain(text).is_number):
-        return c.Bound(op, c.Term(c.Kind.NUMBER, values.number(text, key)))
+        return c.Bound(op, c.Term(c.Kind.NUMBER, scalars.number(text, key)))
     return _moment_bound(element, options, key, op, text)
 
 
 def _moment_bound(element: ContractElement, options: Mapping[str, Any], key: str, op: c.Op, text: str) -> c.Test:
     """Return the test for a bound on dates or times, in each form that the column may be stored in."""
-    zone, java_format = values.declared_zone(options) or "UTC", options.get("format")
+    zone, java_format = scalars.declared_zone(options) or "UTC", options.get("format")
     stored_as = str(element.raw.get("physicalType")).lower()
     if (
         stored_as == "timestamp_ntz" or element.kind is c.Kind.TIME
     ):  # The values are read by the same clock as the bound.
         zone = "UTC"
-    limits = [term for kind in TEMPORAL if (term := values.typed(text, kind, zone))]
+    limits = [term for kind in TEMPORAL if (term := scalars.typed(text, kind, zone))]
     if not limits:
         if java_format:
             raise NotCheckable(f"The bound {text} is not in ISO 8601, such as 2026-01-02. Write it so.")
@@ -186,7 +186,7 @@ def _at_end_of_day(op: c.Op, day: str, zone: str) -> c.Bound:
     """Return the test on timestamps for being at most, or after, a date. A date covers its whole day."""
     if day == date.max.isoformat():
         return c.Bound(op, c.Term(c.Kind.DATETIME, f"{day}T{time.max}"))
-    midnight = values.typed((date.fromisoformat(day) + timedelta(days=1)).isoformat(), c.Kind.DATETIME, zone)
+    midnight = scalars.typed((date.fromisoformat(day) + timedelta(days=1)).isoformat(), c.Kind.DATETIME, zone)
     assert midnight
     return c.Bound(c.Op.GE if op.is_minimum else c.Op.LT, midnight)
 

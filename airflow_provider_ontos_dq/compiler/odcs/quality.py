@@ -14,16 +14,16 @@ from ...model.plan import Check, Dimension, NoteKind, Operator
 from ...model.sqltypes import FLOATING, UNKNOWN, parse_type
 from ..documents import Document
 from ..references import References
-from . import measures
+from . import measured_rules
 from .element import ContractElement
-from .key_faults import shown
+from .messages import default_message
 from .options import one_of, pattern_test
 from .read import quality
 from .read.loader import load_yaml
 from .read.quality import QualityEntry
-from .read.values import spelling
-from .read.variables import substitute
-from .rule_messages import default_message
+from .read.scalars import spelling
+from .read.secrets import substitute
+from .unknown_keys import shown
 
 ReadQuery = Callable[[str, ContractElement], c.Query]
 
@@ -168,9 +168,9 @@ def _expression(element: ContractElement, body: Mapping[str, Any], references: R
 
 _OWN_RULES = {
     "expression": (_expression, ()),
-    "freshness": (measures.freshness_rule, ()),
-    "anomaly": (measures.anomaly_rule, ("tolerance",)),
-    "reconcile": (measures.reconcile_rule, ("measure", "sourceMeasure", "tolerance")),
+    "freshness": (measured_rules.freshness_rule, ()),
+    "anomaly": (measured_rules.anomaly_rule, ("tolerance",)),
+    "reconcile": (measured_rules.reconcile_rule, ("measure", "sourceMeasure", "tolerance")),
 }
 """The key that names each kind of rule, with the function that compiles it and the other keys that it takes."""
 

@@ -15,7 +15,7 @@ from ..user_sql.names import RUN_VALUES, WHOLE_TABLE_NAME, TableNames, resolve_e
 from .element import ContractElement
 from .read.model import Schema
 from .read.quality import closest
-from .read.variables import substitute
+from .read.secrets import substitute
 
 _COLUMN_WORDS = ("property", "column", "field")
 _WORDS = ("object", "table", "model", "schema", "catalog", "whole_table", *RUN_VALUES.values(), *_COLUMN_WORDS)

@@ -8,16 +8,16 @@ from typing import Any
 
 from ...errors import NotCheckable
 from ...model.constraints import Kind
-from ...model.durations import Duration
+from ...model.measures import Duration
 from ...model.plan import Note, NoteKind
 from ...model.sqltypes import name_parts
 from ...model.wording import printable
 from .element import ContractElement
-from .measures import freshness_check
+from .measured_rules import freshness_check
+from .messages import default_message
 from .read.model import Contract, Schema
 from .read.quality import closest
-from .read.variables import substitute
-from .rule_messages import default_message
+from .read.secrets import substitute
 
 Entry = Mapping[str, Any]
 

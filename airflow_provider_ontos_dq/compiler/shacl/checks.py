@@ -1,4 +1,8 @@
-"""Compiles the shapes that reach one table to its checks: one for each result that SHACL would report."""
+"""Compiles the shapes that reach one table to its checks: one for each result that SHACL would report.
+
+A contract that is assigned to a class as a whole may keep that class's properties in several tables. Then the class's
+shapes are spread over those tables.
+"""
 
 from __future__ import annotations
 
@@ -10,17 +14,16 @@ from ...model import constraints as c
 from ...model.plan import Check, Severity
 from ..check_set import CheckSet
 from ..focus import Focus
+from ..odcs.read.model import Schema
 from ..references import References
 from .conformance import Binder, Budget, Context, Placed
-from .contract_classes import on_row
 from .logic import NOTHING, known_result
-from .measures import as_measured, measured_tests
 from .not_run import NotRun, note_deactivated, skip_shape, source_of
 from .read import rules as r
 from .read.components import COMPONENTS
 from .read.model import Shape
+from .table_tests import as_measured, measured_tests, unique_test
 from .targets import Targeted, TargetIndex, asked_of_focus, describes_own_value
-from .uniqueness import unique_test
 
 
 def compile_shapes(row: Focus, index: TargetIndex, references: References, checks: CheckSet) -> set[str]:
@@ -174,3 +177,39 @@ class _ShapeChecks:
             dimension = next((shape.dimension for shape in lineage if shape.dimension), None)
             check = as_measured(check, test, message, dimension, subject if labels else self.checks.schema)
         self.checks.add(check, stem="+".join(labels))
+
+
+def on_row(row: Focus, references: References) -> Iterator[Targeted]:
+    """Yield the shapes that the row's own classes and properties select, and those of its contract's classes."""
+    schema, index = row.element, references.index
+    assert isinstance(schema, Schema)
+    own = set()
+    for targeted in index.on(row):
+        if targeted.class_iri:
+            own.add(targeted.shape)
+        is_contracts = not schema.has_own_class and targeted.class_iri in row.contract_classes
+        if not (is_contracts and (elsewhere := _in_other_tables(targeted, references))):
+            yield targeted
+        elif index.reads(targeted.shape, row):
+            yield replace(targeted, elsewhere=elsewhere)
+    for iri in sorted(row.contract_classes - row.classes):
+        for shape in index.classes.get(iri, ()):
+            if shape not in own and (index.reads(shape, row) or _has_typo(Targeted(shape, row), references)):
+                yield Targeted(shape, row, class_iri=iri, values_only=True)
+
+
+def _has_typo(targeted: Targeted, references: References) -> bool:
+    read = references.index.properties_read(targeted.shape)
+    return any(found.misspelt for iri, found in references.lookalikes.of(targeted.focus).items() if iri in read)
+
+
+def _in_other_tables(targeted: Targeted, references: References) -> frozenset[str]:
+    """Return the shape's properties that only other tables of the contract have.
+
+    A table with a column that looks like one of them has probably lost its assignment, and is held to the whole shape.
+    """
+    row = targeted.focus
+    lacking = references.index.properties_read(targeted.shape) - row.by_property.keys()
+    if not lacking.isdisjoint(references.lookalikes.of(row)):
+        return frozenset()
+    return lacking & references.properties_by_contract[row.table[0]]

@@ -9,7 +9,7 @@ from ..check_set import CheckSet
 from ..focus import Focus
 from ..references import References
 from .contents import worst_severity
-from .near_names import NearNames
+from .lookalikes import NearNames
 from .read.model import Ontology, Shape
 from .targets import asked_of_focus
 

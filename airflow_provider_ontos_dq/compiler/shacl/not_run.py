@@ -13,12 +13,10 @@ from ...model.wording import local_name
 from ..check_set import CheckSet
 from ..references import References
 from .conformance import MAX_SHAPE_NESTING, Binder, Budget, Context, NotOnValues, Placed
-from .contents import worst_severity
-from .inner_shapes import inner_shapes
+from .contents import inner_shapes, worst_severity
 from .navigation import NoColumn
 from .read import rules as r
-from .read.model import Ontology, Shape
-from .read.omissions import Omission
+from .read.model import Omission, Ontology, Shape
 from .targets import Targeted, describes_own_value
 
 _ALLOW_PARTIAL = (

@@ -1,7 +1,7 @@
 """Finds the columns that users' SQL puts in order with no number beside them, or tests for equality.
 
 A CSV file has only text, as have some tables. In text, 9 comes after 10, and 7 is not 7.0. The job has no SQL parser,
-so the plan names these columns, and `runner.text_order` looks at their values.
+so the plan names these columns, and the runner looks at their values.
 """
 
 from __future__ import annotations

@@ -10,7 +10,7 @@ from typing import Any
 from ....errors import InvalidRule, NotCheckable
 from ....model.plan import Dimension, Operator, Severity, Threshold
 from .loader import Plain
-from .values import number, spelling
+from .scalars import number, spelling
 
 QualityEntry = Mapping[str, Any]
 

@@ -13,8 +13,8 @@ from ...documents import Document
 from .formats import java_formats
 from .loader import Located, Plain, load_yaml
 from .model import SEMANTIC_ASSIGNMENT, Contract, Property, Schema
+from .scalars import type_options
 from .types import logical_name, logical_type, physical_type, server_types
-from .values import type_options
 
 ASSIGNMENTS = {SEMANTIC_ASSIGNMENT.lower(), "semanticassignment", "ontology", "semantics", "semantic"}
 # These may as well point at a web page.

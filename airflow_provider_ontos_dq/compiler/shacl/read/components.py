@@ -15,13 +15,13 @@ from rdflib.term import BNode, Identifier, Literal, URIRef
 
 from ....errors import InvalidShape, NotCheckable
 from ....model import constraints as c
-from ....model.durations import Duration
+from ....model.measures import Duration
 from ....model.plan import Dimension
 from ....model.wording import local_name
 from ...regex.translate import RegexError, translate
 from . import rules as r
 from .graph import Graph, short
-from .omissions import BeyondTables
+from .model import BeyondTables
 from .paths import read_path
 from .sparql import read_select
 from .terms import boolean, iri, natural, term, xsd_name

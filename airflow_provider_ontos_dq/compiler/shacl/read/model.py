@@ -2,15 +2,38 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from ....errors import InvalidShape, NotCheckable
 from ....model.constraints import Kind
 from ....model.plan import Dimension, Severity
-from .omissions import Omission
 from .rules import Counted, Describes, PropertyPath, Rule, ShapeRef
 from .vocabulary import Vocabulary
+
+
+class Omission(enum.Enum):
+    """What is lost when a term of a shape cannot run. That decides whether the gate closes."""
+
+    CONSTRAINT = enum.auto()
+    """Data could break it. It is listed as unchecked, with its shape's severity."""
+    SETTING = enum.auto()
+    """An annotation is wrong, so the checks run without it, which is never more lenient. It warns."""
+    NO_EFFECT = enum.auto()
+    """The term asks nothing of any data. The report notes it."""
+    BEYOND_TABLES = enum.auto()
+    """It is about what no table has, such as language tags. The report notes it."""
+
+
+class BeyondTables(NotCheckable):
+    """A constraint is about what no table has."""
+
+
+class NoEffect(InvalidShape):
+    """A term only modifies another one, which the shape lacks."""
+
 
 R = TypeVar("R", bound=Rule)
 

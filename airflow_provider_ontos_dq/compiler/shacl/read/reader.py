@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,20 +12,21 @@ from typing import Any
 from rdflib.term import BNode, Identifier, URIRef
 
 from ....errors import InvalidShape, NotCheckable
+from ....model import constraints as c
 from ....model.plan import Severity
 from ....model.wording import local_name
+from ....model.xsd import DATATYPES
 from ...documents import Document
-from .annotations import SETTINGS
-from .components import COMPANIONS, COMPONENTS, DASH_CONSTRAINTS, NO_CONSTRAINT, NOT_RUN, Component
-from .graph import Facts, Graph, short
-from .imports import missing_imports
-from .model import Ontology, Parameter, Shape, Targets
-from .omissions import BeyondTables, NoEffect, Omission
+from . import rules as r
+from .algebra import required_classes
+from .components import COMPANIONS, COMPONENTS, DASH_CONSTRAINTS, NO_CONSTRAINT, NOT_RUN, Component, Reading, shape_ref
+from .graph import Facts, Graph, missing_imports, short
+from .model import BeyondTables, CustomTarget, NoEffect, Omission, Ontology, Parameter, Shape, Targets
 from .paths import first_property, read_path
 from .rules import InstanceOf, PropertyPath, ShapeRef
-from .spelling import CHANGES_MEANING, KNOWN, TARGETS, UnknownTerm, refuse_misspelt
-from .targets import BY_IRI, read_targets
-from .usage import with_usage
+from .sparql import read_select
+from .spelling import CHANGES_MEANING, KNOWN, TARGETS, UnknownTerm, refuse_misspelt, target_meant
+from .terms import SETTINGS
 from .vocabulary import Vocabulary
 
 _CLASS_TYPES = {"rdfs:Class", "owl:Class", "sh:ShapeClass", "dash:ShapeClass", "skos:Concept"}
@@ -256,3 +259,102 @@ def _require_well_placed(name: str, component: Component, values: int, facts: Fa
         raise InvalidShape(f"a shape may have only one {name}")
     if component.needs_path and "sh:path" not in facts:
         raise InvalidShape(f"{name} belongs on a property shape, with a sh:path")
+
+
+def with_usage(ontology: Ontology) -> Ontology:
+    """Return the ontology with its ``references``, ``enumerated``, ``iri_valued`` and ``kinds`` filled in."""
+    references: dict[str, set[str]] = defaultdict(set)
+    references_from: dict[tuple[str, str], set[str]] = defaultdict(set)
+    kinds: dict[str, set[c.Kind | None]] = defaultdict(set)
+    enumerated: dict[str, set[str]] = defaultdict(set)
+    iri_valued = set(ontology.iri_valued)
+    for shape in ontology.shapes:
+        for name, rule in _value_rules(shape, ontology):
+            if isinstance(rule, r.InstanceOf):
+                references[name].update(rule.classes)
+            elif isinstance(rule, r.Among) and any(isinstance(member, r.Iri) for member in rule.members):
+                enumerated[name].update(member.iri for member in rule.members if isinstance(member, r.Iri))
+            elif isinstance(rule, r.Passes):
+                kinds[name].update(DATATYPES[test.name].kind for test in rule.tests if isinstance(test, c.Datatype))
+                if all(isinstance(test, c.NodeKind) and test.iri and not test.literal for test in rule.tests):
+                    iri_valued.add(name)
+        for class_iri, name, classes in _references_of_targets(shape, ontology):
+            references_from[class_iri, name].update(classes)
+    return replace(
+        ontology,
+        references={name: frozenset(classes) for name, classes in references.items()},
+        references_from={key: frozenset(classes) for key, classes in references_from.items()},
+        enumerated={name: frozenset(members) for name, members in enumerated.items()},
+        iri_valued=frozenset({*iri_valued, *enumerated, *references}),
+        kinds={name: kind for name, found in kinds.items() if len(found) == 1 and (kind := found.pop())},
+    )
+
+
+def _references_of_targets(shape: Shape, ontology: Ontology) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Yield a class that the shape targets, a property of it, and the classes of that property's values."""
+    if shape.deactivated:
+        return
+    for child in (shape, *(ontology[rule.shape] for rule in shape.rules(r.HasProperty))):
+        for name, rule in _value_rules(child, ontology):
+            if isinstance(rule, r.InstanceOf) and child.path == r.path_of(name):
+                yield from ((class_iri, name, rule.classes) for class_iri in shape.targets.classes)
+
+
+def _value_rules(shape: Shape, ontology: Ontology) -> Iterator[tuple[str, r.ValueRule]]:
+    """Yield a property shape's property with each rule on its values, also those of the node shapes that it names."""
+    if shape.deactivated or not (name := shape.property_iri):
+        return
+    counted = [rule.where for rule in shape.rules(r.Counted) if isinstance(rule.where, r.Among | r.InstanceOf)]
+    for rule in (*shape.rules(r.ValueRule), *counted):
+        yield name, rule
+        if isinstance(rule, r.Conforms) and rule.logic is not r.Logic.NONE:
+            named = [ontology[ref] for ref in rule.shapes if not ontology[ref].path_text]
+            yield from ((name, inner) for each in named for inner in each.rules(r.ValueRule))
+
+
+BY_IRI = ("sh:targetClass", "sh:targetSubjectsOf", "sh:targetObjectsOf")
+
+_RDF_TYPE = re.compile(r"\brdf:type\b|22-rdf-syntax-ns#type\b")
+
+
+def read_targets(reading: Reading, node: Identifier, *, is_shape: bool, is_class: bool) -> Targets:
+    """Return a shape's targets. A misspelt or ill-formed one reaches the table it meant, where it is then reported."""
+    graph = reading.graph
+    meant: dict[str | None, list[Identifier]] = defaultdict(list)
+    for term, values in graph.facts.get(node, {}).items():
+        meant[target_meant(term, is_declared=not is_shape or URIRef(term) in graph.facts)] += values
+    if is_shape and is_class:
+        meant["sh:targetClass"].append(node)
+    classes, subjects, objects = (
+        tuple(sorted({found for value in meant[name] for found in _iris(graph, value)})) for name in BY_IRI
+    )
+    where, custom = [], [_custom(graph, value) for value in meant["sh:target"]]
+    for value in graph.distinct(meant["sh:targetWhere"]):
+        try:
+            where.append(shape_ref(reading, value))
+        except InvalidShape:  # Most often a class, written in place of a shape.
+            custom.append(CustomTarget(words=frozenset({local_name(value)})))
+    for value in meant["sh:targetNode"]:
+        named = CustomTarget(words=frozenset({local_name(value)} if isinstance(value, URIRef) else ()))
+        custom.append(_custom(graph, value) if isinstance(value, BNode) else named)
+    return Targets(classes, subjects, objects, tuple(where), tuple(custom))
+
+
+def _iris(graph: Graph, target: Identifier) -> list[str]:
+    """Return a target's IRI or, failing that, the members of its list or of its ``owl:unionOf``."""
+    if not isinstance(target, BNode):
+        return [str(target)]
+    with contextlib.suppress(InvalidShape):
+        heads = graph.objects(target, "owl:unionOf") or [target]
+        return [str(item) for head in heads for item in graph.items(head) if isinstance(item, URIRef)]
+    return []
+
+
+def _custom(graph: Graph, target: Identifier) -> CustomTarget:
+    with contextlib.suppress(InvalidShape, NotCheckable):
+        if classes := required_classes(read_select(graph, target).pattern):
+            return CustomTarget(classes=frozenset(classes))
+    said = (part for name, parts in graph.facts.get(target, {}).items() if name != "rdf:type" for part in parts)
+    texts = (graph.text(part) if isinstance(part, BNode) else part for part in said)
+    words = (word for text in texts for word in re.findall(r"[:#/]([\w-]+)", _RDF_TYPE.sub("", text)))
+    return CustomTarget(words=frozenset(words))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ....model import constraints as c
-from ....model.durations import Duration
+from ....model.measures import Duration
 
 
 class Step(NamedTuple):

@@ -10,7 +10,7 @@ from ....errors import NotCheckable
 from ....model.wording import local_name
 from .components import COMPANIONS, COMPONENTS, NO_CONSTRAINT, NOT_RUN
 from .graph import PREFIXES
-from .omissions import Omission
+from .model import Omission
 
 CHANGES_MEANING = {
     "sh:condition": "sh:condition belongs to inference rules, and cannot limit a shape. Use sh:targetWhere",

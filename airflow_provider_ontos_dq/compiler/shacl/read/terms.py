@@ -1,13 +1,17 @@
-"""Reads RDF terms as IRIs, booleans, counts and the plan's constants."""
+"""Reads RDF terms as IRIs, booleans, counts, the plan's constants and the settings of a shape."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from decimal import Decimal
 
 from rdflib.term import Identifier, Literal, URIRef
 
 from ....errors import InvalidShape, NotCheckable
 from ....model.constraints import Kind, Term
+from ....model.plan import Dimension, Severity
+from ....model.wording import local_name
 from ....model.xsd import DATATYPES
 from ...literals import parse_term
 from .graph import short
@@ -57,3 +61,38 @@ def natural(value: Identifier) -> int:
     if found is None or found.kind is not Kind.NUMBER or not found.text.isdecimal():
         raise InvalidShape("the value must be a whole number from 0 up, without quotes")
     return min(int(found.text), 2**31 - 1)
+
+
+_SEVERITIES = {"sh:Warning": Severity.WARNING, **dict.fromkeys(("sh:Info", "sh:Debug", "sh:Trace"), Severity.INFO)}
+
+
+def _severity(value: Identifier) -> Severity:
+    name = short(iri(value))
+    if name.startswith("sh:") and name not in (*_SEVERITIES, "sh:Violation"):
+        raise InvalidShape("the severity must be sh:Violation, sh:Warning or sh:Info; it counts as sh:Violation")
+    return _SEVERITIES.get(name, Severity.ERROR)
+
+
+def _dimension(value: Identifier) -> Dimension:
+    try:
+        return Dimension(local_name(value).lower())
+    except ValueError:
+        raise InvalidShape(f"the dimension must be one of {', '.join(Dimension)}") from None
+
+
+def _tolerance(value: Identifier) -> str:
+    numeral = isinstance(value, Literal) and re.fullmatch(
+        r"\+?([0-9]{1,3}([.][0-9]*)?|[.][0-9]+)([Ee][+-]?[0-9]{1,2})?", value
+    )
+    if not numeral or Decimal(value) > 100:
+        raise InvalidShape("the tolerance must be a number from 0 to 100; no row may fail until it is")
+    return f"{Decimal(value).normalize():f}"
+
+
+SETTINGS: dict[str, Callable[[Identifier], object]] = {
+    "sh:deactivated": boolean,
+    "sh:severity": _severity,
+    "dq:dimension": _dimension,
+    "dq:tolerance": _tolerance,
+}
+"""The reader of each annotation. Its local name is that of the field of `Shape` that it sets."""

@@ -14,7 +14,20 @@ from ...regex.translate import RegexError, translate
 from ..logic import FALSE, TRUE
 from ..read.algebra import Call, Expression, Pattern
 from ..read.sparql import unsupported
-from .values import ERROR, Bound, Derived, Stored, Truth, Values, both, describe, either, is_resource, negated, operand
+from .bindings import (
+    ERROR,
+    Bound,
+    Derived,
+    Stored,
+    Truth,
+    Values,
+    both,
+    describe,
+    either,
+    is_resource,
+    negated,
+    operand,
+)
 
 Bindings = Mapping[Variable, Bound]
 Cases = list[tuple[c.Test, Bound]]

@@ -18,9 +18,9 @@ from ..logic import FALSE, TRUE
 from ..navigation import Navigator, NoColumn
 from ..read import algebra as a
 from ..read.graph import RDF_TYPE
+from .bindings import Stored, Values, both, either, is_resource, negated
 from .expressions import Bindings, Expressions
 from .triples import Then, Triples, lookup
-from .values import Stored, Values, both, either, is_resource, negated
 
 MAX_STEPS = 2000
 

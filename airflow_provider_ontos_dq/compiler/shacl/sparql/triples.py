@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rdflib.term import Identifier, URIRef, Variable
@@ -11,17 +11,16 @@ from rdflib.term import Identifier, URIRef, Variable
 from ....errors import NotCheckable
 from ....model import constraints as c
 from ...focus import RDF_VALUE, Focus
+from ...references import References
 from ..logic import FALSE
-from ..navigation import Navigator
+from ..navigation import Navigator, has_type
 from ..read import algebra as a
 from ..read.graph import RDF_TYPE, short
 from ..read.rules import Step
 from ..read.sparql import unsupported
 from ..read.vocabulary import MEMBERSHIP
-from ..types import has_type
+from .bindings import Bound, Derived, Stored, Values, at, both, either, is_resource
 from .expressions import Bindings
-from .shared_codes import SharedCodes
-from .values import Bound, Derived, Stored, Values, at, both, either, is_resource
 
 Then = Callable[[Bindings], c.Test]
 """Translates the rest of the query, given the bindings so far."""
@@ -192,3 +191,35 @@ class Triples:
             )
         ends = sorted(found, key=graph.content)
         return [(end, start) for end in ends] if inverse else [(start, end) for end in ends if value in (None, end)]
+
+
+class SharedCodes:
+    """Tells which concept a query's column means by a code that several concepts have, as two schemes often do."""
+
+    def __init__(self, references: References) -> None:
+        self._references = references
+        self._listed: dict[Focus, set[str]] = {}
+
+    def meant_by(self, column: Focus, concepts: Sequence[Identifier]) -> list[Identifier]:
+        """Return the concepts without those whose code means another in this column.
+
+        Raises `NotCheckable` if a code may mean one of them, or may mean some other concept.
+        """
+        if not self._references.concepts_alike:
+            return list(concepts)
+        if column not in self._listed:
+            self._listed[column] = self._references.listed_for(column)
+        kept, given = [], set(map(str, concepts))
+        for concept in concepts:
+            alike = self._references.concepts_alike.get(str(concept), {str(concept)})
+            possible = alike & self._listed[column] or alike
+            if str(concept) not in possible:
+                continue
+            if others := possible - given:
+                raise NotCheckable(
+                    f"<{concept}> and <{min(others)}> have the same {self._references.request.iri_match}, "
+                    f"so column {column.label} may mean either. "
+                    "Give its property one vocabulary, with dq:inScheme."
+                )
+            kept.append(concept)
+        return kept

@@ -8,16 +8,16 @@ from typing import Any
 
 from ...errors import InvalidRule, NotCheckable
 from ...model import constraints as c
-from ...model.durations import Duration
+from ...model.measures import Duration
 from ...model.plan import Check, Dimension
 from ...model.sqltypes import name_parts
 from ..measures import anomaly_test, dimension_of, freshness_test
 from ..references import References
 from ..table_names import aliases
 from .element import ContractElement
-from .read import quality, values
+from .read import quality, scalars
 from .read.model import Contract, Schema
-from .read.variables import substitute
+from .read.secrets import substitute
 
 Body = Mapping[str, Any]
 
@@ -57,8 +57,8 @@ def reconcile_rule(element: ContractElement, body: Body, references: References)
     contract, source = _source(element, _text(element, body, "reconcile"), references)
     if (contract.id, source.name) == (element.contract.id, element.schema.name):
         raise InvalidRule("a table always agrees with itself. Name the table that it is loaded from.")
-    measure = values.spelling(body.get("measure", "count(*)"), "measure")
-    theirs = values.spelling(body.get("sourceMeasure", measure), "sourceMeasure")
+    measure = scalars.spelling(body.get("measure", "count(*)"), "measure")
+    theirs = scalars.spelling(body.get("sourceMeasure", measure), "sourceMeasure")
     test = c.Reconciliation(
         references.to(contract, source, ()).table,
         read_measure(measure, element, element.schema),
@@ -89,13 +89,13 @@ def _source(element: ContractElement, name: str, references: References) -> tupl
 
 
 def _text(element: ContractElement, body: Body, key: str) -> str:
-    return substitute(values.spelling(body[key], key), element.contract).strip()
+    return substitute(scalars.spelling(body[key], key), element.contract).strip()
 
 
 def _tolerance(element: ContractElement, body: Body) -> str | None:
     if "tolerance" not in body:
         return None
-    number = Decimal(values.number(_text(element, body, "tolerance").removesuffix("%").strip(), "tolerance"))
+    number = Decimal(scalars.number(_text(element, body, "tolerance").removesuffix("%").strip(), "tolerance"))
     if not 0 <= number <= 1_000_000:
         raise InvalidRule(f"tolerance is {body['tolerance']}. Write a percentage from 0 up, such as 10.")
     return f"{number.normalize():f}"

@@ -10,8 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ....errors import InvalidRule, NotCheckable
 from ....model.constraints import Kind, Term
-from ...literals import parse_term
-from ...moments import parse_moment
+from ...literals import parse_moment, parse_term
 from .loader import Plain
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
