@@ -16,11 +16,11 @@ from .errors import InputError
 from .model.constraints import RowCount
 from .model.plan import Check, ContractInfo, Plan, Severity, TablePlan
 from .model.report import CheckResult, Report, TableResult, now
-from .model.slicing import Slice
+from .model.slicing import WHOLE_TABLE, Slice
 from .model.verdicts import Status, Verdict, worst
 from .operators.gate import DqTableGateOperator
 from .sensors import DqxRunSensor
-from .tasks.base import no_retry_on_bad_input
+from .tasks.base import SettingsOperator, no_retry_on_bad_input
 from .tasks.instances import this_task
 from .tasks.upstream import LoadedRun
 from .tasks.xcom import RunXCom
@@ -55,6 +55,13 @@ class Simulation:
             task._refuse_unheld_load()
             partitions = task._partitions(context)
             slices = self._slices(partitions, task._options(RunOptions).partitioning.segments)
+        xcom = self._checked(task, context, partitions, slices)
+        return task._gated(context, xcom.to_xcom()) if task.wait else xcom.to_xcom()
+
+    def _checked(
+        self, task: SettingsOperator, context: Context, partitions: tuple[str, ...], slices: list[Slice]
+    ) -> RunXCom:
+        """Make up a run with the chosen verdicts, and return the XCom value that names it."""
         gated = (each.table_name for each in task.get_flat_relatives() if isinstance(each, DqTableGateOperator))
         tables = {name: _table(name) for name in (*self.tables, *filter(None, gated))} or {"": _table(SIMULATED)}
         results = tuple(
@@ -67,7 +74,7 @@ class Simulation:
         xcom = replace(_xcom(context), run=SIMULATED, report=_NOTICE, verdict=report.verdict.value, score=report.score)
         plan = Plan(contracts, tuple(tables.values()), ())
         self._runs[xcom.origin] = LoadedRun(cast(Any, None), plan, report, xcom)
-        return task._gated(context, xcom.to_xcom()) if task.wait else xcom.to_xcom()
+        return xcom
 
     def _deliver(self, task: operators.PublishOperator) -> None:
         """Publish nothing, but let the task go by the verdict."""
@@ -115,10 +122,14 @@ def simulated(
         (operators.DqxRunOperator, "execute", lambda task, context: simulation._run(task, context)),
         (DqxRunSensor, "execute", lambda task, context: task._gated(context, task.run)),
         (operators.PublishOperator, "_deliver", lambda task, *_: simulation._deliver(task)),
-        (operators.DqxCollectOperator, "execute", lambda _, context: []),
+        (
+            operators.DqxCollectOperator,
+            "_collect",
+            lambda task, context: [simulation._checked(task, context, (), [WHOLE_TABLE])],
+        ),
         *((each, "execute", lambda task, context: task.log.warning(_NOTICE)) for each in acting_outside),
         (LoadedRun, "load", lambda xcom: simulation._runs[xcom.origin]),
-        (operators.DqGateOperator, "_set_outlet_events", lambda task, *_: setattr(task, "outlets", [])),
+        (SettingsOperator, "_keep_outlets_if", lambda task, *_: setattr(task, "outlets", [])),
         (operators.DqGateOperator, "get_openlineage_facets_on_complete", lambda *_: None),
         (operators.DqNotifyOperator, "_previous_verdicts", lambda *_: {}),
         (operators.DqNotifyOperator, "_call", lambda _, *arguments: simulation._notify(*arguments)),

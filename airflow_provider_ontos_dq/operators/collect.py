@@ -7,8 +7,12 @@ from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any
 
 from ..backends.engines import Engine
+from ..compat import AirflowFailException
 from ..errors import InputError
-from ..tasks.base import SettingsOperator, no_retry_on_bad_input, store_connection
+from ..model.verdicts import Verdict
+from ..tasks.base import no_retry_on_bad_input, store_connection
+from ..tasks.graph import ungated_followers
+from ..tasks.holding import HoldingOperator
 from ..tasks.instances import this_task
 from ..tasks.xcom import RunXCom
 
@@ -16,16 +20,19 @@ if TYPE_CHECKING:
     from ..compat import Context
 
 
-class DqxCollectOperator(SettingsOperator):
+class DqxCollectOperator(HoldingOperator):
     """Collect the reports of a saved job's scheduled runs. A run without a valid report is reported as broken.
 
     It returns one result for each run, oldest first, for ``OntosPublishOperator.partial(...).expand(run=...)``.
+    A task of yours that follows it, and no publisher or gate of its runs, starts only if there is a run and every run
+    is good. Its ``outlets`` fire only then too.
 
     :param engine: The engine with the ``job`` or ``job_id``. (templated)
     :param store: The volume that the job writes to. (templated)
     :param store_conn_id: The connection of the store, if it is not the engine's. (templated)
     :param lookback: Collect the runs that ended at most this long ago. Publishing twice does no harm, so make it
         longer than the time between two collections.
+    :param fail_on: ``error``, ``warn`` or ``never``, as for `DqxRunOperator`.
     """
 
     template_fields: Sequence[str] = ("engine", "store", "store_conn_id")
@@ -46,6 +53,25 @@ class DqxCollectOperator(SettingsOperator):
         self.lookback = lookback
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
+        runs = self._collect(context)
+        if message := next(filter(None, map(self._why_closed, reversed(runs))), ""):
+            raise AirflowFailException(
+                f"{message}\nA collected run holds the load until it is older than lookback. To publish it too, map a "
+                "publisher over this task's output and put the load after that."
+            )
+        if not runs and self.fail_on != "never" and (self._is_told_to_gate or self._ungated_followers()):
+            raise AirflowFailException(
+                f"Nothing was checked: no run that Databricks started has ended in the last {self.lookback}. See the "
+                'job\'s schedule, or give a longer lookback. If the DAG only monitors, give this task fail_on="never".'
+            )
+        self._keep_outlets_if(self._are_good([Verdict(run.verdict) for run in runs]))
+        return [run.to_xcom() for run in runs]
+
+    def _ungated_followers(self) -> list[str]:
+        # Airflow maps no task over the output of one that failed, so a publisher that can hold the load is left to.
+        return ungated_followers(self._in_graph, leaves_to_later=True)
+
+    def _collect(self, context: Context) -> list[RunXCom]:
         from ..backends.databricks import DatabricksBackend
         from ..hooks.databricks import get_backend
 
@@ -68,5 +94,5 @@ class DqxCollectOperator(SettingsOperator):
                 started_by=self.task_id,
                 links=links,
             )
-            results.append(xcom.with_report(backend.store, run.report).to_xcom())
+            results.append(xcom.with_report(backend.store, run.report))
         return results

@@ -10,7 +10,7 @@ from ..model.codec import digest
 from ..model.verdicts import Verdict
 from ..model.wording import listed
 from ..tasks.base import no_retry_on_bad_input
-from ..tasks.upstream import LoadedRun, ReportOperator, why_closed
+from ..tasks.upstream import LoadedRun, ReportOperator, collected_with, why_closed
 from ..workflow.gate import Decision, FailOn, checked_versions, decide, decided, reasons
 from ..workflow.tables import name_of, reports_by_table
 from .links import REPORT_BUTTON
@@ -128,9 +128,12 @@ class DqGateOperator(ReportOperator):
         if "segments" in self._followers or any(result.segment for result in report.results):
             segments = [{"partition": each.partition, "segment": dict(each.segment)} for each in decision.slices]
             ti.xcom_push(key="segments", value=segments)
-        self._set_outlet_events(
-            context, report.verdict, {**summary, "partitions": decision.allowed, "versions": versions}
-        )
+        verdicts = [report.verdict, *(collected_with(outcome.xcom, context) if self.outlets else ())]
+        self._keep_outlets_if(all(verdict.good for verdict in verdicts))
+        extra: dict[str, Any] = {**summary, "partitions": decision.allowed, "versions": versions}
+        for outlet in self.outlets:
+            if isinstance(outlet, Asset):
+                context["outlet_events"][outlet].extra = extra
         return decision.allowed
 
     def _reports(self, outcome: LoadedRun) -> tuple[Report, dict[str, Report]]:
@@ -159,14 +162,6 @@ class DqGateOperator(ReportOperator):
         )
         skip = self.on_bad_data == "skip" and report.verdict is not Verdict.BROKEN
         return AirflowSkipException(message) if skip else AirflowFailException(message)
-
-    def _set_outlet_events(self, context: Context, verdict: Verdict, extra: dict[str, Any]) -> None:
-        """Attach ``extra`` to the asset events, or drop the outlets if the verdict is not good."""
-        if not verdict.good:
-            self.outlets = []  # Airflow fires the outlets of a task that succeeds, and reads them afterwards.
-        for outlet in self.outlets:
-            if isinstance(outlet, Asset):
-                context["outlet_events"][outlet].extra = extra
 
 
 class DqTableGateOperator(DqGateOperator):

@@ -14,7 +14,7 @@ from ..tasks.graph import ends_in_users_task, is_mapped, of_same_run, role_of, u
 from ..tasks.holding import HoldingOperator
 from ..tasks.instances import pushed_by, state_of, states_of_all, this_task
 from ..tasks.links import on_demand_link
-from ..tasks.upstream import LoadedRun, ReportOperator
+from ..tasks.upstream import LoadedRun, ReportOperator, collected_with
 from ..tasks.xcom import RunXCom
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class PublishOperator(ReportOperator, HoldingOperator):
     A publisher reads the stored report, so it can be retried or cleared without checking the data again. Its
     trigger rule is ``all_done``, so that it also publishes a broken job and, given ``plan``, a failed compile. It then
     passes that failure on. It cancels a job that a failed task has left running. If no check was attempted, it
-    publishes nothing.
+    publishes nothing. Its ``outlets`` fire only for a good verdict.
 
     :param run: The output of the task that waited for the job: a `DqxRunOperator` or a `DqxRunSensor`. (templated)
     :param plan: The output of the compile task, so that its failure is published too. (templated)
@@ -90,6 +90,9 @@ class PublishOperator(ReportOperator, HoldingOperator):
             self._hold(unsuccessful)
             raise
         self._hold(unsuccessful)
+        if self.outlets:
+            verdicts = [Verdict(self._xcom.verdict), *collected_with(self._xcom, context)] if self._xcom else []
+            self._keep_outlets_if(self._are_good(verdicts))
 
     def _deliver(self, context: Context, unsuccessful: Mapping[str, str]) -> None:
         """Publish the run. A task that runs after a failure only because of its default rule tells only bad news."""

@@ -16,7 +16,6 @@ from ..model.spec import Policy, Quarantine, Sampling
 from ..model.wording import listed
 from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection
 from ..tasks.cadence import cadence_warning
-from ..tasks.graph import ungated_followers
 from ..tasks.instances import this_task
 from ..tasks.xcom import RunXCom
 from ..workflow.options import RunOptions
@@ -32,7 +31,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
 
     Bad data fails this task, without a retry, only if it has to hold a load itself: see ``fail_on``. A broken job
     always fails it. A retry rejoins a job that is still running and replaces a broken one. Clearing the task checks
-    the data again.
+    the data again. Its ``outlets`` fire only for a good verdict.
 
     :param plan: The output of a `ShaclCompileOperator`, or the id of a plan in ``store``. (templated)
     :param engine: Where the checks run: ``Databricks(...)`` or ``Local(...)``. (templated)
@@ -136,9 +135,11 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
 
     def _refuse_unheld_load(self) -> None:
         """Raise `InputError` if this task would have to act on a verdict that it does not wait for."""
+        if self.outlets and not self.wait:
+            raise InputError("With wait=False the outlets would fire with no verdict. Give them to the DqxRunSensor.")
         if self.wait or self.fail_on == "never":
             return
-        if followers := ungated_followers(self._in_graph):
+        if followers := self._ungated_followers():
             raise InputError(
                 f"{listed(followers, 5)} would start before the verdict is in, as {self.task_id} has wait=False. Put "
                 'it only after the DqxRunSensor or after a DqGateOperator. If it loads nothing, give fail_on="never".'

@@ -144,6 +144,11 @@ class SettingsOperator(BaseOperator):
                 object.__setattr__(rendered, field.name, "None" if value is None else value)
         return rendered
 
+    def _keep_outlets_if(self, is_good: bool) -> None:
+        """Drop the outlets unless the data is good. Airflow fires those of a task that succeeds, whatever it found."""
+        if not is_good:
+            self.outlets = []
+
     def _convert_arguments(self) -> None:
         """Give the rendered arguments their types. Raises `InputError` for one that cannot have it."""
         for name, hint in _argument_types(type(self)).items():

@@ -10,6 +10,9 @@ from typing import Any
 from ..model.periods import Grain, Period
 
 _TICKS = 30
+_LONGEST_DAY = timedelta(hours=25)
+_MOST_GAPS = 0.4
+"""The share of a daily schedule's runs after which a day may be left out. For weekdays it is a fifth."""
 
 
 def runs_more_often(context: Mapping[str, Any], period: Period) -> bool:
@@ -21,6 +24,17 @@ def runs_more_often(context: Mapping[str, Any], period: Period) -> bool:
         and (grain is not Grain.DAY or second - first < timedelta(hours=23))
         for first, second in itertools.pairwise(_ticks(context, period.starts))
     )
+
+
+def leaves_days_out(context: Mapping[str, Any], day: Period) -> bool:
+    """Return True if the DAG's runs stand for more than a day each, so that a load may take days that nobody checked.
+
+    A schedule on which most runs follow one on the day before, such as one for weekdays, is daily. It is not if its
+    runs have data intervals, since one of those then includes the days without a run.
+    """
+    gaps = [second - first > _LONGEST_DAY for first, second in itertools.pairwise(_ticks(context, day.starts))]
+    has_intervals = context.get("data_interval_start") != context.get("data_interval_end")
+    return any(gaps) and (has_intervals or sum(gaps) > _MOST_GAPS * len(gaps))
 
 
 def cadence_warning(context: Mapping[str, Any], period: Period) -> str:
@@ -69,12 +83,12 @@ def _ticks_of(timetable: object, start: datetime) -> list[datetime]:
         return [tick for each in inner for tick in _ticks_of(each, start)]
     if isinstance(cron := setting("expression"), str):
         try:
+            cron = "0 0 1 */3 *" if cron == "@quarterly" else cron  # Airflow knows this name, and croniter does not.
             return list(itertools.islice(croniter(cron, start).all_next(datetime), _TICKS))
         except CroniterError:
             return []
-    return sorted(tick for tick in setting("event_dates") or () if tick >= start)[:_TICKS] or _every(
-        setting("delta"), start
-    )
+    nearest_events = sorted(setting("event_dates") or (), key=lambda tick: abs(tick - start))[:_TICKS]
+    return nearest_events or _every(setting("delta"), start)
 
 
 def _every(delta: timedelta | None, start: datetime) -> list[datetime]:

@@ -38,18 +38,18 @@ def of_same_run(task: Any, role: Role) -> list[Any]:
     return [each for each in task.dag.tasks if role_of(each) == role and run_of(each) == run]
 
 
-def ungated_followers(task: Any) -> list[str]:
+def ungated_followers(task: Any, *, leaves_to_later: bool = False) -> list[str]:
     """Return the user's tasks that only ``task`` can hold back, as no gate of its run comes before them.
 
     They follow it directly, or through tasks that do not go by this run's verdict, such as the gate of another run.
-    A teardown task loads nothing.
+    A teardown task loads nothing. ``leaves_to_later`` also leaves out a direct follower that a publisher holds.
     """
     if not (followers := list(_followers(task))):
         return []
     gated = _downstream_of(of_same_run(task, "gate"))
     later = task.get_flat_relative_ids(upstream=False)
     held = _downstream_of([each for each in of_same_run(task, "holder") if each.task_id in later])
-    return sorted({name for name in followers if name in task.downstream_task_ids or name not in held} - gated)
+    return sorted(set(followers) - gated - (held if leaves_to_later else held - task.downstream_task_ids))
 
 
 def ends_in_users_task(task: Any) -> bool:

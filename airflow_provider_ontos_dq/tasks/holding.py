@@ -1,7 +1,8 @@
-"""Lets the run task, the sensor and the publishers hold a load where no `DqGateOperator` does."""
+"""Lets the run task, the sensor, the collector and the publishers hold a load where no `DqGateOperator` does."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -38,12 +39,20 @@ class HoldingOperator(SettingsOperator):
     def _is_told_to_gate(self) -> bool:
         return self.fail_on not in (None, FailOn.NEVER, self._default_fail_on)
 
+    def _ungated_followers(self) -> list[str]:
+        return ungated_followers(self._in_graph)
+
+    def _are_good(self, verdicts: Sequence[Verdict]) -> bool:
+        """Return True if there are verdicts, and a gate as strict as this task would fire its outlets for each."""
+        fail_on = FailOn(self.fail_on or FailOn.ERROR)
+        return bool(verdicts) and all(verdict.good and fail_on.allows(verdict) for verdict in verdicts)
+
     def _why_closed(self, xcom: RunXCom) -> str:
         """Return why this task must fail on a finished run, or an empty string if it need not."""
         fail_on = FailOn(self.fail_on or FailOn.ERROR)
         if fail_on.allows(Verdict(xcom.verdict)):
             return ""
-        followers = ungated_followers(self._in_graph)
+        followers = self._ungated_followers()
         if not (followers or self._is_told_to_gate):
             return ""
         with no_retry_on_bad_input():
@@ -62,4 +71,5 @@ class HoldingOperator(SettingsOperator):
         if message := self._why_closed(xcom):
             replace(xcom, closed=True).push(context)
             raise AirflowFailException(message)
+        self._keep_outlets_if(self._are_good([Verdict(xcom.verdict)]))
         return result

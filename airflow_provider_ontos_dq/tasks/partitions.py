@@ -11,7 +11,7 @@ from ..model.periods import Grain, Period, periods_named
 from ..model.spec import Partitioning
 from ..workflow.options import PartitionOptions
 from ..workflow.partitions import listed_partitions, window_between
-from .cadence import runs_more_often
+from .cadence import leaves_days_out, runs_more_often
 
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)T\d\d:\d\d.*")
 
@@ -23,12 +23,20 @@ def own_partitions(context: Mapping[str, Any], options: PartitionOptions) -> tup
         return window_of_run(context, partitioning)
     partitions = partitions_of_run(context, partitioning)
     periods = periods_named(partitions[0], partitioning.timezone) if partitions and not partitioning.grain else ()
-    if any(period.grain is Grain.DAY and runs_more_often(context, period) for period in periods):
+    days = [period for period in periods if period.grain is Grain.DAY]
+    if any(runs_more_often(context, day) for day in days):
         raise InputError(
             f"This DAG runs more often than once a day, and partitioned=True would check all of {partitions[0]}, "
             "so a load that never arrived would pass on that day's earlier rows. Give the grain: "
             'partitioning=Partitioning(grain="hour") checks the run\'s hour, and grain="day" its day so far. '
             "Or check its data interval with window=True."
+        )
+    if any(leaves_days_out(context, day) for day in days):
+        raise InputError(
+            f"This DAG does not run every day, and partitioned=True would check only {partitions[0]}, so the days "
+            "between two runs could be loaded unchecked. Check the run's data interval with window=True, or its days "
+            'with partition_range=(first, last). Or give the grain: partitioning=Partitioning(grain="month") checks '
+            'the run\'s month, and grain="day" only its day.'
         )
     return partitions
 

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from ..compat import AirflowSkipException
 from ..errors import InputError, NotStored
 from ..history.entry import TaskRef
+from ..model.schedule import is_scheduled_run
+from ..model.verdicts import Verdict
 from ..workflow.gate import FailOn, reasons
 from .base import SettingsOperator
-from .instances import state_of, this_task
+from .instances import pushed_by, state_of, this_task
 from .links import report_link
 from .xcom import RunXCom
 
@@ -46,11 +48,6 @@ class LoadedRun:
         """Return the URLs of the run by label, such as its Databricks run and its report. The run comes first."""
         return {**self.xcom.links, **report_link(self.xcom)}
 
-    @property
-    def receipt(self) -> RunXCom:
-        """Return ``xcom``. This is another name for it, which existing publishers use."""
-        return self.xcom
-
     @classmethod
     def load(cls, xcom: RunXCom) -> LoadedRun:
         """Read the plan and the report that an XCom value names, and refuse a report that does not match it."""
@@ -81,6 +78,12 @@ def why_closed(outcome: LoadedRun, report: Report, fail_on: FailOn) -> str:
         f"The report is {outcome.xcom.report}\n{page}{how_to_check_again(outcome.xcom.started_by)} "
         "After a change to a shape or a contract, clear the compile task too."
     )
+
+
+def collected_with(xcom: RunXCom, context: Context) -> list[Verdict]:
+    """Return the verdicts of all the runs that were collected together with a run, or none if a task started it."""
+    collected: Any = pushed_by(xcom.origin, context) if is_scheduled_run(xcom.run or "") else ()
+    return [Verdict(each["verdict"]) for each in collected]
 
 
 class ReportOperator(SettingsOperator):

@@ -5,8 +5,9 @@ import inspect
 from datetime import date, timedelta
 from pathlib import Path
 
+import pendulum
 import pytest
-from airflow.sdk import Asset, AssetOrTimeSchedule, CronPartitionTimetable, CronTriggerTimetable
+from airflow.sdk import Asset, AssetOrTimeSchedule, CronPartitionTimetable, CronTriggerTimetable, EventsTimetable
 from airflow.sdk import MultipleCronTriggerTimetable as ManyCrons
 
 from airflow_provider_ontos_dq import (
@@ -26,7 +27,7 @@ from airflow_provider_ontos_dq import (
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.model.periods import periods_named
 from airflow_provider_ontos_dq.sensors import DqxRunSensor
-from airflow_provider_ontos_dq.tasks.cadence import runs_more_often
+from airflow_provider_ontos_dq.tasks.cadence import leaves_days_out, runs_more_often
 from airflow_provider_ontos_dq.workflow.conversion import converted
 from airflow_provider_ontos_dq.workflow.options import RunOptions
 from tests.in_process import at
@@ -222,3 +223,34 @@ def test_an_hourly_dag_must_give_its_grain(world, schedule, day, fields):
 def test_other_schedules_that_run_twice_a_day(schedule, expected):
     dag = new_dag(schedule=schedule, start_date=at(GOOD_DAY))
     assert runs_more_often({"dag": dag}, *periods_named("2026-10-20", "Europe/Berlin")) is expected
+
+
+def test_a_weekly_dag_must_say_what_it_checks(world):
+    def run(**settings):
+        dag = new_dag(retries=1, schedule="@weekly", start_date=at(GOOD_DAY))
+        return world.airflow.run(world.gated(files=True, dag=dag, **settings), GOOD_DAY)
+
+    refused = run()
+    assert all(words in refused.errors["dq.run"] for words in ("window=True", "partition_range", 'grain="day"'))
+    assert (refused.states["load"], refused.tries("dq.run"), world.jobs()) == ("upstream_failed", 1, [])
+    assert run(partitioning=Partitioning(grain="day")).xcom("dq.gate") == [GOOD_DAY]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "has_intervals", "expected"),
+    [
+        *((each, False, True) for each in ("@monthly", "@quarterly", "0 0 */2 * *", "0 0 * * 1,3,5", "0 0 * * 0,6")),
+        (timedelta(hours=36), False, True),
+        ("0 2 * * 1-5", False, False),
+        ("0 2 * * 1-5", True, True),  # Friday's interval includes the weekend.
+        ("30 22 * * *", True, False),  # In Berlin, 29 March has none of these runs.
+        (timedelta(days=1), True, False),
+        (EventsTimetable([pendulum.datetime(2026, 3, day) for day in (17, 18, 19, 20, 23)]), False, False),
+        (None, False, False),
+    ],
+)
+def test_other_schedules_that_leave_days_out(schedule, has_intervals, expected):
+    context = {"dag": new_dag(schedule=schedule, start_date=at(GOOD_DAY))}
+    if has_intervals:
+        context |= {"data_interval_start": at("2026-03-19"), "data_interval_end": at("2026-03-20")}
+    assert leaves_days_out(context, *periods_named("2026-03-20", "Europe/Berlin")) is expected

@@ -1,13 +1,19 @@
 """However the operators are composed, a failed verdict is published, is not retried, and holds the load."""
 
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
 import pytest
-from airflow.providers.common.compat.sdk import AirflowSkipException, TaskGroup, task_group
+from airflow.providers.common.compat.sdk import AirflowSkipException, Asset, TaskGroup, task_group
 from airflow.providers.standard.operators.empty import EmptyOperator
 
-from airflow_provider_ontos_dq import Databricks
+from airflow_provider_ontos_dq import Databricks, SavedJob
+from airflow_provider_ontos_dq.model.schedule import Schedule
 from airflow_provider_ontos_dq.operators import (
     DqGateOperator,
     DqNotifyOperator,
+    DqxCollectOperator,
     DqxRunOperator,
     OntosPromoteOperator,
     OntosPublishOperator,
@@ -15,7 +21,9 @@ from airflow_provider_ontos_dq.operators import (
     ShaclCompileOperator,
 )
 from airflow_provider_ontos_dq.sensors import DqxRunSensor
+from airflow_provider_ontos_dq.store.layout import spec_path
 from airflow_provider_ontos_dq.testing import simulated
+from tests.in_process import at
 from tests.world import BAD_DAY, GOOD_DAY, Step, new_dag
 
 WARNED_DAY, BROKEN_DAY = "2026-01-03", "2026-01-04"
@@ -310,3 +318,97 @@ def test_a_simulated_verdict_holds_the_load_too(parts, holder):
     with simulated("failed"):
         run = parts.on(GOOD_DAY)
     assert (run.states["load"], failed(run), parts.recorded) == (HELD, [holder], [])
+
+
+def fired(run):
+    return sorted(event.source_task_id for event in run.asset_events)
+
+
+@pytest.mark.parametrize(
+    ("day", "fail_on", "fires"),
+    [(WARNED_DAY, None, True), (WARNED_DAY, "warn", False), (BAD_DAY, None, False), (BAD_DAY, "never", False)],
+)
+def test_outlets_fire_only_for_a_good_verdict(world, day, fail_on, fires):
+    parts = Parts(world, fail_on=fail_on)
+    outlets = {name: [Asset(f"{parts.dag.dag_id}.{name}")] for name in ("record", "run", "wait")}
+    parts.record(parts.run(deferrable=True, outlets=outlets["run"]), outlets=outlets["record"])
+    parts.sensor(parts.run("start", wait=False), outlets=outlets["wait"])
+    run = parts.on(day)
+    assert (run.state, fired(run)) == ("success", list(outlets) if fires else [])
+
+
+def test_outlets_are_refused_where_there_is_no_verdict_yet(world, parts):
+    parts.sensor(parts.run(wait=False, outlets=[Asset(parts.dag.dag_id)]))
+    run = parts.on(GOOD_DAY)
+    assert "Give them to the DqxRunSensor" in run.errors["run"]
+    assert (failed(run), fired(run), world.jobs()) == (["run"], [], [])
+
+
+def collector(parts, *days, **arguments):
+    """Let Databricks check some days on a saved job's schedule, and return a task that collects those runs."""
+    world, engine = parts.world, Databricks(job=SavedJob(name="checks", schedule="0 0 3 * * ?", days_back=0))
+    world.run(engine=engine, files=True)
+    by_airflow = world.databricks.compute
+
+    def on_schedule(task):
+        schedule, run_id, started = task.arguments
+        spec = Schedule.from_json(Path(schedule).read_text()).spec_for(run_id, int(started))
+        world.store.write(spec_path(spec.run), spec.to_json().encode())
+        return by_airflow(replace(task, arguments=[world.store.location(spec_path(spec.run))]))
+
+    world.databricks.compute = on_schedule
+    for day in days:
+        world.databricks.fire_schedule(*world.databricks.jobs.saved, at(f"{day}T03:00"))
+    world.databricks.wait_until_idle()
+    settings = {"engine": engine, "store": world.volume, "lookback": timedelta(days=36_500)}
+    return DqxCollectOperator(task_id="collect", dag=parts.dag, **settings | arguments)
+
+
+@pytest.mark.parametrize(
+    ("days", "fail_on", "load", "fires"),
+    [
+        ([GOOD_DAY], None, "success", ["collect"]),
+        ([BAD_DAY, WARNED_DAY], None, HELD, []),
+        ([], None, HELD, []),
+        ([BAD_DAY], "never", "success", []),
+    ],
+)
+def test_a_collector_holds_its_load_unless_every_run_is_good(parts, days, fail_on, load, fires):
+    collector(parts, *days, fail_on=fail_on, outlets=[Asset(parts.dag.dag_id)]) >> parts.load
+    run = parts.on(GOOD_DAY)
+    assert (run.states["load"], failed(run), fired(run)) == (load, ["collect"] if load == HELD else [], fires)
+
+
+@pytest.mark.parametrize(
+    ("days", "load", "published", "fires"),
+    [
+        ([GOOD_DAY], "success", ["passed"], ["gate", "record"]),
+        ([GOOD_DAY, BAD_DAY], HELD, ["passed", "failed"], []),
+        ([], "skipped", [], []),
+    ],
+)
+def test_publishers_mapped_over_a_collector_publish_every_run_and_hold_the_load(parts, days, load, published, fires):
+    with parts.dag:
+        collect, outlets = collector(parts, *days), [Asset(parts.dag.dag_id)]
+        publishers = Recorder.partial(task_id="record", verdicts=parts.recorded, outlets=outlets)
+        [collect, publishers.expand(run=collect.output)] >> parts.load
+        DqGateOperator.partial(task_id="gate", fail_on="never", outlets=outlets).expand(run=collect.output)
+    run = parts.on(GOOD_DAY)
+    assert (run.states["load"], parts.recorded, fired(run)) == (load, published, fires)
+
+
+def test_a_collector_that_holds_a_load_holds_what_follows_its_publishers_too(parts):
+    with parts.dag:
+        collect = collector(parts, BAD_DAY)
+        publishers = Recorder.partial(task_id="record", verdicts=parts.recorded).expand(run=collect.output)
+        collect >> parts.load
+        publishers >> parts.step("lenient_load", trigger_rule="none_failed")
+    run = parts.on(GOOD_DAY)
+    assert (run.states["load"], run.states["lenient_load"], parts.recorded) == (HELD, HELD, [])
+
+
+def test_a_simulated_verdict_reaches_a_collector(world, parts):
+    DqxCollectOperator(task_id="collect", engine=Databricks(), store=world.volume, dag=parts.dag) >> parts.load
+    for verdict, load in (("passed", "success"), ("failed", HELD)):
+        with simulated(verdict):
+            assert parts.on(GOOD_DAY).states["load"] == load
