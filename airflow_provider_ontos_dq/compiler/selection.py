@@ -8,10 +8,10 @@ from dataclasses import replace
 from ..errors import InputError
 from ..model.plan import Note, Unchecked
 from ..model.wording import first_lines, listed, local_name
+from ..ontos.rules.translating import translate_rules
 from .documents import read_document
 from .focus import Focus, assigned
 from .odcs.read.model import Contract, Property, Schema
-from .odcs.read.ontos_rules import translate_rules
 from .odcs.read.overlay import is_source_of, overlay
 from .odcs.read.reader import parse_contract
 from .odcs.read.remarks import Remarks

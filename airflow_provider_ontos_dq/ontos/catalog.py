@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Sequence
 
 from ..compiler.documents import Document
 from ..compiler.odcs.read.model import Contract
-from ..compiler.odcs.read.ontos_rules import translate_rules
 from ..compiler.odcs.read.reader import read_contract
 from ..compiler.odcs.read.remarks import Remarks
 from ..model.plan import Note, NoteKind
@@ -16,7 +15,8 @@ from .client import OntosClient, Row
 from .directory import Directory, is_retired
 from .lineage import Ancestor, losses, rules_only_in_ontos, with_inherited
 from .odcs import contract_mapping, entities_of
-from .rules import add_rules_and_keys, read_export
+from .rules.restoring import add_rules_and_keys, read_export
+from .rules.translating import translate_rules
 from .shapes import shape_documents
 
 _NO_EXPORT = (

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
-from ..compiler.odcs.read.ontos_rules import OPTIONS
 from ..errors import InputError
 from ..model.plan import ContractInfo
 from .assignments import COLUMN, CONTRACT, PROPERTY, SCHEMA, TABLE, Entity, Links, elements_of
 from .client import Row
+from .rules.translating import OPTIONS
 
 _CONTRACT_KEYS = "apiVersion kind id name version status tenant domain dataProduct price slaDefaultElement"
 _SCHEMA_KEYS = "name physicalName physicalType businessName description dataGranularityDescription tags relationships"

@@ -13,9 +13,9 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from ...user_sql.guard import DIALECT, MAX_LENGTH
-from .model import Property, Schema
-from .ontos_forms import COLUMN_PLACEHOLDER
+from ...compiler.odcs.read.model import Property, Schema
+from ...compiler.user_sql.guard import DIALECT, MAX_LENGTH
+from .forms import COLUMN_PLACEHOLDER
 
 _TRUE_OR_FALSE = (exp.Predicate, exp.Connector, exp.Not, exp.Boolean, exp.RegexpLike, exp.LogicalAnd, exp.LogicalOr)
 _OWN_TABLE = re.compile(r"\$?\{\s*(object|table|model|whole_table)\s*\}")

@@ -9,11 +9,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from ..compiler.documents import Document
-from ..compiler.odcs.read.loader import as_json, load_yaml
-from ..compiler.odcs.read.ontos_forms import COLUMN_PLACEHOLDER, THRESHOLDS
-from .client import OntosClient, Row
-from .odcs import camel
+from ...compiler.documents import Document
+from ...compiler.odcs.read.loader import as_json, load_yaml
+from ..client import OntosClient, Row
+from ..odcs import camel
+from .forms import COLUMN_PLACEHOLDER, THRESHOLDS
 
 _TEXTS = "name description type dimension businessImpact severity method schedule scheduler unit rule query engine"
 _COMPARED = ("type", "description", "dimension", "severity", "query", "implementation", *THRESHOLDS)

@@ -10,19 +10,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ....errors import NotCheckable
-from ....model.plan import Note, NoteKind
-from ....model.sqltypes import quote
-from . import ontos_forms as forms
-from .model import Contract, Property, Schema
-from .ontos_forms import Translation
-from .ontos_stored import Rule, StoredRule, editable, replaces, rule_stem, without_copies
-from .overlay import source_id
-from .quality import ARGUMENTS, unchecked_severity
-from .remarks import SOME_COLUMN, Remarks, pointer_to
+from ...compiler.odcs.read.model import Contract, Property, Schema
+from ...compiler.odcs.read.overlay import source_id
+from ...compiler.odcs.read.quality import ARGUMENTS, unchecked_severity
+from ...compiler.odcs.read.remarks import SOME_COLUMN, Remarks, pointer_to
+from ...errors import NotCheckable
+from ...model.plan import Note, NoteKind
+from ...model.sqltypes import quote
+from . import forms as forms
+from .forms import Translation
+from .stored import Rule, StoredRule, editable, replaces, rule_stem, without_copies
 
 if TYPE_CHECKING:
-    from .ontos_sql import Condition
+    from .sql import Condition
 
 OPTIONS = (
     *("minLength", "maxLength", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
@@ -55,7 +55,7 @@ def translate_rules(contract: Contract, unplaced: Sequence[Rule] = ()) -> Remark
 
 
 def _condition(text: str) -> Condition | None:
-    from .ontos_sql import Condition  # The SQL parser is slow to import, and most contracts do not need it.
+    from .sql import Condition  # The SQL parser is slow to import, and most contracts do not need it.
 
     return Condition.parse(text)
 
@@ -219,7 +219,7 @@ class _Translator:
         return own
 
     def _by_its_query(self, placed: StoredRule) -> StoredRule:
-        from .ontos_sql import schemas_meant_by_placeholder, schemas_read_by
+        from .sql import schemas_meant_by_placeholder, schemas_read_by
 
         query = str(placed.rule["query"])
         may_move = placed.schema is None or not (placed.prop or forms.odcs_thresholds(placed.rule))

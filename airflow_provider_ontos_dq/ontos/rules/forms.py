@@ -11,10 +11,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ....errors import NotCheckable
-from ....model.plan import Operator
-from ....sql.text import string
-from .loader import Plain
+from ...compiler.odcs.read.loader import Plain
+from ...errors import NotCheckable
+from ...model.plan import Operator
+from ...sql.text import string
 
 Rule = Mapping[str, Any]
 
@@ -61,7 +61,7 @@ def condition_rule(rule: Rule, sql: str) -> Translation:
 
 def query_rule(rule: Rule) -> Translation:
     """Give a query that has no threshold the one that its result suggests."""
-    from .ontos_sql import returns_boolean, returns_count
+    from .sql import returns_boolean, returns_count
 
     keys = {"type": "sql", "query": rule["query"]}
     if limits := odcs_thresholds(rule):

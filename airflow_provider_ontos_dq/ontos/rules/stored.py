@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from . import ontos_forms as forms
-from .model import Property, Schema
+from ...compiler.odcs.read.model import Property, Schema
+from . import forms as forms
 
 Rule = dict[str, Any]
 
