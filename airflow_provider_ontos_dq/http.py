@@ -1,8 +1,9 @@
-"""What the clients of Ontos, Databricks and DataHub share: URLs, bearer tokens and retries."""
+"""What the clients of Ontos, Databricks and DataHub share: URLs, a session and retries."""
 
 from __future__ import annotations
 
 import logging
+import math
 import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -52,12 +53,42 @@ def connection_url(connection: Any, scheme: str) -> str:
     return "/".join(filter(None, (f"{scheme}://{authority}", path.strip("/"), schema)))
 
 
-def bearer(token: str | None) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:
-    """Return an ``auth`` argument for requests that sends the token, if there is one.
+class Session:
+    """Sends single requests over connections that it keeps open. It follows no redirect, so a login goes to one host.
 
-    A plain header would not do, because requests replaces it with a matching entry of ``~/.netrc``.
+    :param timeout: Seconds to wait for an answer.
+    :param connect_timeout: Seconds to wait for a connection, if that is to be less.
     """
-    clean = "".join((token or "").split())  # A pasted line end would make requests quote the token in its error.
+
+    def __init__(self, timeout: float, connect_timeout: float = math.inf) -> None:
+        import requests  # Parsing a DAG imports this module.
+
+        self._session = requests.Session()
+        self._timeout = (min(connect_timeout, timeout), timeout)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def send(
+        self, method: str, url: str, login: str | tuple[str, str], body: object = None, **options: Any
+    ) -> requests.Response:
+        """Return the response, whatever its status. Raises `requests.RequestException` if there is none.
+
+        :param login: A bearer token, which may be empty, or a user and a password.
+        :param body: Bytes are sent as they are, and anything else as JSON.
+        """
+        if isinstance(body, bytes):
+            headers = {**options.get("headers", {}), "Content-Type": "application/octet-stream"}
+            options |= {"data": body, "headers": headers}
+        elif body is not None:
+            options["json"] = body
+        auth = _bearer(login) if isinstance(login, str) else login
+        return self._session.request(method, url, auth=auth, timeout=self._timeout, allow_redirects=False, **options)
+
+
+def _bearer(token: str) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:
+    """Return an ``auth`` argument for requests, which would replace a plain header with an entry of ``~/.netrc``."""
+    clean = "".join(token.split())  # A pasted line end would make requests quote the token in its error.
 
     def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
         if clean:

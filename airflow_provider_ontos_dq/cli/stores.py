@@ -9,14 +9,12 @@ from typing import Any
 import requests
 
 from ..errors import InputError, ServiceError
-from ..http import base_url, bearer
+from ..http import Session, base_url
 from ..ontos.login import BearerToken, Login, ServicePrincipal
 from ..store.base import Store
 from ..store.opening import open_store
 from ..store.volume import is_volume
 from ..workspace import Workspace
-
-_TIMEOUT = 60
 
 
 class _EnvironmentLogin:
@@ -25,7 +23,7 @@ class _EnvironmentLogin:
     def __init__(self, host: str, login: Login) -> None:
         self._url = base_url(host, "DATABRICKS_HOST")
         self._login, self._token = login, ""
-        self._session = requests.Session()
+        self._session = Session(timeout=60)
 
     def log_in_again(self) -> None:
         self._login.discard(self._token)
@@ -38,14 +36,9 @@ class _EnvironmentLogin:
         body: Mapping[str, Any] | bytes | None,
         stream: bool = False,
     ) -> requests.Response:
-        content: dict[str, Any] = {"json": body}
-        if isinstance(body, bytes):
-            content = {"data": body, "headers": {"Content-Type": "application/octet-stream"}}
-        self._token = self._login.token(self._session, _TIMEOUT)
-        content |= {"auth": bearer(self._token), "stream": stream}
+        self._token, url = self._login.token(self._session), f"{self._url}/api/{endpoint}"
         try:
-            url = f"{self._url}/api/{endpoint}"
-            return self._session.request(method, url, params=query, timeout=_TIMEOUT, allow_redirects=False, **content)
+            return self._session.send(method, url, self._token, body, params=query, stream=stream)
         except requests.RequestException as error:
             raise ServiceError(f"Databricks at {self._url} did not answer ({type(error).__name__}).") from error
 

@@ -13,12 +13,13 @@ from urllib.parse import quote
 import requests
 
 from ..errors import InputError, ServiceError
-from ..http import base_url, bearer, retry_after, retrying
+from ..http import Session, base_url, retry_after, retrying
 from .urns import Aspect, Json
 
 _BATCH = 1000
 _CONNECTIONS = 6
 _LONGEST_PAUSE = 30
+_HEADERS = {"X-RestLi-Protocol-Version": "2.0.0"}
 
 
 class Rejected(ServiceError):
@@ -35,10 +36,8 @@ class DataHubClient:
             raise InputError("DataHub's timeout must be above 0, and its retries 0 or more.")
         self.url = base_url(url, "The DataHub URL")
         self._token = (token or "").strip()
-        self._timeout, self._retries = timeout, retries
-        self._backoff = backoff
-        self._session = requests.Session()
-        self._session.headers["X-RestLi-Protocol-Version"] = "2.0.0"
+        self._retries, self._backoff = retries, backoff
+        self._session = Session(timeout)
 
     def read(self, urn: str, name: str) -> Json | None:
         """Return an aspect's current value, or None if the entity or the aspect does not exist."""
@@ -111,14 +110,7 @@ class DataHubClient:
 
     def _attempt(self, method: str, path: str, subject: str, body: Json | None) -> requests.Response:
         try:
-            response = self._session.request(
-                method,
-                self.url + path,
-                json=body,
-                auth=bearer(self._token),
-                timeout=self._timeout,
-                allow_redirects=False,
-            )
+            response = self._session.send(method, self.url + path, self._token, body, headers=_HEADERS)
         except requests.RequestException as error:
             problem = f"Cannot reach DataHub at {self.url} ({type(error).__name__})."
             raise ServiceError(f"{problem} Check the URL, its certificate, and that the service is up.") from error

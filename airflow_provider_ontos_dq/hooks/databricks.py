@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping
+from contextlib import closing
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..backends.engines import Databricks, Engine, Local
 from ..backends.local import LocalBackend
 from ..compat import AirflowException, AirflowNotFoundException, ObjectStoragePath
 from ..errors import InputError, ServiceError
-from ..http import bearer
+from ..http import Session
 from ..store.base import Store
 from ..store.objects import ObjectStore
 from ..store.opening import is_object_storage, open_store
@@ -50,23 +51,14 @@ class HookTransport:
         stream: bool = False,
     ) -> requests.Response:
         hook, token, headers = self._log_in()
-        basic = (hook.databricks_conn.login or "", hook.databricks_conn.password or "")
-        if isinstance(body, bytes):
-            headers["Content-Type"] = "application/octet-stream"
+        login = token or (hook.databricks_conn.login or "", hook.databricks_conn.password or "")
+        url = hook._endpoint_url(f"api/{endpoint}")  # type: ignore[no-untyped-call]
+        proxies = getattr(hook, "proxies", None)  # Older Databricks providers have no such setting.
         try:
-            return requests.request(
-                method,
-                hook._endpoint_url(f"api/{endpoint}"),  # type: ignore[no-untyped-call]
-                params=query,
-                data=body if isinstance(body, bytes) else None,
-                json=None if isinstance(body, bytes) else body,
-                headers=headers,
-                auth=bearer(token) if token else basic,
-                proxies=getattr(hook, "proxies", None),  # Older Databricks providers have no such setting.
-                timeout=hook.timeout_seconds,
-                allow_redirects=False,
-                stream=stream,
-            )
+            with closing(Session(hook.timeout_seconds)) as session:  # Nothing would close a session that was kept.
+                return session.send(
+                    method, url, login, body, params=query, headers=headers, proxies=proxies, stream=stream
+                )
         except requests.RequestException as error:
             raise ServiceError(f"Databricks at {hook.host} did not answer: {error}") from error
 

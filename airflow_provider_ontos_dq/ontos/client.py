@@ -13,7 +13,9 @@ from urllib.parse import quote
 from ..errors import InputError, ServiceError
 from .errors import NoSuchRoute, NotFound
 from .login import BearerToken, Login, ServicePrincipal
-from .transport import CONNECTIONS, OntosTransport
+from .transport import OntosTransport
+
+_THREADS = 8  # A session keeps ten connections open.
 
 Row = dict[str, Any]
 Attachment = Literal["quality-items", "rich-texts", "links"]
@@ -52,14 +54,14 @@ class OntosClient:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._http.session.close()
 
     def pause(self, attempt: int) -> None:
         self._http.pause(attempt)
 
     def each(self, call: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
         """Make a call for each item, several at once. Results keep their order, and an error stops the rest."""
-        with ThreadPoolExecutor(CONNECTIONS, thread_name_prefix="ontos") as pool:
+        with ThreadPoolExecutor(_THREADS, thread_name_prefix="ontos") as pool:
             return list(pool.map(call, items))
 
     def contract_page(self, contract_id: str) -> str:

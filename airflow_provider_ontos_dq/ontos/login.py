@@ -11,7 +11,7 @@ from typing import Protocol
 import requests
 
 from ..errors import InputError, ServiceError
-from ..http import base_url
+from ..http import Session, base_url
 from .errors import LoginRefused
 
 _TOKEN = re.compile(r"[!-~]+")
@@ -19,7 +19,7 @@ _RENEW_EARLY_SECONDS = 60
 
 
 class Login(Protocol):
-    def token(self, session: requests.Session, timeout: float) -> str:
+    def token(self, session: Session) -> str:
         """Return a token that has not expired."""
 
     def discard(self, token: str) -> bool:
@@ -32,7 +32,7 @@ class BearerToken:
         if not _TOKEN.fullmatch(self._token):
             raise InputError("The token is empty or holds spaces or special characters. Give the token alone.")
 
-    def token(self, session: requests.Session, timeout: float) -> str:
+    def token(self, session: Session) -> str:
         return self._token
 
     def discard(self, token: str) -> bool:
@@ -52,10 +52,10 @@ class ServicePrincipal:
         self._token = ""
         self._renew_at = 0.0
 
-    def token(self, session: requests.Session, timeout: float) -> str:
+    def token(self, session: Session) -> str:
         with self._lock:
             if not self._token or time.monotonic() >= self._renew_at:
-                self._token, lifetime = self._fetch(session, timeout)
+                self._token, lifetime = self._fetch(session)
                 self._renew_at = time.monotonic() + lifetime - min(_RENEW_EARLY_SECONDS, lifetime / 2)
             return self._token
 
@@ -65,15 +65,10 @@ class ServicePrincipal:
                 self._token = ""
         return True
 
-    def _fetch(self, session: requests.Session, timeout: float) -> tuple[str, float]:
+    def _fetch(self, session: Session) -> tuple[str, float]:
+        form = {"grant_type": "client_credentials", "scope": "all-apis"}
         try:
-            response = session.post(
-                self._endpoint,
-                data={"grant_type": "client_credentials", "scope": "all-apis"},
-                auth=(self._client_id, self._secret),
-                timeout=timeout,
-                allow_redirects=False,
-            )
+            response = session.send("POST", self._endpoint, (self._client_id, self._secret), data=form)
         except requests.RequestException as error:
             raise ServiceError(
                 f"Cannot reach {self._endpoint} to log in ({type(error).__name__}). Check the workspace URL."

@@ -8,15 +8,13 @@ import time
 from typing import Any
 
 import requests
-from requests.adapters import HTTPAdapter
 from urllib3.exceptions import ConnectTimeoutError
 
 from ..errors import InputError, ServiceError
-from ..http import base_url, bearer, retry_after, retrying
+from ..http import Session, base_url, retry_after, retrying
 from .errors import LoginRefused, MissingPermission, NoSuchRoute, NotFound, OutcomeUnknown
 from .login import Login
 
-CONNECTIONS = 8
 _CONNECT_SECONDS = 10
 _LONGEST_WAIT_SECONDS = 30
 _PERMISSION = re.compile(r"feature '([^']+)'\. Required level: ([^.]+)")
@@ -32,15 +30,9 @@ class OntosTransport:
             raise InputError("The Ontos timeout must be above 0, and the number of retries 0 or more.")
         self.url = base_url(url, "The Ontos URL").removesuffix("/api")
         self._login = login
-        self._timeout = timeout
         self._retries = retries
         self._backoff = backoff
-        self._session = requests.Session()
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(pool_maxsize=CONNECTIONS))
-
-    def close(self) -> None:
-        self._session.close()
+        self.session = Session(timeout, _CONNECT_SECONDS)
 
     def pause(self, attempt: int) -> None:
         """Wait before a retry. The wait grows with each attempt, and is random so that callers do not collide again."""
@@ -98,24 +90,19 @@ class OntosTransport:
 
         That is safe even for a POST, because a refused request never reached Ontos.
         """
-        token = self._token()
-        response = self._request(method, path, token, options)
+        url, token = f"{self.url}/api{path}", self._token()
+        response = self.session.send(method, url, token, **options)
         if self._login and _turned_away(response) and self._login.discard(token):
-            response = self._request(method, path, self._token(), options)
+            response = self.session.send(method, url, self._token(), **options)
         return response
 
     def _token(self) -> str:
         try:
-            return self._login.token(self._session, self._timeout) if self._login else ""
+            return self._login.token(self.session) if self._login else ""
         except LoginRefused:
             raise
         except ServiceError as error:
             raise _Retryable(str(error), error.status) from error
-
-    def _request(self, method: str, path: str, token: str, options: dict[str, Any]) -> requests.Response:
-        timeout = (min(_CONNECT_SECONDS, self._timeout), self._timeout)
-        url = f"{self.url}/api{path}"
-        return self._session.request(method, url, auth=bearer(token), timeout=timeout, allow_redirects=False, **options)
 
     def _judge(self, response: requests.Response, call: str) -> None:
         status = response.status_code

@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from uuid import uuid4
 
@@ -21,6 +21,7 @@ from rdflib.compare import isomorphic
 
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.hooks.ontos import OntosHook
+from airflow_provider_ontos_dq.http import Session
 from airflow_provider_ontos_dq.model.plan import Dimension
 from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.ontos.client import RESULT_COLLECTIONS
@@ -195,7 +196,7 @@ def site(hook_for):
         else:
             host, login, secret = (os.environ[f"DATABRICKS_{name}"] for name in ("HOST", "CLIENT_ID", "CLIENT_SECRET"))
             connection |= {"login": login, "password": secret, "extra": {"timeout": 300, "workspace_url": host}}
-            token = ServicePrincipal(host, login, secret).token(cleanup.enter_context(requests.Session()), 60)
+            token = ServicePrincipal(host, login, secret).token(cleanup.enter_context(closing(Session(60))))
         yield Site(hook_for(connection), token, cleanup)
 
 
