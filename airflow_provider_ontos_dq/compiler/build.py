@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import InputError, ShapesUnreadable
 from ..model import constraints as c
 from ..model.plan import Check, ContractInfo, Dimension, Note, Plan, Severity, TablePlan, Unchecked
+from .catalog import Catalog
 from .check_set import CheckSet, with_check_names
 from .documents import MAX_SHAPES_BYTES, read_document
 from .focus import Focus
@@ -16,7 +17,7 @@ from .odcs.read.model import Contract, Schema
 from .odcs.read.secrets import without_secrets
 from .odcs.service_levels import service_level_notes
 from .references import References
-from .request import Catalog, CompileRequest
+from .request import CompileRequest
 from .selection import Selected, Selection
 from .shacl.checks import compile_shapes
 from .shacl.misspelt_targets import MisspeltTargets
@@ -42,12 +43,10 @@ _SERVER_KEYS = (
 
 def compile_plan(request: CompileRequest, catalog: Catalog | None = None) -> Plan:
     """Return the plan. Raises `InputError`, or `ShapesUnreadable` if the shapes are at fault and the tables known."""
-    selection = Selection(request, catalog)
+    selection = Selection(request, catalog or Catalog())
     try:
-        documents = [read_document(path, MAX_SHAPES_BYTES) for path in request.shape_files] + (
-            catalog.shape_documents() if catalog else []
-        )
-        ontology = read_ontology(documents, request.language)
+        files = [read_document(path, MAX_SHAPES_BYTES) for path in request.shape_files]
+        ontology = read_ontology(files + selection.catalog.shape_documents(), request.language)
     except InputError as error:
         raise _publishable(error, selection) from error
     return _Compiler(selection, ontology).plan()
@@ -77,7 +76,7 @@ def _is_real_rule(check: Check, table: TablePlan) -> bool:
 class _Compiler:
     def __init__(self, selection: Selection, ontology: Ontology) -> None:
         self.request, self.ontology = selection.request, ontology
-        self.expects_shapes = bool(self.request.shape_files or selection.catalog)
+        self.expects_shapes = bool(self.request.shape_files) or selection.catalog.is_connected
         self.index = TargetIndex(ontology, self.request.attach_property_shapes)
         self.contracts, self.selected = selection.resolve(self.index)
         self.references = References(

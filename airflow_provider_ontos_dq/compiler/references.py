@@ -13,8 +13,7 @@ from ..model.plan import TablePlan
 from .focus import Focus
 from .odcs.read.loader import is_true
 from .odcs.read.model import Contract, Schema
-from .options import IriMatch
-from .request import CompileRequest
+from .request import CompileRequest, IriMatch
 from .shacl.codes import concepts_sharing_codes, one_of
 from .shacl.logic import any_of
 from .shacl.lookalikes import Lookalikes

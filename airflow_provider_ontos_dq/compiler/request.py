@@ -1,16 +1,49 @@
-"""What the user asks the compiler for, and what the compiler asks of Ontos."""
+"""What the user asks the compiler for. A DAG file imports this module, so it imports nothing heavy."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 from ..errors import InputError
-from .documents import Document
-from .odcs.read.model import Contract
-from .odcs.read.remarks import Remarks
-from .options import CompileOptions, IriMatch
+from ..model.codec import StrEnum
+
+
+class IriMatch(StrEnum):
+    """What a column holds where ``sh:in`` or ``sh:hasValue`` names an IRI."""
+
+    IRI = "iri"
+    LOCAL_NAME = "local-name"
+    NOTATION = "notation"
+    LABEL = "label"
+
+
+@dataclass(kw_only=True)
+class CompileOptions:
+    """Options of the compiler that most DAGs leave at their defaults.
+
+    :param table_names: ``[CONTRACT/]SCHEMA`` to a table name, in place of the contract's. (templated)
+    :param column_names: ``[CONTRACT/]SCHEMA.PROPERTY`` to a column name, in place of the contract's. (templated)
+    :param language: The preferred language of messages and labels.
+    :param iri_match: What a column holds where a shape names an IRI: ``iri``, ``local-name``, ``notation``, ``label``.
+    :param allow_unreached: A selected contract that no shape reaches is not broken.
+    :param allow_partial: A constraint that needs a property with no column only warns.
+    :param allow_extra_columns: A table may have columns that its contract does not declare.
+    :param attach_property_shapes: A property shape that has no target, and that no other shape uses, applies to every
+        column assigned to its path.
+    """
+
+    template_fields: ClassVar[Sequence[str]] = ("table_names", "column_names")
+
+    table_names: Mapping[str, str] = field(default_factory=dict)
+    column_names: Mapping[str, str] = field(default_factory=dict)
+    language: str = "en"
+    iri_match: str = "iri"
+    allow_unreached: bool = False
+    allow_partial: bool = False
+    allow_extra_columns: bool = True
+    attach_property_shapes: bool = True
 
 
 @dataclass(kw_only=True)
@@ -33,27 +66,3 @@ class CompileRequest(CompileOptions):
     def __post_init__(self) -> None:
         if self.iri_match not in list(IriMatch):
             raise InputError(f"iri_match is {self.iri_match!r}. Choose from {', '.join(IriMatch)}.")
-
-
-class Catalog(Protocol):
-    """A source of shapes and contracts, such as Ontos. Contracts come with their semantic assignments."""
-
-    def shape_documents(self) -> list[Document]:
-        """Return every ontology that may hold shapes or subclass links."""
-
-    def contracts(self, ids_or_names: Sequence[str]) -> list[Contract]:
-        """Return these contracts. Raises `InputError` for one that is unknown or ambiguous."""
-
-    def assigned_to(self, iris: Collection[str]) -> list[Contract]:
-        """Return the contracts assigned to one of these IRIs, and a contract for each table linked directly."""
-
-
-@runtime_checkable
-class LinkingCatalog(Catalog, Protocol):
-    """A catalog that can also say what it found and could not hand on."""
-
-    def linked_to(self, iris: Collection[str]) -> tuple[list[Contract], Remarks]:
-        """Return the contracts that any link to these IRIs leads to, and the links that lead to none."""
-
-    def remarks_on(self, contract: Contract) -> Remarks:
-        """Return what was assumed about a contract from this catalog, and which of its rules cannot run."""

@@ -8,14 +8,12 @@ from dataclasses import replace
 from ..errors import InputError
 from ..model.plan import Note, Unchecked
 from ..model.wording import first_lines, listed, local_name
-from ..ontos.rules.translating import translate_rules
+from .catalog import Catalog, Remarks, is_source_of, overlay
 from .documents import read_document
 from .focus import Focus, assigned
 from .odcs.read.model import Contract, Property, Schema
-from .odcs.read.overlay import is_source_of, overlay
 from .odcs.read.reader import parse_contract
-from .odcs.read.remarks import Remarks
-from .request import Catalog, CompileRequest, LinkingCatalog
+from .request import CompileRequest
 from .shacl.read.model import Ontology
 from .shacl.targets import TargetIndex
 from .table_names import aliases, with_column_names
@@ -26,24 +24,22 @@ Selected = list[tuple[Contract, Schema]]
 class Selection:
     """Reads the named contracts at once, and those of a class once the class hierarchy is known."""
 
-    def __init__(self, request: CompileRequest, catalog: Catalog | None) -> None:
+    def __init__(self, request: CompileRequest, catalog: Catalog) -> None:
         if not (request.contracts or request.classes or request.contract_files):
             raise InputError("Nothing is selected. Name a contract in Ontos, a class, or a contract file.")
-        if request.contracts and catalog is None:
-            raise InputError(f"The contract {request.contracts[0]!r} is to come from Ontos, but no Ontos is given.")
-        if catalog is None and not request.contract_files:
+        if not (catalog.is_connected or request.contracts or request.contract_files):
             raise InputError("A class selects tables from Ontos or from contract files. Give one of them.")
         self.request, self.catalog = request, catalog
         self._renamed: set[str] = set()
         self._files = _once_each([parse_contract(read_document(path)) for path in request.contract_files])
-        self._file_remarks = {file.id: translate_rules(file) for file in self._files}
+        self._file_remarks = {file.id: catalog.translate_file(file) for file in self._files}
         self._merged: dict[str, str] = {}
         """From the id of a contract in Ontos to the id of the file that takes its place."""
         self.unchecked: list[Unchecked] = []
         """The rules of selected schemas and the links to selected classes that cannot be checked. Set by `resolve`."""
         self.notes: list[Note] = []
         """The notes on the same. Set by `resolve`."""
-        self.named = self._prepared(catalog.contracts(request.contracts) if catalog and request.contracts else [])
+        self.named = self._prepared(catalog.contracts(request.contracts) if request.contracts else [])
 
     def _prepared(self, contracts: Sequence[Contract]) -> list[Contract]:
         """Return the contracts with their column overrides, and with a contract file in place of Ontos's copy."""
@@ -56,7 +52,7 @@ class Selection:
         return prepared
 
     def assigned_to(self, iris: Collection[str]) -> list[Contract]:
-        return self._prepared(self.catalog.assigned_to(iris)) if self.catalog else []
+        return self._prepared(self.catalog.assigned_to(iris))
 
     def resolve(self, index: TargetIndex) -> tuple[list[Contract], Selected]:
         """Return all the contracts that were read, and the schemas to check."""
@@ -111,8 +107,6 @@ class Selection:
     def _linked_to(self, iris: Collection[str]) -> tuple[list[Contract], Remarks]:
         if not iris:
             return [], Remarks()
-        if not isinstance(self.catalog, LinkingCatalog):
-            return self.assigned_to(iris), Remarks()
         contracts, remarks = self.catalog.linked_to(iris)
         return self._prepared(contracts), remarks
 
@@ -122,8 +116,7 @@ class Selection:
             if on_file := self._file_remarks.get(self._merged.get(contract.id, contract.id)):
                 remarks.unchecked += [replace(entry, contract=contract.id) for entry in on_file.unchecked]
                 remarks.notes += [replace(note, contract=contract.id) for note in on_file.notes]
-            if isinstance(self.catalog, LinkingCatalog):
-                remarks.extend(self.catalog.remarks_on(contract))
+            remarks.extend(self.catalog.remarks_on(contract))
         tables = {(contract.id, schema.name) for contract, schema in selected}
 
         def is_selected(remark: Unchecked | Note) -> bool:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
+from ..compiler.catalog import Remarks
 from ..compiler.documents import Document
 from ..compiler.odcs.read.model import Contract
 from ..compiler.odcs.read.reader import read_contract
-from ..compiler.odcs.read.remarks import Remarks
 from ..model.plan import Note, NoteKind
 from .assignments import Assignments
 from .class_links import ClassLinks
@@ -16,7 +16,7 @@ from .directory import Directory, is_retired
 from .lineage import Ancestor, losses, rules_only_in_ontos, with_inherited
 from .odcs import contract_mapping, entities_of
 from .rules.restoring import add_rules_and_keys, read_export
-from .rules.translating import translate_rules
+from .rules.translating import OntosExports, translate_rules
 from .shapes import shape_documents
 
 _NO_EXPORT = (
@@ -29,8 +29,10 @@ _HIDDEN_SLA = (
 )
 
 
-class OntosCatalog:
-    """Implements `LinkingCatalog`. It asks Ontos for each thing once, so make a new one for each compilation."""
+class OntosCatalog(OntosExports):
+    """Asks Ontos for each thing once, so make a new one for each compilation."""
+
+    is_connected = True
 
     def __init__(self, client: OntosClient) -> None:
         self._client = client

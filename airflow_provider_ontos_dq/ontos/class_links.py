@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
+from ..compiler.catalog import Remarks
 from ..compiler.odcs.read.model import Contract, Property, Schema
 from ..compiler.odcs.read.reader import read_contract
-from ..compiler.odcs.read.remarks import Remarks
 from ..errors import InputError, NotCheckable
 from ..model.codec import digest
 from ..model.plan import UNCHECKED, Note, NoteKind, Severity, Unchecked

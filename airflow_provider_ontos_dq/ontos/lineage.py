@@ -10,13 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from ..compiler.catalog import Remarks, pointer_to
 from ..compiler.odcs.read.model import Contract, Property, Schema
 from ..compiler.odcs.read.quality import unchecked_severity
-from ..compiler.odcs.read.remarks import Remarks, pointer_to
 from ..compiler.odcs.service_levels import states_freshness
 from ..model.plan import Note, NoteKind, Severity
 from ..model.wording import local_name
-from .rules.stored import rule_stem
+from .rules.translating import rule_stem
 
 _MEANING = ("metric", "rule", "arguments", "query", "implementation")
 

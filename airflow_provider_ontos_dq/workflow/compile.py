@@ -24,7 +24,9 @@ def compile_request(request: CompileRequest, ontos: OntosClient | None = None) -
     from ..compiler.build import compile_plan
 
     if ontos is None:
-        return compile_plan(request)
+        from ..ontos.rules.translating import OntosExports
+
+        return compile_plan(request, OntosExports())
     from ..ontos.catalog import OntosCatalog
 
     return compile_plan(request, OntosCatalog(ontos))

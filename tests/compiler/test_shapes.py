@@ -12,7 +12,7 @@ import yaml
 from rdflib import Graph
 
 from airflow_provider_ontos_dq.compiler.dqx_files import checks_file
-from airflow_provider_ontos_dq.compiler.options import IriMatch
+from airflow_provider_ontos_dq.compiler.request import IriMatch
 from airflow_provider_ontos_dq.errors import InputError
 from tests.proof.examples import MENDING
 from tests.proof.generated import KEYS, Shapes, Table, columns_of

@@ -11,11 +11,10 @@ import pytest
 import yaml
 
 from airflow_provider_ontos_dq.backends.engines import Databricks
-from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.hooks.databricks import get_backend
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, Policy, RunSpec, Sampling
-from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
+from airflow_provider_ontos_dq.workflow.compile import compile_request
 from tests.checking import by_name
 from tests.doubles.databricks import DatabricksDouble, on_jvm
 from tests.doubles.ontos import OntosDouble
@@ -134,7 +133,7 @@ EACH_CASE = {"partitioning": Partitioning(("case",)), "policy": Policy(unique_in
 
 @pytest.fixture(scope="module")
 def plan():
-    return compile_plan(CompileRequest(contract_files=[str(CONTRACT)], environment="prod"))
+    return compile_request(CompileRequest(contract_files=[str(CONTRACT)], environment="prod"))
 
 
 @pytest.fixture
@@ -225,8 +224,8 @@ def test_from_ontos_incomplete_rules_are_unchecked_until_the_file_supplies_them(
     request = {"contracts": ["Every rule"], "environment": "prod", "allow_unreached": True}
     with OntosDouble() as ontos, client_of(ontos) as client:
         ontos_id = ontos.add_contract(CONTRACT)
-        kept = compile_plan(CompileRequest(**request), OntosCatalog(client))
-        whole = compile_plan(CompileRequest(**request, contract_files=[str(CONTRACT)]), OntosCatalog(client))
+        kept = compile_request(CompileRequest(**request), client)
+        whole = compile_request(CompileRequest(**request, contract_files=[str(CONTRACT)]), client)
     assert {"Orders.order_id.required", "Orders.schema"} <= by_name(kept.tables[0]).keys()
     assert not [check for table in kept.tables for check in table.checks if type(check.test).__name__ == "Broken"]
     assert len(kept.unchecked) > 10

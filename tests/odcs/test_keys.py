@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.errors import InputError
-from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.reporting.text import problems
+from airflow_provider_ontos_dq.workflow.compile import compile_request
 from tests.checking import by_name
 from tests.doubles.ontos import OntosDouble
 from tests.doubles.ontos.fixtures import client_of
@@ -28,7 +27,7 @@ schema:
 
 def compiled(tmp_path, text):
     (tmp_path / "shop.yaml").write_text(text)
-    return compile_plan(CompileRequest(contract_files=[str(tmp_path / "shop.yaml")]))
+    return compile_request(CompileRequest(contract_files=[str(tmp_path / "shop.yaml")]))
 
 
 @pytest.mark.parametrize(
@@ -227,7 +226,7 @@ def test_ontos_own_keys_are_no_strays(tmp_path):
     (tmp_path / "shop.yaml").write_text(text)
     with OntosDouble() as ontos, client_of(ontos) as client:
         request = CompileRequest(contracts=[ontos.add_contract(tmp_path / "shop.yaml")], allow_unreached=True)
-        plan = compile_plan(request, OntosCatalog(client))
+        plan = compile_request(request, client)
     assert (problems(plan), plan.unchecked) == ([], ())
 
 

@@ -5,11 +5,10 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.errors import InputError
-from airflow_provider_ontos_dq.ontos.catalog import OntosCatalog
 from airflow_provider_ontos_dq.reporting.text import problems
+from airflow_provider_ontos_dq.workflow.compile import compile_request
 from tests.checking import by_name
 from tests.doubles.ontos import OntosDouble
 from tests.doubles.ontos.fixtures import client_of
@@ -520,7 +519,7 @@ def test_a_relationship_finds_its_file_by_path_and_never_guesses(checker):
         column = f"{{name: id, required: true, relationships: [{to and f'{{to: {to!r}}}'}]}}"
         text = f"id: {team}\nschema: [{{name: {'orders' if to else 'people'}, properties: [{column}]}}]"
         files.append(checker.file(f"{team}/odcs.yaml", text))
-    plan = compile_plan(CompileRequest(contract_files=files))
+    plan = compile_request(CompileRequest(contract_files=files))
     assert by_name(plan.tables[0])["orders.id.relationships"].test.test.target.table == "c/people"
     assert ["people.id could be in" in reason for reason in problems(plan)] == [True]
 
@@ -531,7 +530,7 @@ def test_from_ontos_a_physical_type_outweighs_the_string_that_ontos_made_up(chec
     )
     with OntosDouble() as ontos, client_of(ontos) as client:
         stored = ontos.add_contract(Path(contract))
-        plan = compile_plan(CompileRequest(contracts=[stored], allow_unreached=True), OntosCatalog(client))
+        plan = compile_request(CompileRequest(contracts=[stored], allow_unreached=True), client)
     assert [checker.run(plan, {"t": {"v": [v]}}).verdict for v in (Decimal("1.5"), "1.5")] == ["passed", "failed"]
 
 
@@ -540,9 +539,7 @@ def test_the_rules_of_a_column_that_only_ontos_has_are_listed(checker):
     with OntosDouble() as ontos, client_of(ontos) as client:
         stored = ontos.add_contract(Path(checker.file("new.yaml", text % ", {name: w, required: true}")))
         files = [checker.file("old.yaml", text % "")]
-        plan = compile_plan(
-            CompileRequest(contracts=[stored], contract_files=files, allow_unreached=True), OntosCatalog(client)
-        )
+        plan = compile_request(CompileRequest(contracts=[stored], contract_files=files, allow_unreached=True), client)
     assert [(entry.source, "Only Ontos has" in entry.reason) for entry in plan.unchecked] == [("t.w", True)]
 
 

@@ -19,11 +19,11 @@ import pytest
 import rdflib
 import yaml
 
-from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.model.spec import Policy
 from airflow_provider_ontos_dq.reporting.text import problems
+from airflow_provider_ontos_dq.workflow.compile import compile_request
 from tests.checking import by_name
 from tests.jvm import ENVIRONMENTS
 from tests.odcs import slips
@@ -151,7 +151,7 @@ class Trial:
         self.failing, self.verdicts = set(), {}
 
     def add_original(self, text):
-        plan = compile_plan(self.request_for(text))
+        plan = compile_request(self.request_for(text))
         report = self.checker.run(plan, {"t": self.table})
         (failed,) = [check for check in report.results[0].checks if check.status != "passed"]
         assert (report.verdict, failed.status) == ("failed", "failed")
@@ -164,7 +164,7 @@ class Trial:
 
     def outcome(self, text):
         try:
-            plan = compile_plan(self.request_for(text))
+            plan = compile_request(self.request_for(text))
         except InputError:
             return "refused"
         if problems(plan):

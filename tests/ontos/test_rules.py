@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.model.verdicts import Status, Verdict
 from airflow_provider_ontos_dq.reporting.text import render_report
+from airflow_provider_ontos_dq.workflow.compile import compile_request
 from tests.doubles.ontos import RECORDINGS
 from tests.ontos.parcels import ROWS, compiled, parcels
 
@@ -98,7 +98,7 @@ def test_the_profiler_names_the_function_where_it_has_no_condition(ontos, client
 
 def test_a_file_that_ontos_exported(checker):
     text = json.loads((RECORDINGS / "ui-export-foreign-key.json").read_text())["response"]["body"]
-    plan = compile_plan(CompileRequest(contract_files=[checker.file("export.yaml", text)]))
+    plan = compile_request(CompileRequest(contract_files=[checker.file("export.yaml", text)]))
     rows = {**ROWS, "parcels": {**ROWS["parcels"], "recipient": ["x" * 81, "a", "b", "c"]}}
     failing = {
         check.name: check.violations

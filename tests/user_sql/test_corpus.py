@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.model.spec import EngineKind
+from airflow_provider_ontos_dq.workflow.compile import compile_request
 from tests.jvm import spark_python
 from tests.user_sql import corpus
 
@@ -41,7 +41,7 @@ def write_plan(path, rules):
     quality = [{"id": name, **rule} for name, rule in rules.items()]
     contract = path.with_suffix(".yaml")
     contract.write_text(json.dumps({"apiVersion": "v3.1.0", "id": "c", "schema": [{"name": "t", "quality": quality}]}))
-    path.write_text(compile_plan(CompileRequest(contract_files=[str(contract)])).to_json())
+    path.write_text(compile_request(CompileRequest(contract_files=[str(contract)])).to_json())
 
 
 @pytest.fixture(scope="module")

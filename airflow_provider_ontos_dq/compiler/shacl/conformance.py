@@ -10,8 +10,8 @@ from functools import singledispatchmethod
 from ...errors import InputError, NotCheckable
 from ...model import constraints as c
 from ..focus import Focus
-from ..options import IriMatch
 from ..references import References
+from ..request import IriMatch
 from .codes import one_of
 from .logic import FALSE, NOTHING, TRUE, all_of, any_of, each
 from .navigation import Navigator, NoColumn, type_test

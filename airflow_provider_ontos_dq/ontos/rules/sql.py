@@ -1,6 +1,6 @@
 """Reads the SQL of a rule from Ontos, to find which table the rule is about and what its query returns.
 
-Nothing here decides whether the SQL is safe to run. `sql_guard` does that for every rule.
+Nothing here decides whether the SQL is safe to run. `user_sql.guard` does that for every rule.
 """
 
 from __future__ import annotations
@@ -15,7 +15,6 @@ from sqlglot.errors import SqlglotError
 
 from ...compiler.odcs.read.model import Property, Schema
 from ...compiler.user_sql.guard import DIALECT, MAX_LENGTH
-from .forms import COLUMN_PLACEHOLDER
 
 _TRUE_OR_FALSE = (exp.Predicate, exp.Connector, exp.Not, exp.Boolean, exp.RegexpLike, exp.LogicalAnd, exp.LogicalOr)
 _OWN_TABLE = re.compile(r"\$?\{\s*(object|table|model|whole_table)\s*\}")
@@ -91,7 +90,7 @@ def schemas_read_by(query: str, schemas: Collection[Schema]) -> list[Schema]:
 def schemas_meant_by_placeholder(query: str, schemas: Collection[Schema]) -> list[Schema]:
     """Return the schemas that have the columns which a query reads from ``{object}``, if it has that word."""
     plain = _RUN_VALUE.sub("NULL", _OWN_TABLE.sub("dq_own", query))
-    if not (_OWN_TABLE.search(query) and (tree := _parse(plain))) or COLUMN_PLACEHOLDER.search(query):
+    if not (_OWN_TABLE.search(query) and (tree := _parse(plain))):
         return []
     named = schemas_read_by(plain, schemas)
     own = {table.alias_or_name.lower() for table in tree.find_all(exp.Table) if table.name == "dq_own"}

@@ -17,8 +17,8 @@ from ....model.sqltypes import FLOATING, UNKNOWN, parse_type
 from ....sql.checks import holds
 from ....sql.context import Node, SqlContext, Target
 from ...focus import Focus
-from ...options import IriMatch
 from ...references import References
+from ...request import IriMatch
 from ..codes import one_of
 from ..logic import FALSE, TRUE, all_of, any_of
 from ..pairs import with_rows_as_keys

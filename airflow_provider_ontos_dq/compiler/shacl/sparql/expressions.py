@@ -9,8 +9,8 @@ from rdflib.term import Identifier, Literal, URIRef, Variable
 
 from ....errors import NotCheckable
 from ....model import constraints as c
-from ...options import IriMatch
 from ...regex.translate import RegexError, translate
+from ...request import IriMatch
 from ..logic import FALSE, TRUE
 from ..read.algebra import Call, Expression, Pattern
 from ..read.sparql import unsupported
