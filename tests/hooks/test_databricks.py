@@ -85,7 +85,7 @@ def test_a_refusal_is_not_repeated(double):
 
 
 def test_backends_and_stores_import_no_airflow():
-    modules = ("backends.databricks", "backends.local", "store.opening", "store.objects", "engines")
+    modules = ("backends.databricks", "backends.local", "store.opening", "store.objects", "backends.engines")
     imports = "".join(f"import airflow_provider_ontos_dq.{module};" for module in modules)
     code = f"import sys; {imports} print({{'airflow', 'pyspark', 'rdflib'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
