@@ -66,7 +66,7 @@ def timed_job(spark: Any, folder: Path, latency: float, at_once: int) -> dict[st
     def check(plan: Plan) -> Any:
         paths = {table.schema: str(folder / table.schema) for table in plan.tables}
         spec = RunSpec("bench", plan.id, EngineKind.DATABRICKS, tables=paths)
-        return run(plan, replace(spec, concurrency=at_once) if at_once else spec, spark)[0]
+        return run(plan, replace(spec, max_active_tables=at_once) if at_once else spec, spark)[0]
 
     check(replace(plan, tables=plan.tables[:WARM_UP]))
     queries: list[str] = []

@@ -69,23 +69,12 @@ class DatabricksBackend(Backend):
                 f"The job {job.name!r} has a schedule and checks partitions, but not which one a scheduled run checks. "
                 "Set days_back: 0 is the day the run starts, 1 the day before. For hours, set partitions_back."
             )
-        changed = spec.changed_since.for_schedule if spec.changed_since else None
-        if changed and (job.days_back, job.partitions_back) != (None, None):
+        template = self._complete(spec).for_schedule()
+        if template.changed_since and (job.days_back, job.partitions_back) != (None, None):
             raise InputError(
                 f"The job {job.name!r} checks one partition in each scheduled run, so it cannot start from the last "
                 "good run. Leave out days_back and partitions_back, or changed_since."
             )
-        template = replace(
-            self._complete(spec),
-            run="",
-            series=None,
-            partitions=(),
-            versions={},
-            as_of=None,
-            earlier=None,
-            notes=(),
-            changed_since=changed,
-        )
         schedule = Schedule(template, job.days_back, job.timezone, job.partitions_back)
         # Named by its content, so that a past run's parameter still says what that run was asked.
         path = schedule_path(f"{digest(encode(schedule))[:24]}.json")

@@ -8,7 +8,7 @@ import uuid
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, ShapesUnreadable
 from ..model.errors import BrokenCheck
@@ -104,6 +104,7 @@ def register(commands: Commands) -> None:
 
 
 def _run_options(options: argparse.Namespace) -> RunOptions:
+    """Return the flags as run options. One that has an option's name and needs no parsing is passed on as it is."""
     if not 0 <= options.samples <= MAX_SAMPLES:
         raise InputError(f"--samples takes a number from 0 to {MAX_SAMPLES}.")
     if "" in options.partition:
@@ -119,22 +120,19 @@ def _run_options(options: argparse.Namespace) -> RunOptions:
     unique_in_table = None not in snapshots and (dict.fromkeys(snapshots, False) or True)
     failing, passing = _paths(options.failing_rows, "--failing-rows"), _paths(options.passing_rows, "--passing-rows")
     results = _paths([] if options.results_table is None else [f"results={options.results_table}"], "--results-table")
-    return RunOptions(
-        partition=listed,
-        partition_range=None if between == (None, None) else between,
-        window=options.window,
-        partitioning=partitioning,
-        where=pairs(options.where, "--where"),
-        changed_since=from_words(options.changed_since),
-        as_of=options.as_of,
-        versions=pairs(options.table_version, "--table-version"),
-        policy=Policy(options.allow_empty, options.fail_on_unchecked, unique_in_table),
-        sampling=Sampling(options.samples, options.whole_rows),
-        quarantine={name: Quarantine(failing.get(name), passing.get(name)) for name in {**failing, **passing}},
-        overrides=options.overrides,
-        results_table=results.get("results"),
-        max_active_tables=options.max_active_tables,
-    )
+    parsed: dict[str, Any] = {
+        "partition": listed,
+        "partition_range": None if between == (None, None) else between,
+        "partitioning": partitioning,
+        "where": pairs(options.where, "--where"),
+        "changed_since": from_words(options.changed_since),
+        "versions": pairs(options.table_version, "--table-version"),
+        "policy": Policy(options.allow_empty, options.fail_on_unchecked, unique_in_table),
+        "sampling": Sampling(options.samples, options.whole_rows),
+        "quarantine": {name: Quarantine(failing.get(name), passing.get(name)) for name in {**failing, **passing}},
+        "results_table": results.get("results"),
+    }
+    return RunOptions(**{name: value for name, value in vars(options).items() if name in RunOptions.names()} | parsed)
 
 
 def _paths(values: list[str], flag: str) -> dict[str, str]:

@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import tempfile
 from functools import partial
-from typing import Any
 
 from ..backends.engines import Databricks, Engine, Local
 from ..errors import InputError
+from .compute import add_compute, compute_settings
 from .sources import Commands, add_command, add_repeated
 
 _SECRETS = ("DATABRICKS_TOKEN", "DATABRICKS_CLIENT_SECRET", "ONTOS_TOKEN", "DATAHUB_GMS_TOKEN")
-_DATABRICKS_FLAGS = {
-    "existing_cluster_id": "--cluster-id",
-    "new_cluster": "--new-cluster",
-    "environment_version": "--environment-version",
-    "job_id": "--job-id",
-    "options": "--job-options",
-}
 
 
 def register(commands: Commands) -> None:
@@ -36,33 +28,17 @@ def register(commands: Commands) -> None:
     parser.add_argument("--python", metavar="PATH", help="the interpreter of an environment that has the local engine")
 
     group = parser.add_argument_group("Databricks")
-    compute = group.add_mutually_exclusive_group()
-    compute.add_argument("--cluster-id", dest="existing_cluster_id", metavar="ID", help="run on this cluster")
-    compute.add_argument("--new-cluster", type=_json_object, metavar="JSON", help="run on a job cluster like this")
-    compute.add_argument("--environment-version", metavar="N", help="run on serverless compute with this environment")
-    compute.add_argument("--job-id", metavar="ID", help="check this job of your own, and run on compute like its")
-    group.add_argument(
-        "--job-options", dest="options", type=_json_object, metavar="JSON", help="further settings, such as run_as"
+    add_compute(group).add_argument(
+        "--job-id", metavar="ID", help="check this job of your own, and run on compute like its"
     )
     group.add_argument("--scratch-schema", metavar="CATALOG.SCHEMA", help="also test tables, made and dropped here")
     add_repeated(group, "--readable-table", "CATALOG.SCHEMA.TABLE", "the job must be allowed to read this table")
 
 
-def _json_object(text: str) -> dict[str, Any]:
-    """Parse a flag's value. The error does not repeat it, because a cluster's settings may hold secrets."""
-    try:
-        return {**json.loads(text)}
-    except (ValueError, TypeError) as error:
-        raise argparse.ArgumentTypeError("""is not a JSON object, such as '{"key": "value"}'""") from error
-
-
 def _engine(options: argparse.Namespace, on_volume: bool) -> Engine:
-    settings = {name: value for name in _DATABRICKS_FLAGS if (value := getattr(options, name)) is not None}
-    if options.engine == "local" or (options.engine is None and not on_volume):
-        for name in settings:
-            raise InputError(
-                f"{_DATABRICKS_FLAGS[name]} is for Databricks. Give --store /Volumes/CATALOG/SCHEMA/VOLUME."
-            )
+    on_databricks = options.engine == "databricks" or (options.engine is None and on_volume)
+    settings = compute_settings(options, on_databricks)
+    if not on_databricks:
         return Local(python=options.python, timeout=options.timeout)
     if options.python is not None:
         raise InputError("--python is for the local engine. Add --engine local.")

@@ -19,7 +19,7 @@ class Schedule:
     """The template from which a run that Databricks starts writes its own specification."""
 
     spec: RunSpec
-    """Without a run name, partitions, a clock or table versions."""
+    """As `RunSpec.for_schedule` returns it."""
     days_back: int | None = None
     """The day to check, counted back from the day the run started. With neither count: whole tables."""
     timezone: str = "UTC"
@@ -30,7 +30,8 @@ class Schedule:
         """Return one run's specification. Its day follows the start time, so queueing past midnight keeps it."""
         started = datetime.fromtimestamp(started_ms / 1000, time_zone(self.timezone))
         name = f"{_RUN_PREFIX}{int(run_id)}"
-        return replace(self.spec, run=name, series=None, partitions=self._partitions(started), as_of=utc_text(started))
+        template = self.spec.for_schedule()  # A stored schedule may hold more, such as another run's series.
+        return replace(template, run=name, partitions=self._partitions(started), as_of=utc_text(started))
 
     def _partitions(self, started: datetime) -> tuple[str, ...]:
         grain, zone = self.spec.partitioning.size, self.spec.partitioning.timezone

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timezone
 from typing import Any, Literal
 
@@ -111,9 +111,42 @@ class Quarantine:
     """All the other rows."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """The run options that reach the job as the user gives them. `RunOptions` and `RunSpec` both inherit them."""
+
+    policy: Policy = Policy()
+    sampling: Sampling = Sampling()
+    quarantine: Mapping[str, Quarantine] = field(default_factory=dict)
+    """By ``SCHEMA`` or ``CONTRACT/SCHEMA``."""
+    results_table: str | None = None
+    """The Delta table that gets a row for each check and slice. A value with a ``/`` is a path."""
+    max_active_tables: int | None = field(default=None, metadata={"key": "concurrency"})
+    """How many tables are checked at once. None: the engine's default."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices(RunSettings):
+    """All that a user chooses and that holds for every run, and so for the scheduled runs of a saved job too."""
+
+    partitioning: Partitioning = Partitioning()
+    tables: Mapping[str, str] = field(default_factory=dict)
+    """``SCHEMA`` or ``CONTRACT/SCHEMA`` to a Parquet, Delta or CSV path, read in place of the catalog's table."""
+    where: Mapping[str, Expression] | None = None
+    """``SCHEMA`` or ``CONTRACT/SCHEMA`` to a SQL condition. Rows that do not meet it are left out."""
+    overrides: tuple[Override, ...] = ()
+    changed_since: ChangedSince | None = None
+    """Row checks read only the rows that were inserted or updated after a Delta version."""
+
+
+def values_of(base: type[RunSettings], source: RunSettings) -> dict[str, Any]:
+    """Return the values of the fields that ``source`` inherits from one class."""
+    return {each.name: getattr(source, each.name) for each in fields(base)}
+
+
 @dataclass(frozen=True)
-class RunSpec:
-    """All that one job is asked to do."""
+class RunSpec(Choices):
+    """All that one job is asked to do: the user's choices, the plan, and what belongs to this run alone."""
 
     run: str
     """Names this run in the store. The report repeats it, so that a foreign report is recognised."""
@@ -124,34 +157,30 @@ class RunSpec:
     """The plan's file, absolute or relative to the folder of this specification."""
     partitions: tuple[str, ...] = ()
     """The names of periods, or the literal values of a column. Empty: the whole table. `slices` has their meaning."""
-    partitioning: Partitioning = Partitioning()
-    tables: Mapping[str, str] = field(default_factory=dict)
-    """``SCHEMA`` or ``CONTRACT/SCHEMA`` to a Parquet, Delta or CSV path, read in place of the catalog's table."""
     versions: Mapping[str, int] = field(default_factory=dict)
     """``SCHEMA`` or ``CONTRACT/SCHEMA`` to the Delta version to read. Default: the newest when the run starts."""
-    policy: Policy = Policy()
-    sampling: Sampling = Sampling()
-    quarantine: Mapping[str, Quarantine] = field(default_factory=dict)
-    """By ``SCHEMA`` or ``CONTRACT/SCHEMA``."""
-    where: Mapping[str, Expression] | None = None
-    """``SCHEMA`` or ``CONTRACT/SCHEMA`` to a SQL condition. Rows that do not meet it are left out."""
     as_of: str | None = None
     """The run's clock, in UTC. It is the same for every try of a task."""
-    overrides: tuple[Override, ...] = ()
-    concurrency: int | None = None
-    """How many tables are checked at once. None: the runner's default."""
-    results_table: str | None = None
-    """The Delta table that gets a row for each check and slice. A value with a ``/`` is a path."""
     series: str | None = None
     """Shared by a job and the jobs that retry it, whose rows replace its own in the results table. Default: ``run``."""
-    changed_since: ChangedSince | None = None
-    """Row checks read only the rows that were inserted or updated after a Delta version."""
     earlier: Mapping[str, Mapping[str, tuple[Observation, ...]]] | None = None
     """By `TablePlan.key` and series, what earlier runs measured. It is the baseline of a slice that has no period."""
     unchecked: tuple[Unchecked, ...] = ()
     """What the store shows to be unchecked, such as a failing check that has vanished. It counts as the plan's does."""
     notes: tuple[Note, ...] = ()
     """Remarks for the report that come from the store."""
+
+    def for_schedule(self) -> RunSpec:
+        """Return the choices and the plan, from which each run that Databricks starts makes its own specification.
+
+        ``unchecked`` goes with the plan, or those runs would pass because a failing check has vanished.
+        """
+        choices = values_of(Choices, self) | {"changed_since": self.changed_since and self.changed_since.for_schedule}
+        return RunSpec("", self.plan, self.route, self.plan_path, unchecked=self.unchecked, **choices)
+
+    @property
+    def concurrency(self) -> int | None:
+        return self.max_active_tables
 
     @property
     def clock(self) -> datetime:

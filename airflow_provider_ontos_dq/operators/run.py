@@ -99,16 +99,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
         self.engine = engine
         self.store = store
         self.store_conn_id = store_conn_id
-        self.where = where
-        self.changed_since = changed_since
-        self.as_of = as_of
-        self.versions = versions
-        self.policy = policy or Policy()
-        self.sampling = sampling or Sampling()
-        self.quarantine = quarantine or {}
-        self.overrides = overrides
-        self.results_table = results_table
-        self.max_active_tables = max_active_tables
+        self._keep_options(locals())
         self.wait = wait
         self.deferrable = deferrable
         self.poll_interval = poll_interval
@@ -185,16 +176,11 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
         from ..tasks.retries import start_or_rejoin
 
         backend = get_backend(self.engine, xcom.store, xcom.store_conn_id)
-        options, here = self._options(RunOptions), this_task(context)
+        options = self._options(RunOptions)
         if options.overrides and isinstance(options.overrides, str | os.PathLike):
-            (options.overrides,) = resolve_paths(self, [options.overrides])
-        spec = options.to_spec(
-            backend.store.load_plan(xcom.plan),
-            backend.route,
-            self._partitions(context),
-            task=f"{here.dag_id}/{here.task_id}/{here.map_index}",
-            dag_run=here.run_id,
-        )
+            options = replace(options, overrides=resolve_paths(self, [options.overrides])[0])
+        plan = backend.store.load_plan(xcom.plan)
+        spec = options.to_spec(plan, backend.route, self._partitions(context), this_task(context))
         only, *others = spec.slices
         if only.period and not others and (warning := cadence_warning(context, only.period)):
             self.log.warning("%s", warning)

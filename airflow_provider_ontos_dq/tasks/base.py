@@ -159,7 +159,7 @@ class SettingsOperator(BaseOperator):
 class PartitionedOperator(SettingsOperator):
     """Base class of the tasks that take the partition arguments, which `DqxRunOperator` documents."""
 
-    template_fields: Sequence[str] = ("partition", "partition_range", "window", "whole_tables", "partitioning")
+    template_fields: Sequence[str] = tuple(name for name in PartitionOptions.names() if name != "partitioned")
 
     def __init__(
         self,
@@ -173,14 +173,15 @@ class PartitionedOperator(SettingsOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.partitioned = partitioned
-        self.partition = partition
-        self.partition_range = partition_range
-        self.window = None if window is False else window
-        self.whole_tables = whole_tables
-        self.partitioning = Partitioning() if partitioning is None else partitioning
+        self._keep_options(locals() | {"window": None if window is False else window})
         # Noted before rendering: a template or XCom that comes out empty must not mean the whole table.
         self._asked = [name for name in ("partition", "partition_range", "window") if getattr(self, name) is not None]
+
+    def _keep_options(self, arguments: Mapping[str, Any]) -> None:
+        """Set an attribute for each of a constructor's arguments that is a run option. None stands for its default."""
+        for name, default in RunOptions.defaults().items():
+            if name in arguments:
+                setattr(self, name, default if arguments[name] is None else arguments[name])
 
     def _options(self, kind: type[Options]) -> Options:
         """Return the rendered arguments that are fields of ``kind``."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import logging
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -34,8 +34,8 @@ FORMAT = 1
 class _TaskJob:
     """The stored record of the job that a task instance started."""
 
-    mark: str
-    """A fingerprint that changes when the task is cleared, its DAG run is made anew, or its settings change."""
+    fingerprint: str = field(metadata={"key": "mark"})
+    """It changes when the task is cleared, its DAG run is made anew, or its settings change."""
     key: str
     job: JobHandle | None = None
     started: str | None = None
@@ -44,22 +44,21 @@ class _TaskJob:
 
 def start_or_rejoin(backend: Backend, spec: RunSpec, context: Context) -> JobHandle:
     """Start the job of this task instance, or rejoin it. A job left from before a clear is cancelled."""
-    ti: Any = context["ti"]
-    path = task_job_path(digest(encode(this_task(context)))[:32])
-    fingerprint = digest([ti.max_tries, str(context["dag_run"].start_date), identity_of(spec)])
-    # A clear sets max_tries to the tries so far plus the task's retries.
-    is_retry = 0 <= ti.max_tries + 1 - ti.try_number < (context["task"].retries or 0)
-
+    task = this_task(context)
+    path = task_job_path(digest(encode(task))[:32])
+    fingerprint = digest([context["ti"].max_tries, str(context["dag_run"].start_date), identity_of(spec)])
     current = _load(backend, path)
-    if current is None or current.mark != fingerprint or not is_retry:
+    if current is None or current.fingerprint != fingerprint or not _is_retry(context):
         _cancel(backend, current)
         current = _TaskJob(
-            fingerprint, f"{uuid.uuid4().hex[:8]}-{ti.dag_id}-{ti.run_id}", started=utc_text(datetime.now(timezone.utc))
+            fingerprint,
+            f"{uuid.uuid4().hex[:8]}-{task.dag_id}-{task.run_id}",
+            started=utc_text(datetime.now(timezone.utc)),
         )
         _save(backend, path, current)  # Before the job: if the reply to submit is lost, the retry has the same key.
     try:
         keyed = replace(spec, run=current.key, as_of=spec.as_of or current.started)
-        job = backend.start(keyed, partial(with_stored_knowledge, task=this_task(context)))
+        job = backend.start(keyed, partial(with_stored_knowledge, task=task))
     except OntosDqError as error:
         if isinstance(error, InputError) or is_last_try(context):
             _cancel(backend, current)
@@ -67,6 +66,15 @@ def start_or_rejoin(backend: Backend, spec: RunSpec, context: Context) -> JobHan
     with keeping_the_job(job):
         _save(backend, path, replace(current, job=job))
     return job
+
+
+def _is_retry(context: Context) -> bool:
+    """Return True if this try follows a failed one. A clear sets ``max_tries`` to the tries so far plus the retries.
+
+    Nothing else tells a retry from a clear. To the history and to the marks, both are the same `TaskRef` again.
+    """
+    ti: Any = context["ti"]
+    return bool(0 <= ti.max_tries + 1 - ti.try_number < (context["task"].retries or 0))
 
 
 def _load(backend: Backend, path: str) -> _TaskJob | None:

@@ -6,18 +6,20 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ..errors import InputError
+from ..history.entry import TaskRef
 from ..model.changes import LAST_GOOD, ChangedSince
 
 
-def read_changed_since(value: object, *, task: str = "", occasion: str = "") -> ChangedSince | None:
+def read_changed_since(value: object, task: TaskRef | None = None) -> ChangedSince | None:
     """Return the setting for a specification, or None for None or an empty mapping, which check all rows."""
     if value is None or (isinstance(value, Mapping) and not value):
         return None
+    owner = (f"{task.dag_id}/{task.task_id}/{task.map_index}", task.run_id) if task else ("", "")
     if isinstance(value, Mapping):
-        return ChangedSince({str(name): _start(start, value) for name, start in value.items()}, task, occasion)
+        return ChangedSince({str(name): _start(start, value) for name, start in value.items()}, *owner)
     if str(value).strip() != LAST_GOOD:
         raise _not_understood(value)
-    return ChangedSince(LAST_GOOD, task, occasion)
+    return ChangedSince(LAST_GOOD, *owner)
 
 
 def from_words(words: Sequence[str]) -> Mapping[str, str] | str:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import MISSING, dataclass, field, fields, replace
 from datetime import date, datetime
 from typing import Any
 
 from ..errors import InputError
+from ..history.entry import TaskRef
 from ..model.periods import Grain, utc_text
 from ..model.plan import Plan
-from ..model.spec import EngineKind, Partitioning, Policy, Quarantine, RunSpec, Sampling
+from ..model.spec import EngineKind, Partitioning, RunSettings, RunSpec, values_of
 from ..runner.mistakes import find_mistake
 from .changes import read_changed_since
 from .conversion import converted_fields
@@ -23,7 +24,7 @@ _MAX_ACTIVE_TABLES = 64
 _CHOOSE_ONE = "Choose exactly one of a partition, a range, a window and whole tables"
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PartitionOptions:
     """Which partitions to check. Building it converts each value to its type, or raises `InputError`.
 
@@ -37,17 +38,25 @@ class PartitionOptions:
     window: bool | Sequence[str | date | None] | None = None
     whole_tables: bool | None = None
     partitioning: Partitioning = field(default_factory=Partitioning)
+    _is_asked: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
-        self._is_asked = any(each is not None for each in (self.partition, self.partition_range, self.window))
-        if is_nothing(self.window):
-            self.window = None
+        is_asked = any(each is not None for each in (self.partition, self.partition_range, self.window))
+        vars(self).update(_is_asked=is_asked, window=None if is_nothing(self.window) else self.window)
         vars(self).update(converted_fields(self))
-        self.partitioning = valid_partitioning(self.partitioning)
+        vars(self).update(partitioning=valid_partitioning(self.partitioning))
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Return each option's default, by its name."""
+        options = (each for each in fields(cls) if each.init)
+        return {
+            each.name: each.default if each.default_factory is MISSING else each.default_factory() for each in options
+        }
 
     @classmethod
     def names(cls) -> tuple[str, ...]:
-        return tuple(each.name for each in fields(cls))
+        return tuple(cls.defaults())
 
     def partitions(self, of_dag_run: Callable[[PartitionOptions], tuple[str, ...]] | None = None) -> tuple[str, ...]:
         """Return the partitions to check. An empty tuple means whole tables.
@@ -82,25 +91,23 @@ class PartitionOptions:
         return ()
 
 
-@dataclass(kw_only=True)
-class RunOptions(PartitionOptions):
-    """All that a user chooses for a run: which rows to check, how strictly, and what to write."""
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(RunSettings, PartitionOptions):
+    """All that a user chooses for a run: which rows to check, how strictly, and what to write.
+
+    The fields here are those that `to_spec` has to parse. An option that needs no parsing belongs in `RunSettings`.
+    """
 
     where: Mapping[str, str] | None = None
     changed_since: str | Mapping[str, int | str] | None = None
     as_of: str | datetime | date | None = None
     versions: Mapping[str, int | str] | None = None
-    policy: Policy = field(default_factory=Policy)
-    sampling: Sampling = field(default_factory=Sampling)
-    quarantine: Mapping[str, Quarantine] = field(default_factory=dict)
     overrides: str | os.PathLike[str] | Sequence[Any] | None = None
-    results_table: str | None = None
-    max_active_tables: int | None = None
 
     def __post_init__(self) -> None:
-        if is_nothing(self.where):
-            self.where = None
+        vars(self).update(where=None if is_nothing(self.where) else self.where)
         super().__post_init__()
+        vars(self).update(results_table=(self.results_table or "").strip() or None)
         if self.sampling.rows < 0:
             raise InputError(f"sampling.rows is {self.sampling.rows}. Give 0 for no samples, or more.")
         if self.max_active_tables is not None and not 1 <= self.max_active_tables <= _MAX_ACTIVE_TABLES:
@@ -113,14 +120,14 @@ class RunOptions(PartitionOptions):
                 f"The Delta versions are {self.versions!r}. Give each schema a whole number, "
                 "as in versions={'orders': 12} or --table-version orders=12."
             )
-        self._filters = row_filters(self.where)
+        row_filters(self.where)
 
     def to_spec(
-        self, plan: Plan, engine: EngineKind, partitions: tuple[str, ...], *, task: str = "", dag_run: str = ""
+        self, plan: Plan, engine: EngineKind, partitions: tuple[str, ...], task: TaskRef | None = None
     ) -> RunSpec:
         """Return a specification without a run name or table paths, which whoever starts the run fills in.
 
-        ``task`` and ``dag_run`` say whose last good run ``changed_since`` means.
+        ``task`` says whose last good run ``changed_since`` means. The command line has none.
         """
         grain: Any = self.partitioning.size.value
         zone = self.partitioning.timezone
@@ -131,15 +138,11 @@ class RunOptions(PartitionOptions):
             partitions=partitions,
             partitioning=replace(self.partitioning, grain=grain),
             versions={name: int(version) for name, version in (self.versions or {}).items()},
-            policy=self.policy,
-            sampling=self.sampling,
-            quarantine=self.quarantine,
-            where=self._filters,
+            where=row_filters(self.where),
             overrides=overrides_of(self.overrides),
-            results_table=(self.results_table or "").strip() or None,
-            concurrency=self.max_active_tables,
-            changed_since=read_changed_since(self.changed_since, task=task, occasion=dag_run),
+            changed_since=read_changed_since(self.changed_since, task),
             as_of=None if is_nothing(self.as_of) else utc_text(moment_of(self.as_of, "as_of (or --as-of)", zone)),
+            **values_of(RunSettings, self),
         )
         if mistake := find_mistake(plan, spec):
             raise InputError(mistake)

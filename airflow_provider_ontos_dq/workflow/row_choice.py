@@ -11,7 +11,6 @@ from ..model.constraints import Expression
 from ..model.errors import BrokenCheck
 from ..model.periods import Grain, time_zone
 from ..model.spec import MAX_SEGMENTS, MAX_SPLIT_COLUMNS, Partitioning
-from .partitions import is_nothing
 
 _SPLIT = "split_by (or --split-by)"
 
@@ -62,35 +61,15 @@ def split_from_text(texts: Iterable[str]) -> dict[str, list[str]]:
     return found
 
 
-def row_filters(where: object) -> dict[str, Expression] | None:
+def row_filters(where: Mapping[str, str] | None) -> dict[str, Expression] | None:
     """Return each schema's condition, once it has passed the guard that all of users' SQL passes."""
-    if is_nothing(where) or where == {}:
-        return None
-    if not isinstance(where, Mapping) or not all(isinstance(text, str) for text in where.values()):
-        raise InputError(
-            f"The filter is {where!r}. Give each schema a condition, "
-            "as in where={'orders': 'NOT deleted'} or --where 'orders=NOT deleted'."
-        )
-    return {name: _condition(name, text) for name, text in where.items()}
+    return {name: _row_filter(name, text) for name, text in where.items()} if where else None
 
 
-def _condition(name: str, text: str) -> Expression:
-    from sqlglot import exp
-
-    from ..compiler.user_sql.guard import parse_expression
-    from ..compiler.user_sql.orderings import orderings_in
+def _row_filter(name: str, text: str) -> Expression:
+    from ..compiler.user_sql.names import parse_row_filter
 
     try:
-        parsed = parse_expression(text, one_row=True)
-        if parsed.tree.find(exp.Rand, exp.Randn, exp.Uuid):
-            raise InvalidRule("the condition is random, so each pass would read other rows. Use a hash of the key.")
-        firsts = [column.parts[0] for column in parsed.tree.find_all(exp.Column)]
-        if not firsts:
-            raise InvalidRule("the condition reads no column. Name one.")
+        return parse_row_filter(text)
     except InvalidRule as error:
         raise InputError(f"The filter of {name} (where, or --where) cannot be used: {error}") from error
-    firsts.sort(key=lambda part: part.meta["start"])
-    starts = (0, *(part.meta["end"] + 1 for part in firsts))
-    ends = (*(part.meta["start"] for part in firsts), parsed.end)
-    parts = tuple(parsed.text[start:end] for start, end in zip(starts, ends, strict=True))
-    return Expression(parts, tuple(part.name for part in firsts), ("",) * len(firsts), orderings_in(parsed.tree))

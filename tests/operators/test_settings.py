@@ -22,10 +22,15 @@ from airflow_provider_ontos_dq import (
     Quarantine,
     Sampling,
     SavedJob,
+    on_demand_dag,
     operators,
 )
+from airflow_provider_ontos_dq.cli import build_parser
+from airflow_provider_ontos_dq.cli.check import _run_options
 from airflow_provider_ontos_dq.errors import InputError
+from airflow_provider_ontos_dq.model.changes import ChangedSince
 from airflow_provider_ontos_dq.model.periods import periods_named
+from airflow_provider_ontos_dq.model.spec import Choices, RunSpec
 from airflow_provider_ontos_dq.sensors import DqxRunSensor
 from airflow_provider_ontos_dq.tasks.cadence import leaves_days_out, runs_more_often
 from airflow_provider_ontos_dq.workflow.conversion import converted
@@ -52,6 +57,38 @@ def test_the_operator_and_the_group_take_every_run_option():
     assert {name: getattr(task, name) for name in names} == given
 
 
+def test_the_form_asks_for_every_run_option_or_passes_it_on():
+    files = {"engine": Local(), "store": "store", "contract_files": ["orders.yaml"]}
+    task = on_demand_dag("form", **files).get_task("dq.run")
+    asked = {name for name in RunOptions.names() if getattr(getattr(task, name), "key", None) == name}
+    given = {name: f"<{name}>" for name in set(RunOptions.names()) - asked - {"partitioned"}}
+    task = on_demand_dag("form", **files, **given).get_task("dq.run")
+    assert {name: getattr(task, name) for name in given} == given
+    assert asked == {"partition", "partition_range", "window", "whole_tables", "partitioning", "where", "changed_since"}
+
+
+def test_the_command_line_sets_every_run_option():
+    def changed_by(flags):
+        options = _run_options(build_parser().parse_args(["check", *flags.split()]))
+        return {name for name, default in RunOptions.defaults().items() if getattr(options, name) != default}
+
+    changed = changed_by("--from 2026-01-01 --to 2026-01-02") | changed_by(
+        "--partition p --window 2026-01-01 2026-01-02 --timezone Asia/Tokyo --as-of 2026-01-02 --where t=a>0 "
+        "--changed-since t=1 --table-version t=2 --allow-empty --samples 1 --failing-rows t=/failing "
+        "--overrides overrides.yaml --results-table /results --max-active-tables 2"
+    )
+    assert set(RunOptions.names()) - changed == {"partitioned", "whole_tables"}  # It has no DAG run, and no templates.
+
+
+def test_a_schedule_keeps_every_choice_and_nothing_of_one_run():
+    values = {each.name: f"<{each.name}>" for each in dataclasses.fields(RunSpec)}
+    spec = RunSpec(**values | {"changed_since": ChangedSince({"a": "last_good", "b": 7}, "task", "dag run")})
+    kept = {name for name, value in vars(spec.for_schedule()).items() if value == values[name]}
+    choices = {each.name for each in dataclasses.fields(Choices)}
+    assert kept == choices - {"changed_since"} | {"plan", "plan_path", "route", "unchecked"}
+    assert spec.for_schedule().changed_since == ChangedSince({"a": "last_good"}, "task")
+
+
 @both_renderings
 def test_templates_reach_the_job_as_their_types(world, native):
     params = {"no": False, "days": [GOOD_DAY, "2026-01-03"], "n": 2, "check": "customers.*", "nothing": None}
@@ -72,7 +109,7 @@ def test_templates_reach_the_job_as_their_types(world, native):
     )
     assert world.specs, run.errors
     (spec,) = world.specs
-    assert (spec.partitions, spec.concurrency, spec.results_table) == ((GOOD_DAY, "2026-01-03"), 2, None)
+    assert (spec.partitions, spec.max_active_tables, spec.results_table) == ((GOOD_DAY, "2026-01-03"), 2, None)
     assert (spec.policy, spec.sampling) == (Policy(False, None, {"customers": False}), Sampling(2, False))
     assert (spec.partitioning.grain, spec.partitioning.segments) == ("day", {"tier": ("None", "gold")})
     assert spec.overrides == (Override("customers.*", tolerance=2, until=GOOD_DAY, reason=f"On {GOOD_DAY}"),)

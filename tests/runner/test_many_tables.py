@@ -48,7 +48,7 @@ def test_which_tables_one_bad_table_holds_back(checker, customers, held):
 def test_tables_are_checked_together_up_to_the_bound_with_the_same_results(checker, monkeypatch):
     plan = checker.plan("".join(f"- {{name: t{n}, properties: [{{name: v, required: true}}]}}\n" for n in range(6)))
     tables = {f"t{n}": {"v": [1, *[None] * n]} for n in range(6)}
-    alone = checker.run(plan, tables, concurrency=1)
+    alone = checker.run(plan, tables, max_active_tables=1)
     three, threads, results = threading.Barrier(3, timeout=60), set(), TableRun.results
 
     def in_threes(self, unchecked):
@@ -57,5 +57,5 @@ def test_tables_are_checked_together_up_to_the_bound_with_the_same_results(check
         return results(self, unchecked)
 
     monkeypatch.setattr(TableRun, "results", in_threes)
-    assert checker.run(plan, tables, concurrency=3).results == alone.results
+    assert checker.run(plan, tables, max_active_tables=3).results == alone.results
     assert len(threads) == 3
