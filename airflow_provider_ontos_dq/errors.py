@@ -1,4 +1,4 @@
-"""The errors that this package raises. Each message names what is wrong and what to do."""
+"""The errors that this package raises, on the cluster too. Each message names what is wrong and what to do."""
 
 from __future__ import annotations
 
@@ -57,3 +57,7 @@ class InvalidRule(Exception):
     def __init__(self, problem: str, key: str = "") -> None:
         super().__init__(problem)
         self.key = key
+
+
+class BrokenCheck(Exception):
+    """A check cannot run on this table or engine, so its status is ``broken``. The message says what to do."""

@@ -14,8 +14,8 @@ from ..store.base import Store
 from ..store.layout import WHEELS, wheel_path
 
 PACKAGE = "ontos_dq_runner"
-SHIPPED = ("model", "judging", "state", "sql", "runner")
-"""The subpackages in the wheel. They keep their places below `PACKAGE`, so their relative imports hold."""
+SHIPPED = ("errors.py", "wording.py", "model", "judging", "state", "sql", "runner")
+"""The modules and subpackages in the wheel. They keep their places below `PACKAGE`, so their relative imports hold."""
 RUN_ENTRY_POINT = "run"
 SAVED_JOB_ENTRY_POINT = "saved_job"
 SELF_TEST_ENTRY_POINT = "self_test"
@@ -41,8 +41,8 @@ def build_wheel(source: Path = Path(__file__).parents[1]) -> Wheel:
     """Return the runner's wheel. Its version is a hash of the sources, so no cluster has other code cached under it."""
     files = {
         f"{PACKAGE}/{path.relative_to(source).as_posix()}": path.read_bytes()
-        for package in SHIPPED
-        for path in sorted((source / package).rglob("*"))
+        for name in SHIPPED
+        for path in (source / name, *sorted((source / name).rglob("*")))
         if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in path.relative_to(source).parts)
     }
     files[f"{PACKAGE}/__init__.py"] = b""

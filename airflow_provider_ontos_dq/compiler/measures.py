@@ -9,7 +9,7 @@ from ..errors import NotCheckable
 from ..model import constraints as c
 from ..model.measures import Duration
 from ..model.plan import Dimension
-from ..model.wording import printable
+from ..wording import printable
 from .odcs.read.formats import java_formats
 from .odcs.read.scalars import declared_zone, type_options
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..errors import InputError
 from ..model.plan import Note, Unchecked
-from ..model.wording import first_lines, listed, local_name
+from ..wording import first_lines, listed, local_name
 from .catalog import Catalog, Remarks, is_source_of, overlay
 from .documents import read_document
 from .focus import Focus, assigned

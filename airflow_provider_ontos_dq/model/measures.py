@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+from ..wording import counted
 from .codec import StrEnum
-from .wording import counted
 
 _SPANS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from ..errors import BrokenCheck
 from .codec import StrEnum
-from .errors import BrokenCheck
 
 
 class Grain(StrEnum):

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ..wording import local_name
 from . import sharing
 from .codec import StrEnum, encode, load_document
 from .constraints import Constraint, Declared
-from .wording import local_name
 
 FORMAT = 1
 SHARED_FORMAT = 2

@@ -15,7 +15,7 @@ from ..compiler.odcs.read.model import Contract, Property, Schema
 from ..compiler.odcs.read.quality import unchecked_severity
 from ..compiler.odcs.service_levels import states_freshness
 from ..model.plan import Note, NoteKind, Severity
-from ..model.wording import local_name
+from ..wording import local_name
 from .rules.translating import rule_stem
 
 _MEANING = ("metric", "rule", "arguments", "query", "implementation")

@@ -24,8 +24,8 @@ from ..compiler.shacl.read.reader import read_ontology
 from ..compiler.shacl.read.syntax import Triple, parse_triples, syntax_of
 from ..errors import InputError, ServiceError
 from ..model.codec import StrEnum
-from ..model.wording import counted, first_lines, printable
 from ..state.files import write_atomically
+from ..wording import counted, first_lines, printable
 from .client import OntosClient, Row
 from .errors import OutcomeUnknown
 from .shapes import LISTED_MODELS, shape_documents, uploaded_models

@@ -13,7 +13,7 @@ from ...errors import InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, Severity, Source
 from ...model.sqltypes import parse_type
-from ...model.wording import printable
+from ...wording import printable
 from ..check_set import CheckSet
 from .read.loader import Located
 from .read.model import Contract, Property, Schema

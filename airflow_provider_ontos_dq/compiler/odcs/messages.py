@@ -7,7 +7,7 @@ from typing import Any
 
 from ...model import constraints as c
 from ...model.plan import Check, Operator, Threshold
-from ...model.wording import listed, printable
+from ...wording import listed, printable
 from ..measures import measured_message
 from .element import ContractElement
 from .read.loader import is_true

@@ -11,7 +11,7 @@ from ...model.constraints import Kind
 from ...model.measures import Duration
 from ...model.plan import Note, NoteKind
 from ...model.sqltypes import name_parts
-from ...model.wording import printable
+from ...wording import printable
 from .element import ContractElement
 from .measured_rules import freshness_check
 from .messages import default_message

@@ -10,7 +10,7 @@ from rdflib.term import URIRef
 
 from ...errors import NotCheckable
 from ...model import constraints as c
-from ...model.wording import local_name
+from ...wording import local_name
 from ..request import IriMatch
 from .read.rules import Iri
 from .read.vocabulary import MEMBERSHIP, Vocabulary

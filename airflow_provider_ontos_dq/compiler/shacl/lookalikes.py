@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rdflib.namespace import OWL, RDF, RDFS, SH, SKOS, XSD
 from rdflib.term import URIRef
 
-from ...model.wording import local_name
+from ...wording import local_name
 from ..focus import Focus
 from .contents import properties_named
 from .read.graph import PREFIXES

@@ -9,7 +9,7 @@ from __future__ import annotations
 from ...errors import NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, NoteKind, Severity, Source
-from ...model.wording import local_name
+from ...wording import local_name
 from ..check_set import CheckSet
 from ..references import References
 from .conformance import MAX_SHAPE_NESTING, Binder, Budget, Context, NotOnValues, Placed

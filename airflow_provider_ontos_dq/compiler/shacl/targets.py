@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...model import constraints as c
-from ...model.wording import local_name
+from ...wording import local_name
 from ..focus import RDF_VALUE, Focus
 from .contents import properties_read
 from .logic import each

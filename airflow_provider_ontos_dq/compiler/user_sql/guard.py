@@ -16,7 +16,7 @@ from sqlglot import Token, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from ...errors import InvalidRule
-from ...model.wording import printable
+from ...wording import printable
 
 DIALECT = "databricks"
 MAX_LENGTH = 100_000

@@ -17,7 +17,7 @@ from ....errors import InvalidShape, NotCheckable
 from ....model import constraints as c
 from ....model.measures import Duration
 from ....model.plan import Dimension
-from ....model.wording import local_name
+from ....wording import local_name
 from ...regex.translate import RegexError, translate
 from . import rules as r
 from .graph import Graph, short

@@ -14,8 +14,8 @@ from rdflib.term import BNode, Identifier, URIRef
 from ....errors import InvalidShape, NotCheckable
 from ....model import constraints as c
 from ....model.plan import Severity
-from ....model.wording import local_name
 from ....model.xsd import DATATYPES
+from ....wording import local_name
 from ...documents import Document
 from . import rules as r
 from .algebra import required_classes

@@ -7,7 +7,7 @@ import functools
 import re
 
 from ....errors import NotCheckable
-from ....model.wording import local_name
+from ....wording import local_name
 from .components import COMPANIONS, COMPONENTS, NO_CONSTRAINT, NOT_RUN
 from .graph import PREFIXES
 from .model import Omission

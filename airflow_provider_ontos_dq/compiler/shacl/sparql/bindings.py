@@ -10,9 +10,8 @@ from decimal import Decimal
 
 from rdflib.term import Identifier, Literal, URIRef
 
-from ....errors import InvalidShape, NotCheckable
+from ....errors import BrokenCheck, InvalidShape, NotCheckable
 from ....model import constraints as c
-from ....model.errors import BrokenCheck
 from ....model.sqltypes import FLOATING, UNKNOWN, parse_type
 from ....sql.checks import holds
 from ....sql.context import Node, SqlContext, Target
