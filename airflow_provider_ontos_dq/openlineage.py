@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,13 +15,12 @@ from openlineage.client.generated.data_quality_metrics_input_dataset import (
     DataQualityMetricsInputDatasetFacet,
 )
 
-from .history.entry import reason_of
 from .history.selection import Selection
-from .model.plan import Check, Plan, Severity, TablePlan, Unchecked
-from .model.report import CheckResult, Report, TableResult, results_for, worst_check
-from .model.slicing import Slice
+from .judging.rollup import CheckRollup, TableRollup, slice_labels
+from .model.plan import Plan, Severity, TablePlan, Unchecked
+from .model.report import CheckResult, Report
 from .model.sqltypes import name_parts
-from .model.verdicts import Status, Verdict, worst
+from .model.verdicts import FINDINGS, Status, Verdict
 
 _STATUSES = {Status.PASSED: "pass", Status.FAILED: "fail", Status.BROKEN: "error"}
 _MOST_NAMED = 20
@@ -37,15 +36,15 @@ def checked_datasets(plan: Plan, report: Report, paths: Mapping[str, str], host:
     """
     datasets = []
     for table in plan.tables:
-        results = results_for(report, table)
+        rollup = TableRollup.of(report, table)
         path = next((paths[alias] for alias in table.aliases if alias in paths), None)
         server = plan.contract(table.contract).server or {}
         namespace, name = _path_dataset_name(path) if path else _table_dataset_name(table, host or server.get("host"))
         facets: dict[str, Any] = {
-            "dataQualityAssertions": DataQualityAssertionsDatasetFacet(_assertions(table, results, report))
+            "dataQualityAssertions": DataQualityAssertionsDatasetFacet(_assertions(rollup, report))
         }
-        if all(result.rows is not None for result in results):
-            facets["dataQualityMetrics"] = _metrics(table, results)
+        if all(result.rows is not None for result in rollup.results):
+            facets["dataQualityMetrics"] = _metrics(rollup)
         datasets.append(InputDataset(namespace=namespace, name=name, inputFacets=facets))
     return datasets
 
@@ -66,11 +65,9 @@ def _path_dataset_name(path: str) -> tuple[str, str]:
     return f"{'s3' if url.scheme == 's3a' else url.scheme}://{authority}", url.path.strip("/") or "/"
 
 
-def _assertions(table: TablePlan, results: Sequence[TableResult], report: Report) -> list[Assertion]:
+def _assertions(table: TableRollup, report: Report) -> list[Assertion]:
     """Return an assertion for the table's verdict, for each check, and for each unchecked constraint."""
-    slices = [result.slice for result in results]
-    by_name = [{check.name: check for check in result.checks} for result in results]
-    verdict = worst(result.verdict for result in results)
+    verdict = table.verdict
     can_skip = "status" in _FIELDS  # A client that cannot say "skip" would show a failure.
     if verdict is Verdict.BROKEN:
         status = "error"
@@ -82,24 +79,24 @@ def _assertions(table: TablePlan, results: Sequence[TableResult], report: Report
         _assertion(
             status,
             assertion="dq:verdict",
-            name=f"{table.schema}.verdict",
+            name=f"{table.plan.schema}.verdict",
             severity="error",
             expected="passed or warned",
             actual=verdict.value,
-            description=reason_of(table, results, report) or None,
-            params={"run": report.run, "plan": report.plan, **_about_rows(results, report)},
+            description=table.reason or None,
+            params={"run": report.run, "plan": report.plan, **_about_rows(table, report)},
         ),
-        *(
-            _check_assertion(check, slices, [checks[check.name] for checks in by_name])
-            for check in table.checks
-            if can_skip or any(_status(checks[check.name]) != "skip" for checks in by_name)
-        ),
-        *(_unchecked(entry) for entry in report.unchecked if (can_skip or entry.blocks) and entry.applies_to(table)),
+        *(_check_assertion(check) for check in table.checks if can_skip or _has_outcome(check)),
+        *(_unchecked(entry) for entry in table.unchecked if can_skip or entry.blocks),
     ]
 
 
 def _status(check: CheckResult) -> str:
     return "error" if check.blocks else _STATUSES.get(check.status, "skip")
+
+
+def _has_outcome(check: CheckRollup) -> bool:
+    return any(_status(result) != "skip" for result in check.results)
 
 
 def _unchecked(entry: Unchecked) -> Assertion:
@@ -110,28 +107,26 @@ def _unchecked(entry: Unchecked) -> Assertion:
     return _assertion(status, assertion=entry.constraint, name=name, severity=severity, description=entry.reason)
 
 
-def _about_rows(results: Sequence[TableResult], report: Report) -> dict[str, Any]:
+def _about_rows(table: TableRollup, report: Report) -> dict[str, Any]:
     """Return which rows a verdict is about, and what overrides did to it. What does not apply is left out."""
-    ordered = sorted(results, key=lambda result: result.slice.order, reverse=True)
-    first, held_back = ordered[0], [result for result in ordered if not result.verdict.good]
-    findings = (check for result in results for check in result.checks if check.override)
+    newest = table.results[-1]
     facts = {
-        "slices": _labels(result.slice for result in ordered),
-        "held_back": _labels(result.slice for result in held_back),
-        "rows": Selection.of(first).label,
-        "changes": first.changes and first.changes.text,
-        "waived": list(dict.fromkeys(check.name for check in findings if check.is_waived))[:_MOST_NAMED],
-        "overrides": [use.text for use in report.overrides][:_MOST_NAMED],
+        "slices": _first(where.label for where, _ in reversed(table.slices)),
+        "held_back": _first(where.label for where, result in reversed(table.slices) if not result.verdict.good),
+        "rows": Selection.of(newest).label,
+        "changes": newest.changes and newest.changes.text,
+        "waived": _first(each.check.name for each in table.checks if each.has_waiver),
+        "overrides": _first(use.text for use in report.overrides),
     }
     return {name: value for name, value in facts.items() if value}
 
 
-def _labels(slices: Iterable[Slice]) -> list[str]:
-    return list(islice(filter(None, (each.label for each in slices)), _MOST_NAMED))
+def _first(names: Iterable[str]) -> list[str]:
+    return list(islice(filter(None, names), _MOST_NAMED))
 
 
-def _check_assertion(check: Check, slices: Sequence[Slice], results: Sequence[CheckResult]) -> Assertion:
-    worst_result = worst_check({id(result): result for result in results}.values())
+def _check_assertion(rollup: CheckRollup) -> Assertion:
+    check, worst_result = rollup.check, rollup.merged
     if worst_result.expected:
         expected, actual = worst_result.expected.label, worst_result.measured
     elif check.thresholds:
@@ -140,8 +135,8 @@ def _check_assertion(check: Check, slices: Sequence[Slice], results: Sequence[Ch
         expected, actual = ", ".join(limits) + unit, worst_result.measured
     else:
         expected = f"at most {worst_result.tolerance} percent of rows" if worst_result.tolerance else "0"
-        actual = None if worst_result.violations is None else sum(result.violations or 0 for result in results)
-    failed = _labels(each for each, result in zip(slices, results, strict=True) if result.status.is_finding)
+        actual = None if worst_result.violations is None else rollup.all_violations
+    failed = _first(slice_labels(rollup.with_status(FINDINGS, unreadable=True)))
     is_error = worst_result.severity is Severity.ERROR or _status(worst_result) == "error"
     return _assertion(
         _status(worst_result),
@@ -165,29 +160,24 @@ def _assertion(status: str, **fields: Any) -> Assertion:
     return Assertion(**{name: value for name, value in fields.items() if name in _FIELDS})
 
 
-def _metrics(table: TablePlan, results: Sequence[TableResult]) -> DataQualityMetricsInputDatasetFacet:
+def _metrics(table: TableRollup) -> DataQualityMetricsInputDatasetFacet:
     """Return the size of what was checked. Changed rows count with the unchanged ones, whose nulls are not known."""
-    sizes = [result.changes.total_rows for result in results if result.changes and not result.changes.full_check]
+    sizes = [each.changes.total_rows for each in table.results if each.changes and not each.changes.full_check]
     if sizes:
         return DataQualityMetricsInputDatasetFacet({}, sum(size or 0 for size in sizes))
-    rows = sum(result.rows or 0 for result in results)
-    return DataQualityMetricsInputDatasetFacet(_column_metrics(table, results), rows)
+    return DataQualityMetricsInputDatasetFacet(_column_metrics(table), sum(each.rows or 0 for each in table.results))
 
 
-def _column_metrics(table: TablePlan, results: Sequence[TableResult]) -> dict[str, ColumnMetrics]:
+def _column_metrics(table: TableRollup) -> dict[str, ColumnMetrics]:
     """Return the null counts that the checks took, for top-level columns. A nested violation is not always a null."""
-    columns = {column.path[0] for column in table.columns if not (column.type or "array").lower().startswith("array")}
-    counts: dict[str, list[int | None]] = {}
-    for result in results:
-        nulls = {
-            check.column: check.violations
-            for check in result.checks
-            if check.constraint in ("odcs:nullValues", "odcs:required") and check.column in columns
-        }
-        for column, count in nulls.items():
-            counts.setdefault(str(column), []).append(count)
+    columns = {each.path[0] for each in table.plan.columns if not (each.type or "array").lower().startswith("array")}
+    nulls = {
+        str(each.check.column): each
+        for each in table.checks
+        if each.check.constraint in ("odcs:nullValues", "odcs:required") and each.check.column in columns
+    }
     return {
-        column: ColumnMetrics(nullCount=sum(filter(None, found)))
-        for column, found in counts.items()
-        if None not in found
+        column: ColumnMetrics(nullCount=check.all_violations)
+        for column, check in nulls.items()
+        if all(result.violations is not None for result in check.results)
     }

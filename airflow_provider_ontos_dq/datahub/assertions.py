@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ..judging.checks import IN_PARTITION
+from ..judging.rollup import TableRollup
 from ..model.constraints import HasColumns, Measured
-from ..model.measures import Expected
 from ..model.plan import Check
 from .dataset import Dataset
 from .elements import fields, numbered, text
@@ -93,19 +94,19 @@ def data_contract(dataset: Dataset, schema: Assertion | None, rules: Sequence[As
         yield Aspect(urn, "status", {"removed": False})
 
 
-def own_assertions(
-    dataset: Dataset, others: Sequence[Assertion], ranges: Mapping[str, Expected]
-) -> Iterator[Assertion]:
+def own_assertions(dataset: Dataset, table: TableRollup, others: Sequence[Assertion]) -> Iterator[Assertion]:
     """Return an assertion for each check that DataHub's source has none for: shapes, ``required`` and the like.
 
-    A measured check always gets one of its own kind, as the source sees only a custom rule. ``ranges`` is by check.
+    A measured check always gets one of its own kind, as the source sees only a custom rule.
     """
     credited = {(check.name, pointer) for each in others for check in each.checks for pointer in each.pointers}
     names = {".".join(column.path): column.name for column in dataset.table.columns}
     paths = {field.path for field in dataset.fields}
-    for check in dataset.table.checks:
+    for rollup in table.checks:
+        check = rollup.check
         measured = check.test if isinstance(check.test, Measured) else None
-        if not (sources := [each for each in check.sources if measured or (check.name, each.pointer) not in credited]):
+        sources = [each for each in check.sources if measured or (check.name, each.pointer) not in credited]
+        if not sources and check.constraint != IN_PARTITION:
             continue
         column = names.get(check.column or "", "")
         while column and column not in paths:  # DataHub has no fields inside an array.
@@ -123,13 +124,15 @@ def own_assertions(
         }
         joined = {f"ontos_dq.{key}": ", ".join(dict.fromkeys(filter(None, values))) for key, values in facts.items()}
         label = "SHACL" if any(source.pointer is None for source in sources) else "ODCS"
-        logic = "\n".join(dict.fromkeys(source.text or check.constraint for source in sources))
-        table, expected = dataset.physical_name or dataset.table.table, ranges.get(check.name)
-        body = measured_body(measured, dataset.urn, table, column, expected) if measured else None
+        logic = "\n".join(dict.fromkeys(source.text or check.constraint for source in sources)) or check.constraint
+        body = None
+        if measured:
+            expected = rollup.measures[-1].result.expected if rollup.measures else None
+            body = measured_body(measured, dataset.urn, dataset.physical_name or dataset.table.table, column, expected)
         info = {
             "description": ": ".join(filter(None, (check.name, check.message))),
             "customProperties": {key: value for key, value in joined.items() if value},
-            **(body or custom_body(label, dataset.urn, column, logic)),
+            **(body or custom_body(label if sources else "Partitions", dataset.urn, column, logic)),
         }
         yield Assertion(check_urn(dataset, check.name), info, (check,))
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from ..history.entry import blocking_rules
 from ..history.selection import Selection
-from ..model.measures import Expected
+from ..judging.rollup import TableRollup, badness
 from ..model.plan import Severity
-from ..model.report import CheckResult, Report, TableResult, results_for, worst_check
+from ..model.report import CheckResult, Report, TableResult
+from ..model.slicing import Slice
 from ..model.verdicts import Status, Verdict, worst
 from ..model.wording import listed
 from .assertions import Assertion
@@ -37,31 +37,22 @@ class Events:
     """
 
     def __init__(
-        self, dataset: Dataset, report: Report, links: Mapping[str, str], held_back: Sequence[str] = ()
+        self, dataset: Dataset, table: TableRollup, report: Report, links: Mapping[str, str], held_back: Sequence[str]
     ) -> None:
-        self._dataset, self._report, self._held_back = dataset, report, held_back
+        self._dataset, self._table, self._report, self._held_back = dataset, table, report, held_back
         self._links = {label: url for label, url in links.items() if url}
         self._finished = round(datetime.fromisoformat(report.finished_at).timestamp() * 1000)
-        self._results = [
-            (result, {check.name: check for check in result.checks}) for result in results_for(report, dataset.table)
-        ]
-        older = sorted((result for result, _ in self._results), key=lambda result: result.slice.order)[:-_MOST_SLICES]
-        self._older = set(map(id, older))
-        self._unchecked = [entry for entry in report.unchecked if entry.applies_to(dataset.table)]
-
-    def ranges(self) -> dict[str, Expected]:
-        """Return, by the check's name, the range of the newest slice that has one."""
-        results = sorted((result for result, _ in self._results), key=lambda result: result.slice.order)
-        return {check.name: check.expected for result in results for check in result.checks if check.expected}
+        self._positions = {check.name: at for at, check in enumerate(table.plan.checks)}
+        self._older = set(map(id, table.results[:-_MOST_SLICES]))
 
     def of(self, assertion: Assertion) -> list[Aspect]:
-        def outcome(result: TableResult, checks: Mapping[str, CheckResult]) -> Json | None:
+        def outcome(_: Slice, result: TableResult) -> Json | None:
             if assertion.checks:
-                own = [checks[check.name] for check in assertion.checks]
+                own = [result.checks[self._positions[check.name]] for check in assertion.checks]
                 found_nothing = result.rows is None or not any(c.status.is_finding or c.blocks for c in own)
                 if found_nothing and id(result) in self._older:
                     return None
-                return _of_check(worst_check(own), result)
+                return _of_check(max(own, key=badness), result)
             # A failed compile leaves a plan without the rules' checks. Their last success must not stay up.
             is_stale = not self._dataset.compiled and assertion.runnable and id(result) not in self._older
             return _error(_why_broken(result)) if is_stale else None
@@ -69,13 +60,13 @@ class Events:
         return self._events(assertion, outcome)
 
     def of_verdict(self, assertion: Assertion) -> list[Aspect]:
-        def outcome(result: TableResult, _: object) -> Json:
+        def outcome(where: Slice, result: TableResult) -> Json:
             others = [check for check in result.checks if check.status is not Status.PASSED]
-            unchecked = (f"{entry.constraint} of {entry.source}" for entry in self._unchecked)
-            blocking = blocking_rules(self._dataset.table, [result], self._report)
+            unchecked = (f"{entry.constraint} of {entry.source}" for entry in self._table.unchecked)
+            blocking = replace(self._table, slices=[(where, result)]).blocking
             undecided = (check.name for check in others if check.status is Status.UNCHECKED)
             waived = [check.name for check in others if check.is_waived]
-            waived += [entry.check for entry in self._unchecked if entry.waiver]
+            waived += [entry.check for entry in self._table.unchecked if entry.waiver]
             facts = {
                 "verdict": result.verdict.value,
                 "reason": result.reason,
@@ -93,10 +84,8 @@ class Events:
 
         return self._events(assertion, outcome)
 
-    def _events(
-        self, assertion: Assertion, outcome: Callable[[TableResult, Mapping[str, CheckResult]], Json | None]
-    ) -> list[Aspect]:
-        found = [(result, said) for result, checks in self._results if (said := outcome(result, checks))]
+    def _events(self, assertion: Assertion, outcome: Callable[[Slice, TableResult], Json | None]) -> list[Aspect]:
+        found = [(result, said) for where, result in self._table.slices if (said := outcome(where, result))]
         # An assertion's status is its newest event. A millisecond apart, the run's worst slice comes last.
         found.sort(key=lambda pair: _ORDER.index(pair[1]["type"]))
         return [

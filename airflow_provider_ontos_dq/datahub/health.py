@@ -6,31 +6,50 @@ It looks at only 500 of a dataset's assertions, in no known order.
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 
 from ..compiler.moments import parse_moment
-from ..history.entry import reason_of
 from ..history.vanished import VANISHED
+from ..judging.checks import unassigned_check
+from ..judging.rollup import TableRollup
 from ..model.plan import NoteKind
-from ..model.report import Report, results_for
-from ..model.verdicts import worst
+from ..model.report import Report
 from ..model.wording import listed
 from .assertions import check_urn
-from .client import DataHubClient
+from .client import DataHubClient, Rejected
 from .dataset import ACTOR, Dataset
 from .urns import Aspect, hashed_urn
+
+log = logging.getLogger(__name__)
 
 MOST_ASSERTIONS = 500
 
 
-def health_aspects(client: DataHubClient, dataset: Dataset, report: Report, assertions: int) -> Iterator[Aspect]:
+def health_aspects(
+    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, assertions: int
+) -> Iterator[Aspect]:
     """Yield what the badge needs beside the run's results. ``assertions`` is how many the dataset has."""
     removed = list(_removed_checks(dataset, report))
     for urn in (check_urn(dataset, name) for name in removed):
         if client.read(urn, "assertionInfo"):  # Its last result would count for ever.
             yield Aspect(urn, "status", {"removed": True})
+    yield from _mended_partitions(client, dataset, table)
     if assertions > MOST_ASSERTIONS or removed:
-        yield from _incident(client, dataset, report, is_needed=assertions > MOST_ASSERTIONS)
+        yield from _incident(client, dataset, table, report, is_needed=assertions > MOST_ASSERTIONS)
+
+
+def _mended_partitions(client: DataHubClient, dataset: Dataset, table: TableRollup) -> Iterator[Aspect]:
+    """Remove the assertion about rows in no partition once a run finds none. It only ever gets failures."""
+    check = unassigned_check(dataset.table)
+    if check in table.plan.checks[-1:] or any(result.rows is None for result in table.results):
+        return
+    urn = check_urn(dataset, check.name)
+    try:
+        if client.read(urn, "assertionInfo"):
+            yield Aspect(urn, "status", {"removed": True})
+    except Rejected as error:
+        log.warning("If DataHub shows an earlier failure of %s, it is out of date. %s", check.name, error)
 
 
 def _removed_checks(dataset: Dataset, report: Report) -> Iterator[str]:
@@ -41,23 +60,23 @@ def _removed_checks(dataset: Dataset, report: Report) -> Iterator[str]:
     yield from (e.check for e in report.unchecked if e.constraint == VANISHED and e.applies_to(table))
 
 
-def _incident(client: DataHubClient, dataset: Dataset, report: Report, is_needed: bool) -> Iterator[Aspect]:
+def _incident(
+    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, is_needed: bool
+) -> Iterator[Aspect]:
     """Yield the incident that stands for a bad verdict, or resolve it. An earlier run leaves a later one's alone."""
     urn = hashed_urn("incident", kind="ontos_dq_verdict", dataset=dataset.urn)
     stamp = {"time": round(parse_moment(report.finished_at).timestamp() * 1000), "actor": ACTOR}
     stored = client.read(urn, "incidentInfo")
     if stored and stored["status"]["lastUpdated"]["time"] > stamp["time"]:
         return
-    results = results_for(report, dataset.table)
-    verdict = worst(result.verdict for result in results)
-    if is_needed and not verdict.good:
-        bad = dict.fromkeys(check.name for result in results for check in result.checks if not check.verdict.good)
-        facts = (f"Run {report.run}.", reason_of(dataset.table, results, report), bad and f"See {listed([*bad])}.")
+    if is_needed and not table.verdict.good:
+        bad = [each.check.name for each in table.checks if not each.verdict.good]
+        facts = (f"Run {report.run}.", table.reason, bad and f"See {listed(bad)}.")
         is_ongoing = stored and stored["status"]["state"] == "ACTIVE"
         info = {
             "type": "CUSTOM",
             "customType": "Data quality verdict",
-            "title": f"The data quality verdict is {verdict.value}",
+            "title": f"The data quality verdict is {table.verdict.value}",
             "description": " ".join(str(fact) for fact in facts if fact),
             "entities": [dataset.urn],
             "status": {"state": "ACTIVE", "lastUpdated": stamp},

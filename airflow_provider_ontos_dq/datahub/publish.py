@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 from ..errors import InputError, OntosDqError
+from ..judging.rollup import TableRollup
 from ..model.plan import Plan
 from ..model.report import Report
 from .assertions import (
@@ -66,8 +67,9 @@ def publish_to_datahub(
     errors: list[OntosDqError] = []
     for dataset in datasets:
         try:
-            events = Events(dataset, report, links, (held_back or {}).get(dataset.table.key, ()))
-            publications.append(_publish(client, dataset, report, events))
+            table = TableRollup.of(report, dataset.table)
+            events = Events(dataset, table, report, links, (held_back or {}).get(dataset.table.key, ()))
+            publications.append(_publish(client, dataset, table, report, events))
         except (InputError, Rejected) as error:
             log.error("%s", error)
             errors.append(error)
@@ -86,12 +88,14 @@ def _require_distinct(datasets: Sequence[Dataset]) -> None:
             )
 
 
-def _publish(client: DataHubClient, dataset: Dataset, report: Report, events: Events) -> Publication:
+def _publish(
+    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, events: Events
+) -> Publication:
     results_only = dataset.options.results_only
     schema = schema_assertion(dataset)
     rules = rule_assertions(dataset, None if results_only else dataset.physical_name)
     stated = [*rules, schema] if schema else rules
-    own = list(own_assertions(dataset, stated, events.ranges()))
+    own = list(own_assertions(dataset, table, stated))
     if results_only:
         aspects, stated = [], _ingested(client, dataset, stated)
     else:
@@ -104,7 +108,7 @@ def _publish(client: DataHubClient, dataset: Dataset, report: Report, events: Ev
     if not dataset.compiled:
         own = listed_by(client.read(verdict_assertion(dataset).urn, "assertionInfo"))
     verdict = verdict_assertion(dataset, own)
-    aspects += health_aspects(client, dataset, report, len(rules) + bool(schema) + len(own) + 1)
+    aspects += health_aspects(client, dataset, table, report, len(rules) + bool(schema) + len(own) + 1)
     results = chain(events.of_verdict(verdict), (event for each in (*stated, *own) for event in events.of(each)))
     count = client.write(aspects + _definitions([verdict]), results)[-1]
     log.info("Published %d results on %s.", count, dataset.urn)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
+from ..judging.rollup import CheckRollup, TableRollup
 from ..model.codec import digest, dump_document, encode, load_document
 from ..model.plan import ContractInfo, Plan, TablePlan
-from ..model.report import CheckResult, Report, TableResult, results_for
+from ..model.report import Report
 from ..model.slicing import Slice
-from ..model.verdicts import Status, Verdict, worst
-from ..model.wording import listed
+from ..model.verdicts import Verdict, worst
 from .selection import ALL_ROWS, Selection
 from .vanished import Vanished
 
@@ -45,9 +45,14 @@ class FailedCheck:
     on_no_rows: int = 0
     """How many of those slices were empty."""
 
+    @classmethod
+    def of(cls, check: CheckRollup) -> FailedCheck:
+        on_no_rows = sum(each.table.rows == 0 for each in check.findings)
+        return cls(check.check.name, check.verdict, check.violations, len(check.findings), on_no_rows)
+
 
 @dataclass(frozen=True)
-class Outcome:
+class PartitionResult:
     """How a table did in one partition, or checked whole. A split partition has the verdict of its worst segment."""
 
     verdict: Verdict
@@ -59,13 +64,14 @@ class Outcome:
     """The labels of the segments that are held back."""
 
     @classmethod
-    def of(cls, results: Sequence[TableResult], failing: Iterable[int]) -> Outcome:
+    def of(cls, partition: TableRollup, failing: Iterable[int]) -> PartitionResult:
+        results = partition.results
         is_read = all(result.rows is not None for result in results)
         held_back = (result for result in results if result.segment and not result.verdict.good)
         return cls(
-            verdict=worst(result.verdict for result in results),
+            verdict=partition.verdict,
             has_rows=any(result.rows for result in results) if is_read else None,
-            failing=tuple(sorted(failing)),
+            failing=tuple(failing),
             segments=tuple(Slice.named(None, result.segment).label for result in held_back),
         )
 
@@ -74,7 +80,7 @@ class Outcome:
 class SharedOutcome:
     """An outcome and the partitions that have it, which keeps the entry of a backfill small."""
 
-    outcome: Outcome
+    outcome: PartitionResult
     at: tuple[int, ...] = ()
     """Positions in `Entry.partitions`. Empty for a table that was checked whole."""
 
@@ -128,20 +134,9 @@ class TableEntry:
     @classmethod
     def of(cls, table: TablePlan, report: Report, partitions: Sequence[str]) -> TableEntry:
         """Summarise a table's results, of which there is one for each slice. ``partitions`` are the run's."""
-        results = results_for(report, table)
+        rollup = TableRollup.of(report, table)
+        results, failed = rollup.results, [check for check in rollup.checks if check.findings]
         read = [result for result in results if result.rows is not None]
-        failures: dict[str, list[CheckResult]] = defaultdict(list)
-        failing: dict[str | None, set[str]] = defaultdict(set)
-        undecided: Counter[str] = Counter()
-        for result in read:
-            for check in [check for check in result.checks if check.status is not Status.PASSED]:
-                if check.status.is_finding:
-                    failures[check.name].append(check)
-                    failing[result.partition].add(check.name)
-                elif result.rows:
-                    undecided[check.name] += 1
-        empty = [result for result in read if result.rows == 0]
-        on_no_rows = Counter(check.name for result in empty for check in result.checks if check.status.is_finding)
         targeted = (source.class_iri for check in table.checks for source in check.sources if source.class_iri)
         return cls(
             contract=table.contract,
@@ -150,49 +145,26 @@ class TableEntry:
             table=table.table,
             classes=tuple(sorted({*table.classes, *targeted})),
             rules=rules_hash(table),
-            verdict=worst(result.verdict for result in results),
-            checks=len(table.checks),
+            verdict=rollup.verdict,
+            checks=len(rollup.checks),
             rows=sum(result.rows or 0 for result in read),
-            trouble=tuple(
-                FailedCheck(
-                    name=name,
-                    verdict=worst(check.verdict for check in checks),
-                    violations=sum(check.violations or 0 for check in checks),
-                    times=len(checks),
-                    on_no_rows=on_no_rows[name],
-                )
-                for name, checks in failures.items()
-            ),
+            trouble=tuple(map(FailedCheck.of, failed)),
             partitions=len(results),
             unreadable=len(results) - len(read),
-            empty=len(empty),
+            empty=sum(result.rows == 0 for result in read),
             unchecked=max(result.unchecked for result in results),
-            reason=reason_of(table, results, report)[:_MAX_REASON_LENGTH],
-            outcomes=_shared_outcomes(results, partitions, list(failures), failing),
+            reason=rollup.reason[:_MAX_REASON_LENGTH],
+            outcomes=_shared_outcomes(rollup, failed, partitions),
             selection=Selection.of((read or results)[0]),
-            undecided=dict(undecided) or None,
-            waived=tuple(name for name, checks in failures.items() if any(check.is_waived for check in checks)),
+            undecided={each.check.name: times for each in rollup.checks if (times := each.undecided)} or None,
+            waived=tuple(each.check.name for each in failed if each.has_waiver),
             vanished=Vanished.of(table, report),
-            blocking=tuple(blocking_rules(table, results, report)),
+            blocking=tuple(rollup.blocking),
         )
 
 
 def rules_hash(table: TablePlan) -> str:
     return digest(encode(table.checks))[:12]
-
-
-def blocking_rules(table: TablePlan, results: Sequence[TableResult], report: Report) -> list[str]:
-    """Return the names of the rules that failed some of a table's results because they did not run."""
-    names = [entry.check or entry.label for entry in report.unchecked if entry.blocks and entry.applies_to(table)]
-    failed = (result for result in results if not result.verdict.good)
-    return [*names, *dict.fromkeys(check.name for result in failed for check in result.checks if check.blocks)]
-
-
-def reason_of(table: TablePlan, results: Sequence[TableResult], report: Report) -> str:
-    """Return the first reason for a verdict, and the names of the blocking rules that did not run."""
-    reason = next((result.reason for result in results if result.reason), "")
-    names = blocking_rules(table, results, report)
-    return f"{reason} Not checked: {listed(names, 5)}.".strip() if names else reason
 
 
 def schema_names(contract: ContractInfo) -> list[str]:
@@ -202,19 +174,16 @@ def schema_names(contract: ContractInfo) -> list[str]:
 
 
 def _shared_outcomes(
-    results: Sequence[TableResult],
-    partitions: Sequence[str],
-    trouble: Sequence[str],
-    failing: Mapping[str | None, set[str]],
+    rollup: TableRollup, failed: Sequence[CheckRollup], partitions: Sequence[str]
 ) -> tuple[SharedOutcome, ...]:
-    by_partition: dict[str | None, list[TableResult]] = defaultdict(list)
-    for result in results:
-        by_partition[result.partition].append(result)
-    check_at = {name: at for at, name in enumerate(trouble)}
+    failing: dict[str | None, list[int]] = defaultdict(list)
+    for at, check in enumerate(failed):
+        for name in {each.table.partition for each in check.findings}:
+            failing[name].append(at)
     partition_at: dict[str | None, int] = {name: at for at, name in enumerate(partitions)}
-    shared: dict[Outcome, list[int]] = {}
-    for name, own in by_partition.items():
-        positions = shared.setdefault(Outcome.of(own, (check_at[check] for check in failing.get(name, ()))), [])
+    shared: dict[PartitionResult, list[int]] = {}
+    for name, partition in rollup.by_partition.items():
+        positions = shared.setdefault(PartitionResult.of(partition, failing.get(name, ())), [])
         if name in partition_at:
             positions.append(partition_at[name])
     return tuple(SharedOutcome(outcome, tuple(at)) for outcome, at in shared.items())
@@ -239,8 +208,7 @@ class Entry:
     task: TaskRef | None = None
     """The task that recorded the run, or None for the command line."""
     links: Mapping[str, str | None] = field(default_factory=dict)
-    """Label to URL. Version 0.1 stored None for a task that had no log address."""
-    """URLs by label, as they were given. Check the scheme before showing one."""
+    """URLs by label, as they were given: check the scheme before showing one. Version 0.1 also stored None."""
     upstream: tuple[str, ...] = ()
     """The ids of the tasks that compiled the plan and started the job for ``task``."""
     other_schemas: Mapping[str, tuple[str, ...]] | None = None
@@ -314,7 +282,7 @@ class Entry:
         others = (self.other_schemas or {}).get(table.contract)
         return others is not None and table.schema not in others
 
-    def outcomes_of(self, table: TableEntry) -> Iterator[tuple[str | None, Outcome]]:
+    def outcomes_of(self, table: TableEntry) -> Iterator[tuple[str | None, PartitionResult]]:
         """Yield each of a table's partitions with its outcome. None stands for the whole table."""
         names = list(self.partitions)
         for shared in table.outcomes:
@@ -327,12 +295,12 @@ class Entry:
         # Only the sums are known. A partition did no worse than its table, nor than the run did in that partition.
         has_rows = None if table.unreadable == table.partitions else table.rows > 0
         if table.partitions != len(names):
-            yield None, Outcome(table.verdict, has_rows, tuple(range(len(table.trouble))))
+            yield None, PartitionResult(table.verdict, has_rows, tuple(range(len(table.trouble))))
             return
         for name, of_run in self.partitions.items():
             verdict = min(table.verdict, of_run, key=lambda each: each.rank)
             failing = (at for at, check in enumerate(table.trouble) if check.verdict.rank <= verdict.rank)
-            yield name, Outcome(verdict, has_rows, tuple(failing))
+            yield name, PartitionResult(verdict, has_rows, tuple(failing))
 
     def to_json(self) -> str:
         return dump_document(self, FORMAT)

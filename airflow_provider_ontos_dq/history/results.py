@@ -10,7 +10,7 @@ from typing import Any
 
 from ..model.verdicts import Verdict
 from ..model.wording import listed
-from .entry import Entry, Outcome, Place, TableEntry, place
+from .entry import Entry, PartitionResult, Place, TableEntry, place
 from .ordering import Position, position_of, rank_of
 
 
@@ -38,7 +38,7 @@ class SliceResult:
     entry: Entry
     table: TableEntry
     partition: str | None
-    outcome: Outcome
+    outcome: PartitionResult
     run_streaks: dict[str, Streak] = field(repr=False)
     """By check, for all of the table's slices in this run."""
 

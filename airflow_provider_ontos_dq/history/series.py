@@ -239,37 +239,3 @@ def series(
         steps = {key: step for timeline in timelines.values() for key, step in timeline.steps.items()} | steps
     builder = SeriesBuilder(history_filter, load_plan, steps, replacements(entries))
     return [point for point in map(builder.point, entries) if point]
-
-
-@dataclass(frozen=True)
-class Streak:
-    """The consecutive runs, before the present one, in which a check did not pass."""
-
-    runs: int
-    first: Entry | None
-    start_known: bool
-    """True if the run before the streak is known. Otherwise the failure may be older than the entries."""
-
-
-def streaks(earlier: Sequence[Entry], where: Place, names: Iterable[str]) -> dict[str, Streak]:
-    """Return the streak of each named check that earlier runs have a result for.
-
-    A run that checked no rows does not end a streak.
-    """
-    found: dict[str, Streak] = {}
-    open_streaks = set(names)
-    newest_first = (
-        (entry, table) for entry in reversed(earlier) for table in entry.tables if place(entry, table) == where
-    )
-    for entry, table in newest_first:
-        if not open_streaks:
-            break
-        failed = {check.name for check in table.trouble}
-        for name in open_streaks & failed:
-            found[name] = Streak(found[name].runs + 1 if name in found else 1, entry, False)
-        if table.judged:
-            for name in open_streaks - failed:
-                so_far = found.get(name, Streak(0, None, False))
-                found[name] = Streak(so_far.runs, so_far.first, True)
-            open_streaks &= failed
-    return found

@@ -1,1 +1,1 @@
-"""Turns counts into statuses and verdicts, under a run's overrides and policy. It ships to the cluster."""
+"""Turns counts into statuses and verdicts under a run's overrides and policy, and rolls them up over slices."""

@@ -8,12 +8,15 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
-from ..model.plan import Check, Operator, TablePlan, Threshold, Unchecked
+from ..model.constraints import TableTest
+from ..model.plan import Check, Dimension, Operator, Severity, TablePlan, Threshold, Unchecked
 from ..model.report import CheckResult
 from ..model.spec import Policy
-from ..model.verdicts import Status, Verdict, worst
+from ..model.verdicts import Status, Verdict, verdict_of_unchecked, worst
 from ..model.wording import counted
 
+IN_PARTITION = "dq:inPartition"
+"""The constraint of `unassigned_check`. Its count is that of the whole table, repeated in each slice."""
 _MEETS: dict[Operator, Callable[..., bool]] = {
     Operator.EQ: operator.eq,
     Operator.NE: operator.ne,
@@ -67,10 +70,9 @@ def judge(
             (Verdict.FAILED, "There are no rows. Load them, or give Policy(allow_empty=True) or --allow-empty.")
         )
     own = [entry for entry in unchecked if entry.applies_to(table)]
+    findings += [(verdict_of_unchecked(entry), "") for entry in own]
     if blocking := sum(entry.blocks for entry in own) + sum(check.blocks for check in checks):
         findings.append((Verdict.FAILED, _why_unchecked_blocks(blocking, policy)))
-    elif own:
-        findings.append((Verdict.WARNED, ""))
     return worst(verdict for verdict, _ in findings), " ".join(reason for _, reason in findings if reason)
 
 
@@ -83,3 +85,18 @@ def _why_unchecked_blocks(number: int, policy: Policy) -> str:
 def untested(result: CheckResult) -> CheckResult:
     """Return a check's result on a slice with no rows, where it may fail or break, but has not passed."""
     return replace(result, status=Status.UNTESTED) if result.status is Status.PASSED else result
+
+
+def unassigned_check(table: TablePlan) -> Check:
+    """Return the check that a run adds, last in each result, when some of a table's rows lie in no partition.
+
+    It is in no plan, because the run chooses the partition columns.
+    """
+    return Check(
+        name=f"{table.schema}.inPartition",
+        constraint=IN_PARTITION,
+        test=TableTest(),
+        severity=Severity.WARNING,
+        dimension=Dimension.COMPLETENESS,
+        message="Some rows are in no partition, so they are not checked.",
+    )

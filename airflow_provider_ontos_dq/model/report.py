@@ -188,10 +188,6 @@ class Report:
         checks = (check for result in self.results for check in result.checks)
         return score(checks, sum(result.unchecked for result in self.results))
 
-    def results_of(self, partition: str | None) -> list[TableResult]:
-        """Return the results that count toward a partition: its own, and those of tables checked whole."""
-        return [result for result in self.results if result.partition in (partition, None)]
-
     @property
     def partition_verdicts(self) -> dict[str, Verdict]:
         found: dict[str | None, list[Verdict]] = defaultdict(list)
@@ -247,30 +243,6 @@ class Report:
     @classmethod
     def from_json(cls, text: str | bytes) -> Report:
         return cls.from_lines(io.BytesIO(text.encode() if isinstance(text, str) else text))
-
-
-def results_for(report: Report, table: TablePlan) -> list[TableResult]:
-    """Return a table's results, each with every check of the plan. What the report lacks counts as broken."""
-    results = report.results_by_table.get((table.contract, table.schema))
-    if report.error or not results:
-        return all_unreadable(table, report.partitions, report.error or "The report lacks this table.")
-    names = [check.name for check in table.checks]
-    return [each if [check.name for check in each.checks] == names else _completed(each, table) for each in results]
-
-
-def _completed(result: TableResult, table: TablePlan) -> TableResult:
-    reported = {check.name for check in result.checks}
-    lost = [
-        CheckResult.of(check, Status.BROKEN, detail="The report lacks this check.")
-        for check in table.checks
-        if check.name not in reported
-    ]
-    return replace(result, checks=(*result.checks, *lost), verdict=Verdict.BROKEN) if lost else result
-
-
-def worst_check(checks: Iterable[CheckResult]) -> CheckResult:
-    """Return the result with the worst verdict. A result on real rows comes before an untested one."""
-    return max(checks, key=lambda check: (check.verdict.rank, check.status is Status.PASSED))
 
 
 ExecutedRules = Mapping[str, Sequence[Mapping[str, Any]]]

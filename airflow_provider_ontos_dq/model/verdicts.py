@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from .codec import StrEnum
-from .plan import Severity
+from .plan import Severity, Unchecked
 
 
 class Status(StrEnum):
@@ -22,7 +22,12 @@ class Status(StrEnum):
     @property
     def is_finding(self) -> bool:
         """Whether the check failed or broke."""
-        return self in _FINDINGS
+        return self in FINDINGS
+
+    @property
+    def is_against(self) -> bool:
+        """Whether it counts against the data: the check failed, broke or could not be judged."""
+        return self in AGAINST
 
 
 class Verdict(StrEnum):
@@ -44,7 +49,8 @@ class Verdict(StrEnum):
         return self in (Verdict.PASSED, Verdict.WARNED)
 
 
-_FINDINGS = (Status.FAILED, Status.BROKEN)
+FINDINGS = (Status.FAILED, Status.BROKEN)
+AGAINST = (*FINDINGS, Status.UNCHECKED)
 _ORDER = tuple(Verdict)
 
 
@@ -55,6 +61,11 @@ def verdict_of(status: Status, severity: Severity, blocks: bool) -> Verdict:
     if status is Status.UNCHECKED:
         return Verdict.FAILED if blocks else Verdict.WARNED
     return Verdict.BROKEN if status is Status.BROKEN else Verdict.PASSED
+
+
+def verdict_of_unchecked(entry: Unchecked) -> Verdict:
+    """Return the verdict of a constraint that a report lists as not run."""
+    return verdict_of(Status.UNCHECKED, entry.severity or Severity.WARNING, entry.blocks)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

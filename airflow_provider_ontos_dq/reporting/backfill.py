@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
+from ..judging.rollup import CheckInSlice, badness
 from ..model.report import Report, TableResult
 from ..model.slicing import Slice
-from ..model.verdicts import Status, Verdict, worst
+from ..model.verdicts import Verdict, worst
 from .rows import RowCount, segment_label, size_of, slice_noun
 from .samples import SampleTable, sample_table
-from .summary import CheckSummary, Outcome, TableSummary, severity_first
+from .summary import CheckSummary, TableSummary
 
 NO_ROWS, ROWS_MISSING = "no rows", "partly empty"
 _MOST_LINES = 4000
 """Over all partitions. It bounds the size of the page when everything fails every day."""
 _SAMPLE_CHARACTERS = 600_000
-_QUIET = (Status.PASSED, Status.UNTESTED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Line:
     """A check that did not pass in one slice."""
 
     summary: CheckSummary
-    outcome: Outcome
+    outcome: CheckInSlice
     samples: SampleTable
 
 
@@ -121,14 +121,17 @@ class _Panels:
 
     def __init__(self, tables: Sequence[TableSummary], troubled: int) -> None:
         self.most = max(3, min(25, _MOST_LINES // max(troubled, 1)))
-        self.found: dict[int, tuple[int, list[tuple[CheckSummary, Outcome]]]] = {}
+        self.found: dict[int, tuple[int, list[tuple[CheckSummary, CheckInSlice]]]] = {}
         for table in tables:
             checks = {summary.check.name: summary for summary in table.checks}
             for result in table.results:
                 if result.rows is not None and result.verdict is not Verdict.PASSED:
-                    loud = [each for each in result.checks if each.status not in _QUIET and each.name in checks]
-                    where, first = result.slice, heapq.nsmallest(self.most, loud, key=severity_first)
-                    self.found[id(result)] = len(loud), [(checks[r.name], Outcome(where, result, r)) for r in first]
+                    loud = [each for each in result.checks if each.status.is_against]
+                    where, first = result.slice, heapq.nlargest(self.most, loud, key=badness)
+                    self.found[id(result)] = (
+                        len(loud),
+                        [(checks[r.name], CheckInSlice(where, result, r)) for r in first],
+                    )
         lines = min(sum(len(first) for _, first in self.found.values()), troubled * self.most)
         self.allowance = _SAMPLE_CHARACTERS // max(lines, 1)
 
@@ -137,7 +140,7 @@ class _Panels:
         pairs = chain.from_iterable(first for _, first in found)
         lines = [
             Line(summary, outcome, sample_table([outcome], self.allowance, at_least=0))
-            for summary, outcome in heapq.nsmallest(self.most, pairs, key=lambda pair: severity_first(pair[1].result))
+            for summary, outcome in heapq.nlargest(self.most, pairs, key=lambda pair: badness(pair[1].result))
         ]
         reasons = [result for result in part.results if result.reason]
         more = sum(count for count, _ in found) - len(lines) + len(reasons[self.most :])

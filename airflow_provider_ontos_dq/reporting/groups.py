@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..model.plan import Unchecked
-from ..model.verdicts import Status, Verdict, worst
+from ..model.verdicts import Status, Verdict, verdict_of_unchecked, worst
 from .summary import CheckSummary, Notice, TableSummary, worst_first
 from .text import blocking_first
 
@@ -45,7 +45,7 @@ class Group:
         notices = [(table, notice) for table in tables for notice in table.notices]
         unchecked = blocking_first(dict.fromkeys(entry for table in tables for entry in table.unchecked))
         verdicts = [*(summary.verdict for summary in checks), *(notice.verdict for _, notice in notices)]
-        verdicts += [Verdict.FAILED if entry.blocks else Verdict.WARNED for entry in unchecked]
+        verdicts += map(verdict_of_unchecked, unchecked)
         labels = [*(summary.label for summary in checks), *(Status.UNCHECKED for _ in unchecked)]
         return cls(name, ordered, notices, unchecked, tally(labels), worst(verdicts))
 

@@ -15,7 +15,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from ..history.series import HistoryFilter, Line, Point
+from ..history.series import HistoryFilter, Point
 from ..model.verdicts import Verdict
 from ..model.wording import and_more, counted, listed, short_name
 from . import charts
@@ -74,8 +74,3 @@ def encoded(page: str) -> bytes:
 
 def render_history(history_filter: HistoryFilter, points: Sequence[Point]) -> str:
     return template("history.html").render(scope=history_filter, points=points)
-
-
-def render_histories(history_filter: HistoryFilter, lines: Sequence[Line]) -> str:
-    """Return a page with the state, the charts and the runs of each table in each DAG."""
-    return template("histories.html").render(scope=history_filter, lines=lines, address=None, report_address=None)

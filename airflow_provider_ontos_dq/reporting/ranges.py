@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from ..judging.rollup import CheckInSlice
 from ..model.measures import Expected
 from ..model.report import CheckResult
 from ..model.verdicts import Verdict
 from .charts import dot
 from .rows import segment_label
-from .summary import Outcome
 from .text import finding
 
 _MOST_SEGMENTS = 6
@@ -65,7 +65,7 @@ def _anchor(percent: float) -> str:
     return "end" if percent > 75 else "middle"
 
 
-def _series(outcomes: Sequence[Outcome], most: int) -> Markup:
+def _series(outcomes: Sequence[CheckInSlice], most: int) -> Markup:
     """Draw slices from old to new. Where there are more than ``most``, the worst of each stretch stands for it."""
     size = math.ceil(len(outcomes) / most)
     stretches = (outcomes[start : start + size] for start in range(0, len(outcomes), size))
@@ -92,9 +92,9 @@ def _series(outcomes: Sequence[Outcome], most: int) -> Markup:
     return svg.format(f"Values and expected ranges from {first} to {last}", Markup().join([*frame, *bands, *dots]))
 
 
-def range_charts(outcomes: Sequence[Outcome], most_points: int) -> list[tuple[str, Markup]]:
+def range_charts(outcomes: Sequence[CheckInSlice], most_points: int) -> list[tuple[str, Markup]]:
     """Return a drawing for each segment with its label, the worst segments only. An unsplit table has one."""
-    segments: dict[tuple[object, ...], list[Outcome]] = defaultdict(list)
+    segments: dict[tuple[object, ...], list[CheckInSlice]] = defaultdict(list)
     for each in outcomes:
         segments[each.slice.segment].append(each)
     shown = sorted(segments.values(), key=lambda own: -max(each.result.verdict.rank for each in own))[:_MOST_SEGMENTS]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from ..judging.rollup import CheckInSlice
 from ..model.spec import MAX_SAMPLES
-from .summary import Outcome
 
 _MOST_ROWS_OF_A_BACKFILL = 10
 
@@ -22,7 +22,7 @@ class SampleTable:
     more: int
 
 
-def sample_table(outcomes: Sequence[Outcome], allowance: int, at_least: int = 1) -> SampleTable:
+def sample_table(outcomes: Sequence[CheckInSlice], allowance: int, at_least: int = 1) -> SampleTable:
     """Return the rows that fit in ``allowance`` characters. Each slice's first row comes before any slice's second."""
     sampled = [each for each in outcomes if each.result.samples]
     turns = range(max((len(each.result.samples) for each in sampled), default=0))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..judging.overrides import under_policy
+from ..judging.rollup import badness
 from ..model.constraints import Broken
 from ..model.plan import Note, NoteKind, Plan, Unchecked
 from ..model.report import CheckResult, Report, TableResult
@@ -65,12 +66,9 @@ def _result(result: TableResult, samples: bool) -> Iterator[str]:
     if result.reason:
         yield f"  {printable(result.reason, 2000)}"
     yield from (f"  Note: {printable(note, 2000)}" for note in result.notes)
-    findings = [
-        check
-        for check in result.checks
-        if check.status in (Status.FAILED, Status.UNCHECKED) or (check.status is Status.BROKEN and check.detail)
-    ]
-    findings.sort(key=lambda check: (-check.verdict.rank, check.status is Status.UNCHECKED, -(check.violations or 0)))
+    against = (check for check in result.checks if check.status.is_against)
+    findings = [check for check in against if check.detail or check.status is not Status.BROKEN]
+    findings.sort(key=badness, reverse=True)
     shown = findings[:MAX_ROWS]
     for line, check in zip(table([_check_row(check, result.rows) for check in shown]), shown, strict=True):
         yield line
@@ -82,13 +80,6 @@ def _result(result: TableResult, samples: bool) -> Iterator[str]:
                 ", ".join(f"{k} = {'NULL' if v is None else repr(v)}" for k, v in cells.items()), 160
             )
     yield from _more(len(findings), MAX_ROWS, "checks")
-
-
-def _by_table(report: Report) -> list[list[TableResult]]:
-    found = defaultdict(list)
-    for result in report.results:
-        found[result.contract, result.schema].append(result)
-    return list(found.values())
 
 
 def _tally(verdicts: Collection[Verdict], noun: str) -> str:
@@ -141,7 +132,7 @@ def describe_note(note: Note) -> str:
 
 def render_report(report: Report, samples: bool = False) -> str:
     """Return a report with its worst results first. Sample values are data, so they show only on request."""
-    tables, slices = _by_table(report), report.slice_verdicts
+    tables, slices = report.results_by_table.values(), report.slice_verdicts
     tallies = [_tally(slices.values(), slice_noun(list(slices)))] if len(slices) > 1 else []
     if len(tables) > MAX_RESULTS:
         tallies.append(_tally([worst(result.verdict for result in own) for own in tables], "table"))

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..judging.rollup import TableRollup, slice_labels
 from ..model.plan import ContractInfo, NoteKind, Plan, Unchecked
-from ..model.report import CheckResult, Report, TableResult, worst_check
-from ..model.verdicts import Verdict, worst
+from ..model.report import Report
+from ..model.verdicts import AGAINST, Verdict
 from ..model.wording import counted, first_lines, listed, printable
 from .tables import table_names
 
@@ -112,13 +113,11 @@ def _place(table: str, slices: Sequence[str]) -> str:
 
 def alert_for(name: str, plan: Plan, report: Report, previous: Mapping[str, Verdict], link: str) -> Alert:
     """Return a run's alert. ``previous`` has earlier verdicts by `TablePlan.key`. A table with none had passed."""
-    results: dict[tuple[str, str], list[TableResult]] = defaultdict(list)
-    for result in report.results:
-        results[result.contract, result.schema].append(result)
+    rollups = [TableRollup.of(report, table) for table in plan.tables]
     names, tables, changes, concerned = table_names(plan.tables), {}, {}, {}
-    for table in plan.tables:
+    for rollup in rollups:
+        table, verdict = rollup.plan, rollup.verdict
         pair, before = (table.contract, table.schema), previous.get(table.key, Verdict.PASSED)
-        verdict = Verdict.BROKEN if report.error else worst(result.verdict for result in results[pair])
         tables[names[pair]] = verdict.value
         if verdict is not before:
             changes[names[pair]] = before.value if table.key in previous else "unknown"
@@ -127,7 +126,7 @@ def alert_for(name: str, plan: Plan, report: Report, previous: Mapping[str, Verd
     removed = [note for note in report.notes if note.kind is NoteKind.REMOVED]
     concerned |= {note.contract: plan.contract(note.contract) for note in removed if note.contract}
     contracts = concerned.values() or plan.contracts
-    checks = [] if report.error else [check for own in results.values() for check in _failing_checks(own)]
+    checks = [check for rollup in rollups for check in _failing_checks(rollup)]
     return Alert(
         name=name,
         verdict=report.verdict.value,
@@ -152,27 +151,20 @@ def is_due(alert: Alert, wanted: str | Sequence[str]) -> bool:
     return alert.verdict in wanted or (bool(alert.removed) and set(wanted) != {Verdict.BROKEN})
 
 
-def _failing_checks(results: Sequence[TableResult]) -> Iterator[FailingCheck]:
-    found: dict[str, list[tuple[TableResult, CheckResult]]] = defaultdict(list)
-    for result in results:
-        # An unreadable table breaks every check, for the one reason that is among the problems.
-        if result.verdict is not Verdict.PASSED and result.rows is not None:
-            for check in result.checks:
-                if check.verdict is not Verdict.PASSED:
-                    found[check.name].append((result, check))
-    for name, own in found.items():
-        check = worst_check(check for _, check in own)
-        yield FailingCheck(
-            table=own[0][0].table,
-            name=name,
-            status=check.status.value,
-            verdict=check.verdict.value,
-            violations=None if check.violations is None else sum(each.violations or 0 for _, each in own),
-            rows=sum(each.rows or result.rows or 0 for result, each in own),
-            slices=tuple(filter(None, (result.slice.label for result, _ in own))),
-            message=" ".join(filter(None, (check.message, check.detail))),
-            override=check.override.text if check.override else "",
-        )
+def _failing_checks(table: TableRollup) -> Iterator[FailingCheck]:
+    for check in table.checks:
+        if (result := check.worst_result) and result.status.is_against:
+            yield FailingCheck(
+                table=table.results[0].table,
+                name=result.name,
+                status=result.status.value,
+                verdict=result.verdict.value,
+                violations=None if result.violations is None else check.violations,
+                rows=check.rows,
+                slices=tuple(slice_labels(check.with_status(AGAINST))),
+                message=" ".join(filter(None, (result.message, result.detail))),
+                override=result.override.text if result.override else "",
+            )
 
 
 def _problems(report: Report) -> Iterator[str]:

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from airflow_provider_ontos_dq.history.series import HistoryFilter, streaks
+from airflow_provider_ontos_dq.history.series import HistoryFilter
 from airflow_provider_ontos_dq.model.plan import Unchecked
 from tests.reporting.made_up import AMOUNT, EMAIL, EX, TIER, edited, sales_plan
 
@@ -99,19 +99,3 @@ def test_the_oldest_point_shown_is_compared_with_the_run_before_it(recorder):
     recorder.add()
     recorder.add({EMAIL: 1})
     assert changes(recorder.history.trend(HistoryFilter(), 1)) == [[f"-{EMAIL}"]]
-
-
-def test_a_streak_reaches_back_to_the_last_pass(recorder):
-    recorder.add({EMAIL: 1, TIER: 1}, run="first")
-    recorder.add({TIER: 1})
-    recorder.add({EMAIL: 1, TIER: 1}, run="again")
-    recorder.add(error="No cluster.")
-    recorder.add({EMAIL: 1, TIER: 1})
-    where = ("prod", "customers/customers", "main.sales.customers")
-    found = streaks(recorder.history.entries(), where, [EMAIL, TIER, "customers.schema"])
-    assert {name: (s.runs, s.first and s.first.run, s.start_known) for name, s in found.items()} == {
-        EMAIL: (2, "again", True),
-        TIER: (4, "first", False),
-        "customers.schema": (0, None, True),
-    }
-    assert streaks([], where, [EMAIL]) == {}

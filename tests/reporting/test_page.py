@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from airflow_provider_ontos_dq.history.series import HistoryFilter
 from airflow_provider_ontos_dq.model.plan import Source, Unchecked
-from airflow_provider_ontos_dq.reporting.html import render_histories
 from airflow_provider_ontos_dq.reporting.page import render_error_page, render_page
 from tests.reporting.looking import MARKUP, go, texts
 from tests.reporting.made_up import (
@@ -165,7 +163,6 @@ def test_markup_stays_text_everywhere(show, recorder):
     context = recorder.history.context(recorder.history.entries()[-1])
     html = render_page(plan, report, links=links, ontos_url="javascript:alert(1)//", context=context)
     for other in (
-        render_histories(HistoryFilter(check=MARKUP), recorder.history.lines(HistoryFilter())),
         render_page(plan, broken_report_of(plan, error=MARKUP)),
         render_error_page(MARKUP),
         html,

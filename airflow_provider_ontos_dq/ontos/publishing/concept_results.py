@@ -9,7 +9,7 @@ from typing import Any
 from ...compiler.odcs.read.remarks import SOME_COLUMN
 from ...model.plan import Check, Plan, TablePlan, Unchecked
 from ...model.report import CheckResult, TableResult
-from ...model.verdicts import Status, Verdict, worst
+from ...model.verdicts import Status, Verdict, verdict_of_unchecked, worst
 from ...model.wording import and_more, short_name
 from ...reporting.markdown import one_line
 
@@ -95,31 +95,30 @@ class TableConcepts:
                 names.append(str(element["name"]))
         return [".".join(column.path) for column in self.table.columns if column.name == ".".join(names)]
 
-    def _outcome(self, check: Check) -> CheckResult:
-        return self.outcomes.get(check.name) or CheckResult.of(check, Status.BROKEN)
-
     def _failing(self, checks: Iterable[Check]) -> tuple[str, ...]:
         """Return the checks that failed, in words. A table that could not be read has no such list."""
         if self.result.rows is None:
             return ()
-        findings = [(self._outcome(check), check) for check in checks if self._outcome(check).status.is_finding]
+        findings = [
+            (self.outcomes[check.name], check) for check in checks if self.outcomes[check.name].status.is_finding
+        ]
         findings.sort(key=lambda pair: (pair[0].verdict.good, pair[1].name))
         return _lines(_failure_in_words(check, outcome) for outcome, check in findings)
 
     def _not_checked(self, checks: Iterable[Check], unchecked: Sequence[Unchecked]) -> tuple[str, ...]:
-        undecided = (check for check in checks if self._outcome(check).status is Status.UNCHECKED)
+        undecided = (check for check in checks if self.outcomes[check.name].status is Status.UNCHECKED)
         return (*_names(unchecked), *_lines(f"{check.name} ({check.constraint})" for check in undecided))
 
     def _judge(
         self, iri: str, column: str | None, checks: Sequence[Check], unchecked: Sequence[Unchecked]
     ) -> ConceptResult:
-        outcomes = [self._outcome(check) for check in checks]
+        outcomes = [self.outcomes[check.name] for check in checks]
         verdict, passed = None, 0
         if checks and self.result.rows != 0:
-            verdict = worst([*(each.verdict for each in outcomes), Verdict.WARNED if unchecked else Verdict.PASSED])
+            verdict = worst([*(each.verdict for each in outcomes), *map(verdict_of_unchecked, unchecked)])
             passed = sum(each.status is Status.PASSED for each in outcomes)
-        if any(entry.blocks for entry in unchecked):
-            verdict = worst([verdict or Verdict.FAILED, Verdict.FAILED])
+        elif any(entry.blocks for entry in unchecked):
+            verdict = worst(map(verdict_of_unchecked, unchecked))
         details = (self._failing(checks), self._not_checked(checks, unchecked), _lines(map(_in_words, checks)))
         return ConceptResult(iri, column, verdict, passed, len(checks), *details)
 

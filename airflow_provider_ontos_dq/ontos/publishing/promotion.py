@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...compiler.odcs.read.secrets import without_secrets
 from ...errors import InputError, ServiceError
-from ...history.entry import reason_of
+from ...judging.rollup import TableRollup
 from ...model.plan import ContractInfo, Plan
 from ...model.report import Report, TableResult
-from ...model.verdicts import Status, Verdict, worst
+from ...model.verdicts import Status, Verdict
 from ..catalog import OntosCatalog
 from ..client import OntosClient, Row
 from ..directory import HIDDEN_DRAFTS
@@ -107,13 +107,14 @@ def _require_passing(plan: Plan, report: Report, contract: ContractInfo, allow_w
         raise _refusal(contract, f"the run {report.run} is broken. Mend the cause and run the checks again.")
     partitions: Sequence[str | None] = report.partitions or [None]
     for table in (table for table in plan.tables if table.contract == contract.id):
-        results = [each for each in report.results if (each.contract, each.schema) == (table.contract, table.schema)]
+        rollup = TableRollup.of(report, table)
         for partition in partitions:
-            verdict = worst(result.verdict for result in results if result.partition in (partition, None))
+            parts = (rollup.by_partition[name] for name in (partition, None) if name in rollup.by_partition)
+            own = replace(rollup, slices=[pair for part in parts for pair in part.slices])
+            verdict = own.verdict
             if not (verdict.good if allow_warned else verdict is Verdict.PASSED):
                 place = f"schema {table.schema!r}" + (f", partition {partition}," if partition else "")
-                reason = reason_of(table, [each for each in results if each.partition in (partition, None)], report)
-                problem = (f"the verdict on {place} is {verdict.value}.", reason, f"See the run {report.run}.")
+                problem = (f"the verdict on {place} is {verdict.value}.", own.reason, f"See the run {report.run}.")
                 raise _refusal(contract, " ".join(filter(None, problem)))
 
 

@@ -12,18 +12,18 @@ from datetime import datetime, timezone
 
 from ...compiler.moments import parse_moment
 from ...history.current import Timeline
-from ...history.entry import Entry, Outcome, SharedOutcome, TableEntry
+from ...history.entry import Entry, PartitionResult, SharedOutcome, TableEntry
 from ...history.ordering import position_of
 from ...history.results import SliceResult
 from ...history.selection import ALL_ROWS, Selection
+from ...judging.rollup import TableRollup
 from ...model.codec import digest
 from ...model.overrides import OverrideUse
-from ...model.plan import ContractInfo, Dimension, NoteKind, Plan, Severity, TablePlan, Unchecked
-from ...model.report import CheckResult, Report, TableResult, results_for
+from ...model.plan import ContractInfo, Dimension, NoteKind, Plan, Severity, Unchecked
+from ...model.report import CheckResult, Report, TableResult
 from ...model.verdicts import Status, Verdict, worst
 from ...reporting.markdown import is_web_address, one_line
 from .concept_results import ConceptResult, TableConcepts
-from .merging import merged
 
 MOST_LISTED = 30
 _TEXT = 300
@@ -134,9 +134,11 @@ def _older_history(entry: RunEntry) -> Entry:
 
     def table(result: SchemaResult) -> TableEntry:
         has_rows = None if result.rows is None else result.rows > 0
-        newest = SharedOutcome(Outcome(result.verdict, has_rows), (at[result.partition],) if result.partition else ())
+        newest = SharedOutcome(
+            PartitionResult(result.verdict, has_rows), (at[result.partition],) if result.partition else ()
+        )
         others = tuple(at[name] for name in result.held_back if name != result.partition)
-        held_back = Outcome(Verdict.BROKEN, None) if has_rows is None else Outcome(Verdict.FAILED)
+        held_back = PartitionResult(Verdict.BROKEN, None) if has_rows is None else PartitionResult(Verdict.FAILED)
         outcomes = (newest, SharedOutcome(held_back, others)) if others else (newest,)
         return TableEntry("", "", result.schema, result.table, (), "", result.verdict, 0, 0, outcomes=outcomes)
 
@@ -198,7 +200,7 @@ def total(results: Iterable[SchemaResult], missing: int = 0) -> list[Tally]:
 
 def run_entry(plan: Plan, report: Report, contract: ContractInfo, entry: Entry) -> RunEntry:
     """Return a run's results for one contract. ``entry`` is its history entry."""
-    tables = [table for table in plan.tables if table.contract == contract.id]
+    tables = [TableRollup.of(report, table) for table in plan.tables if table.contract == contract.id]
     own = replace(
         entry,
         started_at=timestamp(report.started_at),
@@ -215,16 +217,15 @@ def run_entry(plan: Plan, report: Report, contract: ContractInfo, entry: Entry) 
         started_at=timestamp(report.started_at),
         finished_at=timestamp(report.finished_at),
         links=tuple((label, url) for label, url in entry.links.items() if url),
-        schemas=tuple(_schema_result(plan, table, newest[table.schema], report) for table in tables),
+        schemas=tuple(_schema_result(plan, table, newest[table.plan.schema], report) for table in tables),
         history=own,
-        overrides=tuple(one_line(use.text, 2 * _TEXT) for use in _overrides(plan, report, contract))[:MOST_LISTED],
+        overrides=tuple(one_line(use.text, 2 * _TEXT) for use in _overrides(tables, report, contract))[:MOST_LISTED],
     )
 
 
-def _overrides(plan: Plan, report: Report, contract: ContractInfo) -> list[OverrideUse]:
+def _overrides(tables: Sequence[TableRollup], report: Report, contract: ContractInfo) -> list[OverrideUse]:
     """Return the overrides that applied to the contract's checks, after those that need attention."""
-    results = (results_for(report, table)[0] for table in plan.tables if table.contract == contract.id)
-    overridden = (check.override for result in results for check in result.checks if check.override)
+    overridden = (check.override for table in tables for check in table.results[0].checks if check.override)
     applied = {override for each in overridden for override in each.overrides}
     waivers = {entry.waiver for entry in report.unchecked if entry.contract in (None, contract.id)}
     own = [
@@ -235,10 +236,32 @@ def _overrides(plan: Plan, report: Report, contract: ContractInfo) -> list[Overr
     return sorted(own, key=lambda use: not use.needs_attention)
 
 
-def _schema_result(plan: Plan, table: TablePlan, newest: SliceResult, report: Report) -> SchemaResult:
-    results = results_for(report, table)
-    result = merged([each for each in results if each.partition == newest.partition])
-    unchecked = [each for each in report.unchecked if each.applies_to(table)]
+def _merged(partition: TableRollup) -> TableResult:
+    """Return one result for the segments of a partition. It has the verdict and the reason of the worst."""
+    segments = partition.results
+    result = max(segments, key=lambda each: (each.verdict.rank, bool(each.reason)))
+    if result.segment is None:
+        return result
+    sizes = (each.changes.total_rows for each in segments if each.changes)
+    return replace(
+        result,
+        segment=None,
+        checks=tuple(check.merged for check in partition.checks),
+        rows=_sum_of_known(each.rows for each in segments),
+        left_out=_sum_of_known(each.left_out for each in segments),
+        changes=result.changes and replace(result.changes, total_rows=_sum_of_known(sizes)),
+        reason=result.reason and f"{replace(result.slice, partition=None).label}: {result.reason}",
+    )
+
+
+def _sum_of_known(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+def _schema_result(plan: Plan, rollup: TableRollup, newest: SliceResult, report: Report) -> SchemaResult:
+    table, unchecked, partitions = rollup.plan, rollup.unchecked, rollup.by_partition
+    result = _merged(partitions[newest.partition])
     findings = [check for check in result.checks if check.status.is_finding or check.blocks]
     findings.sort(key=lambda check: (check.verdict.good, not check.is_waived, check.column or "", check.name))
     notes = [
@@ -272,8 +295,8 @@ def _schema_result(plan: Plan, table: TablePlan, newest: SliceResult, report: Re
         finding_count=len(findings),
         unchecked=tuple(unchecked),
         concepts=(*concepts.classes(sum(tally.passed for tally in tallies)), *concepts.properties()),
-        partition_count=len({each.partition for each in results}),
-        held_back=tuple(dict.fromkeys(each.partition for each in results if each.partition and not each.verdict.good)),
+        partition_count=len(partitions),
+        held_back=tuple(name for name, partition in partitions.items() if name and not partition.verdict.good),
         notes=tuple(one_line(text, 2 * _TEXT) for text in remarks)[:MOST_LISTED],
         selection=newest.table.selection,
         other_rows=(result.left_out or 0) + unchanged if newest.table.selection != ALL_ROWS else None,
