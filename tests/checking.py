@@ -6,11 +6,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
 from airflow_provider_ontos_dq.runner.engine.session import spark_session
 from airflow_provider_ontos_dq.runner.main import run
+from airflow_provider_ontos_dq.workflow.compile import compile_request
 
 HEAD = "apiVersion: v3.1.0\nid: shop\nschema:\n"
 
@@ -26,7 +26,7 @@ class Checker:
     def plan(self, schemas, head=HEAD, **options):
         """``schemas`` is the YAML under ``schema:``. It starts on line 4."""
         contract = self.file("shop.yaml", head + textwrap.dedent(schemas).lstrip("\n"))
-        return compile_plan(CompileRequest(contract_files=[contract], **options))
+        return compile_request(CompileRequest(contract_files=[contract], **options))
 
     def run(self, plan, tables, **options):
         """A table is a path, or columns as for ``pyarrow.table``."""

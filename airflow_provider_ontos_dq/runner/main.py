@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..judging.overrides import Overrides
+from ..model.constraints import DqxRule, Expression, Query, Reconciliation
 from ..model.errors import BrokenCheck
-from ..model.plan import Plan
+from ..model.plan import Plan, TablePlan
 from ..model.report import ExecutedRules, Report, TableResult, all_unreadable, executed_to_json, now
 from ..model.spec import RunSpec
 from ..state.files import EXECUTED, REPORT, write_in_place
@@ -19,12 +20,10 @@ from ..state.journal import MountedFiles
 from ..state.marks import Marks
 from .engine.errors import describe
 from .engine.session import open_engine, spark_session
-from .engine.threads import in_threads
-from .missing_columns import find_missing_column
 from .mistakes import find_mistake
 from .rows.changes.idle import warned_if_idle
 from .rows.hidden_rows import hidden_by_policies
-from .rows.tables import Tables
+from .rows.tables import Tables, find_missing_column
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -81,7 +80,7 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
             as_of=spec.as_of,
         )
         if spec.results_table:
-            report = results_table.written(spec.results_table, plan, report, tables)
+            report = results_table.write_results(spec.results_table, plan, report, tables)
     return report, {key: each.executed for key, each in checked.items() if each.executed is not None}
 
 
@@ -96,7 +95,6 @@ def _check_tables(plan: Plan, tables: Tables, overrides: Overrides) -> dict[str,
 
     A table whose checks change a setting of the session is checked alone, after the others.
     """
-    from .evaluate.queries import changes_session
     from .table_run import TableRun
 
     spec, numbers = tables.spec, itertools.count(1)
@@ -112,9 +110,15 @@ def _check_tables(plan: Plan, tables: Tables, overrides: Overrides) -> dict[str,
             return _Checked(all_unreadable(table, spec.partitions, reason), None)
 
     keys = [table.key for table in plan.tables]
-    together = [key for key in keys if not changes_session(tables.spark, tables.plans[key])]
-    found = in_threads(tables.spark, check, together, spec.concurrency or tables.engine.tables_at_once)
+    together = [key for key in keys if not _may_switch_ansi(tables.plans[key], tables)]
+    found = tables.engine.in_threads(check, together, spec.max_active_tables)
     done = dict(zip(together, found, strict=True))
     checked = {key: done.get(key) or check(key) for key in keys}
     masked = tables.sensitivity.without_folder_values
     return {key: each._replace(results=[*map(masked, each.results)]) for key, each in checked.items()}
+
+
+def _may_switch_ansi(table: TablePlan, tables: Tables) -> bool:
+    """Return True if `Engine.refuse_silent_overflow` may switch ANSI mode on while the table is checked."""
+    has_users_sql = any(isinstance(check.test, Query | Expression | DqxRule | Reconciliation) for check in table.checks)
+    return has_users_sql and not tables.engine.is_ansi

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from airflow_provider_ontos_dq.runner.rows.changes.feed import present_rows
+from airflow_provider_ontos_dq.runner.engine.change_log import present_rows
 from tests.proof.on_jvm import INTERPRETED, SETTINGS
 
 ORIGIN, ELSEWHERE = "0101000000" + "00" * 16, "0101000000" + "000000000000F03F" * 2

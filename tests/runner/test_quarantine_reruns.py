@@ -10,8 +10,8 @@ from deltalake import DeltaTable, write_deltalake
 from pyspark.sql import types as T
 
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy, Quarantine
-from airflow_provider_ontos_dq.runner.engine.spark.storable import delta_schema, time_columns
-from airflow_provider_ontos_dq.runner.output import targets
+from airflow_provider_ontos_dq.runner.engine import targets
+from airflow_provider_ontos_dq.runner.engine.targets import delta_schema, time_columns
 from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 
 DAYS = {1: "2026-03-01", 2: "2026-03-02", 3: "2026-03-03"}
@@ -186,7 +186,7 @@ def test_a_write_that_fails_half_way_gives_the_old_rows_back(t, monkeypatch):
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(targets.Target, "save", full_disk)
+        patch.setattr(targets.Target, "_save", full_disk)
         with pytest.raises(AssertionError, match="No space left"):
             t.check(1)
     assert t.stored == [-1, 1]

@@ -2,25 +2,50 @@
 
 from __future__ import annotations
 
+import os
 import re
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from pyspark import inheritable_thread_target
+from pyspark.sql import DataFrame, SparkSession
 
 from ...model.errors import BrokenCheck
+from ...model.plan import TablePlan
 from ...model.sqltypes import SqlType, from_spark
 from ...sql.run_clock import at_clock
+from ...sql.text_values import with_text_values
+from .change_log import ChangeLog
+from .csv import is_csv, read_csv, with_equal_keys_alike
 from .errors import describe, error_class
+from .nested import with_plain_strings
+from .opened import OpenTable, Protection
+from .targets import Target
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    import pyarrow
 
+T = TypeVar("T")
+R = TypeVar("R")
 _ANSI = "spark.sql.ansi.enabled"
 _ARITHMETIC = re.compile(r"\bsum\b|[-+]|\*(?!\s*\))", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A table's rows, with what the report says about how they were read."""
+
+    frame: DataFrame
+    version: int | None = None
+    notes: tuple[str, ...] = ()
+    protection: Protection = field(default_factory=Protection)
 
 
 class Engine(ABC):
@@ -32,6 +57,8 @@ class Engine(ABC):
     """Regular expressions are Java's, with lookarounds and back-references."""
     has_catalog: ClassVar[bool]
     """Tables have names, and may have row filters and column masks. Without a catalog they have only local paths."""
+    sets_table_properties: ClassVar[bool]
+    """A write can give a new Delta table its properties, such as a change data feed."""
     compiles_queries: ClassVar[bool]
     """A query becomes generated code, which runs fastest when it has few aggregates."""
     trusts_declared_keys: ClassVar[bool]
@@ -40,10 +67,89 @@ class Engine(ABC):
     """A filter on a plain Parquet table may miss NaN, which the statistics of its files leave out."""
     tables_at_once: ClassVar[int]
     """How many tables are checked at a time, unless the user says otherwise."""
+    csv_megabytes: ClassVar[int]
+    """The size of the largest CSV file that it reads."""
 
     def __init__(self, spark: SparkSession, scratch: Path) -> None:
         self.spark, self.scratch = spark, scratch
         self._views: list[str] = []
+
+    def open(self, table: TablePlan, path: str | None, version: int | None = None) -> OpenTable:
+        """Return the table at a path or else in the catalog, at its newest Delta version or the one asked for.
+
+        Raises `BrokenCheck` if it cannot be read. A version that was asked for is never replaced by another.
+        """
+        try:
+            if path is None:
+                read = self._read_table(table, version)
+            elif "://" in path or path.startswith("dbfs:"):
+                read = self._read_url(table, path, version)
+            else:
+                read = self._read_path(table, path, version, _newest_logged_version(table, path))
+            if not read.frame.columns:
+                place = path or table.table
+                raise BrokenCheck(f"Cannot read table {table.schema}: {place} holds no data. Check the path.")
+            frame = with_plain_strings(read.frame)
+            return OpenTable(
+                frame=frame,
+                view=self.view(frame),
+                row=with_text_values(from_spark(read.frame.schema.jsonValue()), table),
+                version=read.version,
+                text_only=read.version is None and is_csv(path or ""),
+                columnar=path is not None or read.version is not None,
+                notes=read.notes,
+                protection=read.protection,
+            )
+        except BrokenCheck:
+            raise
+        except Exception as error:
+            advice = "Check the path." if path else "Check its name and grants, or give a path for it."
+            raise BrokenCheck(f"Cannot read table {path or table.table}: {describe(error)} {advice}") from error
+
+    def _read_path(self, table: TablePlan, path: str, version: int | None, newest: int | None) -> Snapshot:
+        """Read a path as Delta if it has a ``newest`` version, or else as CSV or Parquet by its name."""
+        if version is not None and (newest is None or version > newest):
+            raise BrokenCheck(f"{path} has no Delta version {version}. Ask for one that it has, or for none.")
+        if newest is not None:
+            version = newest if version is None else version
+            return Snapshot(self._read_delta(path, version), version)
+        if is_csv(path):
+            rows, notes = read_csv(Path(path), table, self.csv_megabytes)
+            return Snapshot(with_equal_keys_alike(self._text_frame(rows), table), None, tuple(notes))
+        return self._read_parquet(table, path)
+
+    @staticmethod
+    def _reads_no_url(reader: str, table: TablePlan, url: str) -> BrokenCheck:
+        return BrokenCheck(
+            f"Cannot read table {table.schema}: {reader} reads no URL, such as {url}. Mount or copy the data."
+        )
+
+    @abstractmethod
+    def _read_table(self, table: TablePlan, version: int | None) -> Snapshot: ...
+
+    @abstractmethod
+    def _read_url(self, table: TablePlan, url: str, version: int | None) -> Snapshot: ...
+
+    @abstractmethod
+    def _read_delta(self, path: str, version: int) -> DataFrame: ...
+
+    @abstractmethod
+    def _read_parquet(self, table: TablePlan, path: str) -> Snapshot: ...
+
+    @abstractmethod
+    def _text_frame(self, rows: pyarrow.Table) -> DataFrame: ...
+
+    @abstractmethod
+    def change_log(self, table: TablePlan, path: str | None, opened: OpenTable, version: int) -> ChangeLog:
+        """Return the record of changes of a Delta table that was opened at ``version``."""
+
+    def can_write(self, place: str) -> bool:
+        """Return True if a Delta table can be written under this name, path or URL."""
+        return self.has_catalog or ("/" in place and "://" not in place)
+
+    @abstractmethod
+    def target(self, place: str) -> Target:
+        """Return the Delta table with this name or path, for writing. It need not exist."""
 
     def view(self, frame: DataFrame) -> str:
         """Return a new name by which SQL text can read a frame until the run ends. It needs no quotes."""
@@ -58,7 +164,7 @@ class Engine(ABC):
                 self.spark.catalog.dropTempView(self._views.pop())
 
     def sql(self, text: str) -> DataFrame:
-        """Return the rows of a query, which runs when they are collected."""
+        """Return the rows of a query, which runs when they are collected. An error may come only then."""
         return self.spark.sql(text)
 
     def row_type(self, text: str) -> SqlType:
@@ -114,3 +220,50 @@ class Engine(ABC):
                 raise BrokenCheck("A number in the rule's SQL overflows. Cast it to a wider decimal first.") from None
         finally:
             self.spark.conf.set(_ANSI, "false")
+
+    def in_threads(self, work: Callable[[T], R], items: Sequence[T], most: int | None = None) -> list[R]:
+        """Return ``work(item)`` for each item, in their order, with ``most`` or `tables_at_once` at work at a time."""
+        most = most or self.tables_at_once
+        if min(most, len(items)) <= 1:
+            return [work(item) for item in items]
+        pool = ThreadPoolExecutor(most)
+        try:
+            futures = [pool.submit(_inheriting(self.spark, work), item) for item in items]
+            return [future.result() for future in futures]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # After an interrupt, no further item is started.
+
+
+def _inheriting(spark: SparkSession, work: Callable[[T], R]) -> Callable[[T], R]:
+    """Return ``work`` for one call in another thread. Spark keeps a job's group, tags and session by thread."""
+    on_jvm: Any = vars(spark).get("_jsparkSession")
+    if on_jvm is None:
+        with suppress(TypeError):  # Spark Connect hands these on only from Spark 4.
+            inheriting: Any = inheritable_thread_target(spark)
+            return inheriting(work)  # type: ignore[no-any-return]
+        return work
+    context = on_jvm.sparkContext()
+    properties = context.getLocalProperties().clone()
+
+    def with_settings(item: T) -> R:
+        context.setLocalProperties(properties)
+        on_jvm.setActiveSession(on_jvm)  # Without it, SQL is parsed with Spark's defaults, such as for ANSI mode.
+        return work(item)
+
+    return with_settings
+
+
+def _newest_logged_version(table: TablePlan, path: str) -> int | None:
+    """Return the newest version in the Delta log of a folder, or None if it has no log.
+
+    Raises `BrokenCheck` for a part of a Delta table, whose deleted rows would come back if it were read as Parquet.
+    """
+    cannot = f"Cannot read table {table.schema}:"
+    if not Path(path).exists():
+        raise BrokenCheck(f"{cannot} there is no file or folder {path}. Check the path.")
+    # Unlike pathlib, os.path does not raise where a volume forbids looking at its parents.
+    parents = Path(os.path.realpath(path)).parents
+    if whole := next((folder for folder in parents if os.path.isdir(folder / "_delta_log")), None):  # noqa: PTH112
+        raise BrokenCheck(f"{cannot} {path} is only a part of the Delta table {whole}. Give that folder.")
+    logged = (file.stem for file in Path(path).glob("_delta_log/*.json"))
+    return max((int(stem) for stem in logged if stem.isdecimal()), default=None)

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING
 
 from ...model.errors import BrokenCheck
 from ...model.spec import EngineKind
-from .base import Engine
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+    from .base import Engine
 
 
 @contextlib.contextmanager
@@ -30,12 +31,17 @@ def spark_session(route: EngineKind) -> Iterator[SparkSession]:
 @contextlib.contextmanager
 def open_engine(route: EngineKind, spark: SparkSession) -> Iterator[Engine]:
     """Yield the engine for one run on a session, and drop its views and scratch files afterwards."""
-    # Both import PySpark, which `spark_session` has to prepare first.
-    from .sail.engine import SailEngine
-    from .spark.engine import SparkEngine
+    # Both import PySpark, which `spark_session` has to prepare first, and Sail needs packages that a cluster lacks.
+    if route is EngineKind.LOCAL:
+        from .sail.engine import SailEngine
 
+        chosen: type[Engine] = SailEngine
+    else:
+        from .spark.engine import SparkEngine
+
+        chosen = SparkEngine
     with tempfile.TemporaryDirectory() as scratch:
-        engine = (SailEngine if route is EngineKind.LOCAL else SparkEngine)(spark, Path(scratch))
+        engine = chosen(spark, Path(scratch))
         try:
             yield engine
         finally:

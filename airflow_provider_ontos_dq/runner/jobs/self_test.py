@@ -13,18 +13,20 @@ from typing import TYPE_CHECKING
 
 from ...model.codec import dump_document, load_document
 from ...model.report import Report
-from ...model.spec import EngineKind, Quarantine, RunSpec
+from ...model.spec import Quarantine, RunSpec
 from ...model.sqltypes import quote, quote_table
 from ...state.files import write_in_place
 from ...state.journal import MountedFiles
 from ...state.marks import Marks
 from ..engine.errors import describe
-from ..engine.session import spark_session
+from ..engine.session import open_engine, spark_session
 from ..main import run
 from .self_test_documents import ANSWERS, FORMAT, KEY, Answer, Answers, Fixture, Scenario, SelfTest
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+    from ..engine.base import Engine
 
 _LIBRARIES = ("databricks-labs-dqx", "databricks-connect", "databricks-sdk", "pysail", "deltalake", "protobuf")
 
@@ -34,8 +36,8 @@ def main(arguments: list[str] | None = None) -> None:
     (argument,) = sys.argv[1:] if arguments is None else arguments
     folder = Path(argument).parent
     test = load_document(SelfTest, Path(argument).read_bytes(), FORMAT)
-    with spark_session(test.route) as spark:
-        stage = _Stage(spark, folder)
+    with spark_session(test.route) as spark, open_engine(test.route, spark) as engine:
+        stage = _Stage(engine, folder)
         try:
             scenarios = {scenario.name: stage.play(scenario) for scenario in test.scenarios}
         finally:
@@ -48,8 +50,8 @@ def main(arguments: list[str] | None = None) -> None:
 class _Stage:
     """Plays scenarios with their relative paths resolved against the job's folder."""
 
-    def __init__(self, spark: SparkSession, folder: Path) -> None:
-        self._spark, self._folder = spark, folder
+    def __init__(self, engine: Engine, folder: Path) -> None:
+        self._engine, self._spark, self._folder = engine, engine.spark, folder
         self.made: list[str] = []
         """The places of the tables that may have been made so far."""
 
@@ -61,8 +63,10 @@ class _Stage:
             return Answer(unsupported=describe(error))
         try:
             for fixture in scenario.fixtures:
-                is_local = scenario.runs[0].route is EngineKind.LOCAL
-                (self._make_with_deltalake if is_local and fixture.properties else self._make)(fixture)
+                if fixture.properties and not self._engine.sets_table_properties:
+                    self._make_with_deltalake(fixture)
+                else:
+                    self._make(fixture)
         except ImportError as error:  # The local engine's own environment need not have deltalake.
             return Answer(unsupported=describe(error))
         except Exception as error:

@@ -16,12 +16,12 @@ from ...model.plan import Column
 from ...model.report import TableResult
 from ...model.sqltypes import STRING, UNKNOWN, SqlType, parse_type
 from ...model.verdicts import Verdict
-from ..engine.spark.protection import EVERY_COLUMN
+from ..engine.opened import EVERY_COLUMN, OpenTable
 from . import guess as guess
 from .shared_values import Place, shared_values
 
 if TYPE_CHECKING:
-    from ..rows.tables import OpenTable, Tables
+    from ..rows.tables import Tables
 
 MASK = "***"
 _FOLDER = re.compile(r"(?<![^/ ])([^/= ]+)=([^/=]+?)(?=/|[.,:]? |\.?$)")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import json
 from collections.abc import Iterator, Sequence
@@ -14,14 +13,12 @@ from ...model.errors import BrokenCheck
 from ...model.periods import utc_moment
 from ...model.plan import Check, Plan, TablePlan
 from ...model.report import CheckResult, Report, TableResult
-from ...model.spec import EngineKind
-from ...model.sqltypes import quote
 from ...model.unassigned import unassigned_check
 from ...sql import text as sql
+from ..engine.commits import OWNER
 from ..engine.errors import describe
+from ..engine.targets import Target
 from ..rows.tables import Tables
-from . import targets
-from .quarantine.commits import OWNER
 
 COLUMNS = {
     "run": "STRING",
@@ -63,12 +60,12 @@ _BATCH = 50_000
 
 def find_unusable(target: str, tables: Tables) -> str:
     """Return why results cannot go to this table, or an empty string. It is asked before any data is checked."""
-    if targets.is_shared(target, tables):
+    if tables.is_shared(target):
         return f"The results table {target} is, holds or lies inside a checked or quarantine table. Give a new table."
-    if tables.spec.route is EngineKind.LOCAL and not targets.is_local_path(target):
+    if not tables.engine.can_write(target):
         return f"The local engine has no catalog, and writes to no URL. Give the results table {target} as a path."
     try:
-        table = targets.open_target(target, tables)
+        table = tables.engine.target(target)
         if table.exists():
             _require_results(table)
     except BrokenCheck as error:
@@ -78,14 +75,14 @@ def find_unusable(target: str, tables: Tables) -> str:
     return ""
 
 
-def _require_results(table: targets.Target) -> None:
+def _require_results(table: Target) -> None:
     if not COLUMNS.keys() <= set(map(str.lower, table.read().columns)) or OWNER in table.detail().properties:
         raise BrokenCheck(
             f"{table.place} holds another table, and not results. Give a new table as results_table or --results-table."
         )
 
 
-def written(target: str, plan: Plan, report: Report, tables: Tables) -> Report:
+def write_results(target: str, plan: Plan, report: Report, tables: Tables) -> Report:
     """Write a report and return it, as a broken one if it could not be written."""
     try:
         _write(target, plan, report, tables)
@@ -105,23 +102,17 @@ def _write(target: str, plan: Plan, report: Report, tables: Tables) -> None:
     started = f"CAST({sql.string(report.started_at)} AS TIMESTAMP)"
     schema = ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())
     rows = (tuple(row[name] for name in COLUMNS) for row in _rows(plan, report, series))
-    table = targets.open_target(target, tables)
+    table = tables.engine.target(target)
     with table.turn():
         if not table.exists():
-            table.create(tables.spark.createDataFrame([], schema))
+            table.create(tables.engine.spark.createDataFrame([], schema))
         _require_results(table)
         tries = table.read().where(other_tries)
         is_retry, is_late = tries.selectExpr("count(*)", f"max({sql.one_if(f'checked_at > {started}')})").collect()[0]
         if is_late:
             return
-        if is_retry and tables.spec.route is EngineKind.LOCAL:  # Sail's replaceWhere fails on arrays.
-            tables.spark.sql(f"DELETE FROM delta.{quote(tables.for_engine(target))} WHERE {other_tries}").collect()
-            is_retry = False
         while batch := list(itertools.islice(rows, _BATCH)):
-            writer = tables.spark.createDataFrame(batch, schema).coalesce(1).write
-            # An append reads nothing, so it does not conflict with the commits of other runs.
-            writer = writer.mode("overwrite").option("replaceWhere", other_tries) if is_retry else writer.mode("append")
-            targets.despite_conflicts(functools.partial(table.save, writer))
+            table.add(tables.engine.spark.createDataFrame(batch, schema).coalesce(1), other_tries if is_retry else None)
             is_retry = False
 
 

@@ -9,18 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...model import constraints as c
 from ...model.errors import BrokenCheck
 from ...model.plan import UNCHECKED, Check, Severity, TablePlan, Unchecked
-from ...model.spec import EngineKind
-from ..engine.spark.protection import EVERY_COLUMN, Protection
-from ..engine.threads import in_threads
+from ..engine.opened import EVERY_COLUMN, Protection
 from .tables import Tables
 
-_TABLES_AT_ONCE = 8
 _MEND = "Exempt the job's identity from it. If it is exempt, or the loads see no more than it does, waive this."
 
 
 def hidden_by_policies(checked: Sequence[TablePlan], tables: Tables) -> list[Unchecked]:
     """Return an entry for each row filter or column mask that may keep a table's checks from the real data."""
-    if tables.spec.route is not EngineKind.DATABRICKS:
+    if not tables.engine.has_catalog:
         return []
 
     def protection(key: str) -> Protection:
@@ -30,7 +27,7 @@ def hidden_by_policies(checked: Sequence[TablePlan], tables: Tables) -> list[Unc
             return Protection()
 
     keys = list(tables.plans)
-    found = zip(keys, in_threads(tables.spark, protection, keys, _TABLES_AT_ONCE), strict=True)
+    found = zip(keys, tables.engine.in_threads(protection, keys), strict=True)
     protected = {key: each for key, each in found if each.may_hide}
     return [entry for table in checked for entry in _entries(table, protected, tables.names)] if protected else []
 

@@ -14,8 +14,7 @@ from pyspark.sql import DataFrame
 
 from ....model.changes import FoundBy
 from ....model.errors import BrokenCheck
-from ...rows.changes.feed import present_rows
-from ...rows.changes.log import ChangeLog, Commit
+from ..change_log import Change, ChangeLog, present_rows
 from . import schemas
 from .values import with_spark_nan
 
@@ -33,12 +32,12 @@ class LocalLog(ChangeLog):
     def table_id(self) -> str:
         return str(self._at(self.version).metadata().id)
 
-    def commits(self, first: int) -> dict[int, Commit]:
+    def commits(self, first: int) -> dict[int, Change]:
         """Read the log's own files, as deltalake misnumbers the history of any version but the newest."""
         found = {}
         for version, text in self._commit_files(first):
             names = (action["commitInfo"].get("operation") for action in _actions(text) if "commitInfo" in action)
-            found[version] = Commit(next(names, None) or "", hashlib.sha256(text).hexdigest()[:24])
+            found[version] = Change(next(names, None) or "", hashlib.sha256(text).hexdigest()[:24])
         return found
 
     def rows_after(self, since: int) -> tuple[DataFrame, FoundBy]:

@@ -5,21 +5,20 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
 from ....model.errors import BrokenCheck
 from ....model.sqltypes import quote
 from ....model.wording import listed
 from ....sql import text as sql
-from ...output.quarantine.commits import OWNER, Commit, Record
-from ...output.targets import LOCK, Detail, Target
-from ..spark.storable import delta_schema, storable
+from ..commits import OWNER, Commit, Record
+from ..targets import LOCK, Detail, Target, delta_schema, despite_conflicts, storable
 from . import schemas
-from .values import has_inexact_statistics, read_delta
+from .values import has_inexact_statistics, literal_path, read_delta
 
 try:
     from deltalake import CommitProperties, DeltaTable
@@ -27,17 +26,26 @@ except ImportError as error:
     raise BrokenCheck("deltalake is not installed. Install it beside the local engine.") from error
 
 
+@dataclass(frozen=True)
 class LocalTarget(Target):
     """A Delta table in a folder."""
+
+    place: str
+    spark: SparkSession
+    scratch: Path
+
+    @property
+    def _path(self) -> str:
+        return literal_path(self.place, self.scratch)
 
     def exists(self) -> bool:
         return self._has_log()
 
     def read(self, version: int | None = None) -> DataFrame:
-        return read_delta(self.tables.spark, self.tables.for_engine(self.place), self.tables.scratch, version)
+        return read_delta(self.spark, self._path, self.scratch, version)
 
     def _table(self) -> DeltaTable:
-        return DeltaTable(self.tables.for_engine(self.place))
+        return DeltaTable(self._path)
 
     def detail(self) -> Detail:
         metadata = self._table().metadata()
@@ -49,6 +57,10 @@ class LocalTarget(Target):
             actions = [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
             info: dict[str, Any] = next((action["commitInfo"] for action in actions if "commitInfo" in action), {})
             yield Commit(int(file.stem), info.get("timestamp", 0) / 1000, info, any("add" in each for each in actions))
+
+    def loaded_only_by_runs(self) -> bool:
+        writers = (str(commit.info.get("clientVersion")) for commit in self.commits() if commit.adds_rows)
+        return all(writer.startswith("sail") for writer in writers) and Path(self.place, LOCK).exists()
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -62,7 +74,7 @@ class LocalTarget(Target):
             yield
 
     def create(self, like: DataFrame, partition_columns: Sequence[str] = ()) -> None:
-        self.save(storable(like).limit(0).write.mode("ignore").partitionBy(*partition_columns))
+        self._save(storable(like).limit(0).write.mode("ignore").partitionBy(*partition_columns))
 
     def set_owner(self, owner: str, record: Record | None = None) -> None:
         self._table().alter.set_table_properties(
@@ -86,7 +98,7 @@ class LocalTarget(Target):
 
     def _replace(self, stored: DataFrame, rows: DataFrame, where: str, columns: set[str], record: Record) -> None:
         def save(frame: DataFrame, mode: str) -> None:
-            self.save(frame.write.mode(mode).option("userMetadata", record.to_json()))
+            self._save(frame.write.mode(mode).option("userMetadata", record.to_json()))
 
         wanted = delta_schema(rows.schema, keep_void=True)
         merged = schemas.merge({self.place: stored.schema, "the checked table": wanted})
@@ -100,12 +112,12 @@ class LocalTarget(Target):
             save(rows, "overwrite")
         elif not widened.where(where).count():
             save(rows, "append")
-        elif self._delete(stored, where, columns):
+        elif self._try_delete(stored, where, columns):
             save(rows, "append")  # Sail's replaceWhere, which is one commit, fails on computed arrays.
         else:
             save(widened.where(sql.negate(sql.otherwise(where, False))).union(rows), "overwrite")
 
-    def _delete(self, stored: DataFrame, where: str, columns: set[str]) -> bool:
+    def _try_delete(self, stored: DataFrame, where: str, columns: set[str]) -> bool:
         """Delete the rows that meet ``where``, or return False if the table has to be rewritten.
 
         DELETE copies the other rows of a file by its statistics, and so would change inexact numbers.
@@ -114,11 +126,21 @@ class LocalTarget(Target):
         if not columns <= set(map(str.lower, usable)):
             return False
         try:
-            path = quote(self.tables.for_engine(self.place))
-            self.tables.spark.sql(f"DELETE FROM delta.{path} WHERE {where}").collect()
+            self._delete(where)
         except Exception:  # It cannot run every condition, such as one with coalesce.
             return False
         return True
+
+    def _delete(self, where: str) -> None:
+        self.spark.sql(f"DELETE FROM delta.{quote(self._path)} WHERE {where}").collect()
+
+    def add(self, rows: DataFrame, instead_of: str | None = None) -> None:
+        if instead_of:  # Sail's replaceWhere fails on arrays.
+            self._delete(instead_of)
+        despite_conflicts(lambda: self._save(rows.write.mode("append")))
+
+    def _commit(self, writer: DataFrameWriter) -> None:
+        writer.save(self._path)
 
 
 def _recording(record: Record) -> CommitProperties:

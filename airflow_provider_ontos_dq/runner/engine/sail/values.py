@@ -1,4 +1,4 @@
-"""Reads numbers on Sail as Spark reads them, whatever statistics their files hold.
+"""Reads paths and numbers on Sail as Spark reads them, whatever statistics their files hold.
 
 A file's minimum and maximum leave out NaN, and Sail rounds the decimals in a Delta log. Yet it trusts both: it skips
 files that hold matching rows, and takes a column whose minimum is its maximum for a constant.
@@ -21,6 +21,20 @@ from ..nested import rewrite, unchanged
 _LOG = "_delta_log"
 _STATISTICS = ("stats", "stats_parsed")
 _LOG_FILE = re.compile(r"(\d{20})\.(?:json|(checkpoint)\..*(?:json|parquet))")
+
+
+def literal_path(path: str, scratch: Path) -> str:
+    """Return a path that Sail takes literally, which is a link if the path has unusual characters.
+
+    Sail takes a path for a URL with wildcards: ``a[1]`` reads ``a1``, and ``a b`` is written to ``a%20b``.
+    """
+    target = Path(path).absolute()
+    hidden = target.name.startswith(("_", "."))  # Sail skips such a file, even when asked for it by name.
+    if re.fullmatch(r"[\w/.=-]+", str(target), re.ASCII) and not hidden:
+        return path
+    link = scratch / uuid.uuid4().hex
+    link.symlink_to(target)
+    return str(link)
 
 
 def read_delta(spark: SparkSession, path: str, scratch: Path, version: int | None = None) -> DataFrame:

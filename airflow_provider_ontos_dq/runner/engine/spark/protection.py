@@ -5,45 +5,20 @@ from __future__ import annotations
 import functools
 import itertools
 import logging
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from pyspark.sql import SparkSession
 
 from ....model.sqltypes import name_parts, quote, quote_table
 from ....sql.text import string
 from ...masking.guess import is_sensitive_tag
 from ..errors import describe
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+from ..opened import EVERY_COLUMN, Protection
 
 log = logging.getLogger(__name__)
 
-EVERY_COLUMN = "*"
-"""In a set of columns: it is not known which they are."""
 _WITHOUT_TAGS = ("", "spark_catalog", "hive_metastore")
 _CATALOG_COMMITS = ("delta.feature.catalogmanaged", "delta.feature.catalogowned")
 _ROW_FILTER, _COLUMN_MASK = "ROW_FILTER", "COLUMN_MASK"
-
-
-@dataclass(frozen=True)
-class Protection:
-    """The policies that may keep the job from seeing a table as it is. Columns are in lower case."""
-
-    filters_rows: bool = False
-    masked: frozenset[str] = frozenset()
-    unknown: str = ""
-    """Why it is not known whether there are any."""
-    entry: CatalogEntry | None = None
-    """None for a table that is read from a path."""
-
-    @property
-    def may_hide(self) -> bool:
-        return bool(self.filters_rows or self.masked or self.unknown)
-
-    @functools.cached_property
-    def classified(self) -> frozenset[str]:
-        """The columns that the catalog masks for anyone, or tags as sensitive. Finding them may take two queries."""
-        return self.masked | (self.entry.classified() if self.entry else frozenset())
 
 
 class CatalogEntry:
@@ -83,10 +58,10 @@ class CatalogEntry:
         filters_rows = "Row Filter" in self._details or _ROW_FILTER in kinds
         masked = self._masks | (self._tagged(only_sensitive=False) if _COLUMN_MASK in kinds else frozenset())
         if refused and not (filters_rows or masked):
-            return Protection(True, frozenset({EVERY_COLUMN}), entry=self)
-        return Protection(filters_rows, masked, self._error or (denied if allows_travel else ""), self)
+            return Protection(True, frozenset({EVERY_COLUMN}), find_classified=self._classified)
+        return Protection(filters_rows, masked, self._error or (denied if allows_travel else ""), self._classified)
 
-    def classified(self) -> frozenset[str]:
+    def _classified(self) -> frozenset[str]:
         """Return the columns with a sensitive tag or, as an attribute-based mask finds its columns by tags, any tag."""
         if self._error:
             return frozenset({EVERY_COLUMN})

@@ -6,21 +6,22 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from pyspark.sql import SparkSession
 
 from ....model.errors import BrokenCheck
+from ....model.plan import Column, TablePlan
 from ...engine.base import Engine
+from ...engine.csv import guess_header, is_csv
 from ...engine.errors import describe
+from ...engine.opened import EVERY_COLUMN, OpenTable
 from ...engine.session import open_engine
-from ...engine.spark.protection import EVERY_COLUMN
 from ...masking import guess as sensitivity
-from ...rows.tables import OpenTable
 from . import texts
 from .documents import ForeignKey, Profile, ProfileRequest, TableProfile
 from .fields import Field, read_text_as_types, sampled_fields
 from .keys import KeyedTable, find_keys, foreign_keys
-from .opening import folder_columns, open_table
 from .partitions import Partitions, find_partitions
 from .values import list_codes, measure
 
@@ -93,7 +94,11 @@ class _Profiler:
         )
 
     def _open(self, name: str, types: dict[str, str] | None = None) -> OpenTable:
-        return open_table(self._engine, self._request.route, name, self._request.tables[name], types)
+        """Open a table with the readers that a check uses. ``types`` declares some of a CSV file's columns."""
+        place = self._request.tables[name]
+        header = _csv_header(Path(place)) if is_csv(place) and Path(place).is_file() else []
+        columns = tuple(Column((column,), column, (types or {}).get(column)) for column in header)
+        return self._engine.open(TablePlan("draft", name, place, columns), place if "/" in place else None)
 
     def _refuse_unknown_columns(self, opened: dict[str, OpenTable]) -> None:
         partition = self._request.partition_columns
@@ -110,7 +115,7 @@ class _Profiler:
                 raise BrokenCheck(f"No table has the column {column}. Check --sensitive and --not-sensitive.")
 
     def _measure(self, name: str, source: OpenTable) -> tuple[KeyedTable, Partitions]:
-        folders = folder_columns(self._request.tables[name])
+        folders = _folder_columns(self._request.tables[name])
         frame, fields = sampled_fields(source, folders if source.version is None else set())
         if source.text_only and (
             commas := {each.name: "double" for each in fields if texts.has_decimal_commas(each.distinct)}
@@ -153,6 +158,24 @@ class _Profiler:
         is_text = each.profile.logical in ("string", "array")
         reasons = (sensitivity.by_name(table, steps, is_text) for steps in (path, *inner))
         return next(filter(None, reasons), "") or sensitivity.by_values(each.distinct)
+
+
+def _folder_columns(place: str) -> set[str]:
+    """Return, in lower case, the columns that folders such as ``day=2026-01-02`` below a path stand for."""
+    found, folder = set(), Path(place) if place.startswith("/") else None
+    while folder and (folder := next((each for each in folder.glob("[!._]*=*") if each.is_dir()), None)):
+        found.add(folder.name.partition("=")[0].lower())
+    return found
+
+
+def _csv_header(path: Path) -> list[str]:
+    """Return the names of a CSV file's columns. Raises `BrokenCheck` if they look like values."""
+    header = guess_header(path)
+    typed = [cell for cell in header if any(re.fullmatch(form, cell) for form in texts.FORMS.values())]
+    are_years = len(typed) > 1 and texts.all_match("(19|20)[0-9]{2}", typed)
+    if (typed and not are_years) or sensitivity.by_values(header):
+        raise BrokenCheck(f"{path} seems to have no header: its first row holds values. Add a line of column names.")
+    return header
 
 
 def _aliases(table: str, path: Sequence[str]) -> set[str]:

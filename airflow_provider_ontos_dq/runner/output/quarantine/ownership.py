@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from ....model.errors import BrokenCheck
 from ....model.plan import TablePlan
-from ....model.spec import EngineKind
 from ....model.sqltypes import SqlType, quote
 from ....sql import text as sql
-from ..targets import LOCK, Target
-from .commits import OWNER, Commit
+from ...engine.commits import OWNER, Commit
+from ...engine.targets import Target
 
 FAILED_CHECKS = "dq_failed_checks"
 _BETWEEN_HALVES = 3600
@@ -74,12 +72,10 @@ class Half:
 
         Release 0.1.0 set no owner, and a run may die between creating a table and claiming it.
         """
+        if (is_ours := self.target.loaded_only_by_runs()) is not None:
+            return is_ours
         commits = list(self.target.commits())
-        loads = [commit for commit in commits if commit.adds_rows]
-        if self.target.tables.spec.route is EngineKind.LOCAL:
-            by_sail = all(str(commit.info.get("clientVersion")).startswith("sail") for commit in loads)
-            return by_sail and Path(self.target.place, LOCK).exists()
-        if not all(commit.overwrites for commit in loads):
+        if not all(commit.overwrites for commit in commits if commit.adds_rows):
             return False
         return self.is_failing or _starts_empty(commits[-1]) or self._follows_failing_table(commits)
 

@@ -12,18 +12,17 @@ from pyspark.sql import DataFrame
 
 from ....model.errors import BrokenCheck
 from ....model.plan import Severity, TablePlan
-from ....model.spec import EngineKind, Quarantine
+from ....model.spec import Quarantine
 from ....model.sqltypes import quote
 from ....sql import text as sql
 from ....sql.checks import SqlCheck
 from ....sql.slices import partition_columns
-from ...engine.spark.storable import partition_by
+from ...engine.commits import Commit, Record
+from ...engine.targets import Target, despite_conflicts
 from ...evaluate.failure_conditions import FailureCondition, with_supplied
 from ...rows.checked_rows import CheckedRows
 from ...rows.tables import setting_for
-from ..targets import Target, despite_conflicts, is_local_path, is_shared, open_target
 from . import kept_rows
-from .commits import Commit, Record
 from .kept_rows import Region, Unfiltered
 from .ownership import FAILED_CHECKS, Half
 
@@ -54,7 +53,9 @@ def separate(
             turns.enter_context(half.target.turn())
         for half in halves:
             if not half.target.exists():
-                half.target.create(rows[half.is_failing], partition_by(rows[half.is_failing], checked.slices))
+                like, folders = rows[half.is_failing], checked.slices.cut.folders
+                # Delta needs one column that is no partition column.
+                half.target.create(like, folders if len(folders) < len(like.columns) else ())
         for half in halves:
             half.claim()
         partitions = kept_rows.filled_partitions(checked, table, sizes)
@@ -64,15 +65,15 @@ def separate(
 
 
 def _halves(checked: CheckedRows, table: TablePlan, targets: Quarantine) -> list[Half]:
-    places = list(filter(None, (targets.failing, targets.passing)))
-    if any(is_shared(place, checked.tables) for place in places):
+    engine, places = checked.tables.engine, list(filter(None, (targets.failing, targets.passing)))
+    if any(map(checked.tables.is_shared, places)):
         raise BrokenCheck(
             "Quarantine would overwrite, or lie inside, a checked table or another quarantine table. "
             "Give each half a table of its own."
         )
-    if checked.tables.spec.route is EngineKind.LOCAL and not all(map(is_local_path, places)):
+    if not all(map(engine.can_write, places)):
         raise BrokenCheck("The local engine has no catalog, and writes to no URL. Give the quarantine tables as paths.")
-    bad, good = (open_target(place, checked.tables) if place else None for place in (targets.failing, targets.passing))
+    bad, good = (engine.target(place) if place else None for place in (targets.failing, targets.passing))
     return [Half(target, table, checked.opened.row, target is bad, bad) for target in (bad, good) if target]
 
 
@@ -195,7 +196,7 @@ class _Write:
     def _source(self) -> Target:
         tables = self.checked.tables
         path = setting_for(self.table, tables.spec.tables)
-        return open_target(self.table.table if path is None else path if "/" in path else f"./{path}", tables)
+        return tables.engine.target(self.table.table if path is None else path if "/" in path else f"./{path}")
 
     def _source_id(self) -> str:
         try:

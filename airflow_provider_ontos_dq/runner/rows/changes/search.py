@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from pyspark.sql import DataFrame
 
@@ -11,13 +10,11 @@ from ....model.changes import LAST_GOOD, Changes, FoundBy, FullCheck
 from ....model.codec import digest
 from ....model.errors import BrokenCheck
 from ....model.plan import TablePlan
-from ....model.spec import EngineKind
 from ....state.marks import Mark
+from ...engine.change_log import ChangeLog
 from ...engine.errors import describe
-from ...engine.sail.change_log import LocalLog
 from ..checked_rows import CheckedRows
 from ..tables import setting_for
-from .log import ChangeLog, SparkLog
 from .scope import depends_on_row_alone
 
 _TRACKED = frozenset(
@@ -80,7 +77,8 @@ class Search:
             raise _NeedsAllRows(FullCheck.NO_VERSION, "A row filter or column mask may apply.")
         if version is None:
             raise _NeedsAllRows(FullCheck.NO_VERSION, "" if self._opened.notes else "It is no Delta table.")
-        record = self._log(version)
+        path = setting_for(self._table, self._tables.spec.tables)
+        record = self._tables.engine.change_log(self._table, path, self._opened, version)
         start = self._last_good(record, version) if self._changes.last_good else None
         since = start.version if start else int(self._since)
         if since > version:
@@ -93,13 +91,6 @@ class Search:
             _ = rows.schema  # Spark Connect would refuse the frame only later, when no full check can take its place.
         changes = replace(self._changes, found_by=found_by, deleted=not _DELETES.isdisjoint(operations))
         return Found(changes, rows, start, self._next_mark)
-
-    def _log(self, version: int) -> ChangeLog:
-        tables = self._tables
-        path = setting_for(self._table, tables.spec.tables)
-        if path and tables.spec.route is EngineKind.LOCAL:
-            return LocalLog(Path(tables.for_engine(path)), version, self._opened.frame, tables.scratch)
-        return SparkLog(tables.spark, self._table.table, path, version)
 
     def _last_good(self, record: ChangeLog, version: int) -> Mark:
         """Return the newest mark that vouches for the rows which have not changed since."""

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from ...model.codec import encode
-from ...model.constraints import Kind
+from ...model.constraints import Kind, Unique
 from ...model.errors import BrokenCheck
 from ...model.plan import TablePlan
-from ...model.sqltypes import parse_type
+from ...model.sqltypes import INTEGER_BITS, parse_type, quote
 from ...model.wording import counted
 from ...model.xsd import DATATYPES
 from ...state.files import decode_text
@@ -23,6 +27,12 @@ if TYPE_CHECKING:
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
+_FIRST_LINES = 60
+"""How many lines show the separator and the width of a file that no contract describes."""
+
+
+def is_csv(path: str) -> bool:
+    return path.lower().endswith((".csv", ".tsv", ".txt"))
 
 
 def read_csv(path: Path, table: TablePlan, max_megabytes: int) -> tuple[pyarrow.Table, list[str]]:
@@ -164,35 +174,67 @@ def _as_utf8(path: Path) -> bytes:
     return text.encode()
 
 
-def _find_header(data: bytes, table: TablePlan, path: Path) -> tuple[int, str, list[str]]:
-    """Return the number of lines above the header, the separator, and the header's names.
+class _Line(NamedTuple):
+    above: int
+    """The number of lines before it."""
+    separator: str
+    cells: list[str]
 
-    The header is the first line that, with one of the separators, gives the most of the contract's column names.
-    """
+
+def _first_lines(data: bytes) -> Iterator[_Line]:
+    """Yield each of a file's first lines that is not blank, split by each of the separators."""
+    for above, line in enumerate(data[: 1 << 20].splitlines()[:_FIRST_LINES]):
+        if line.strip():
+            text = line.decode(errors="ignore")[:100_000]  # The line may be cut in the middle of a character.
+            for separator in _SEPARATORS:
+                cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+                yield _Line(above, separator, [cell.strip() for cell in cells])
+
+
+def _find_header(data: bytes, table: TablePlan, path: Path) -> _Line:
+    """Return the first line that, with one of the separators, gives the most of the contract's column names."""
     wanted = {column.path[0].lower() for column in table.columns}
-    candidates = [
-        (above, separator, _cells(line, separator))
-        for above, line in enumerate(data[: 1 << 20].splitlines()[: _LINES_ABOVE_HEADER + 1])
-        for separator in _SEPARATORS
-        if line.strip()
-    ]
+    candidates = [line for line in _first_lines(data) if line.above <= _LINES_ABOVE_HEADER]
 
     def matches(header: list[str]) -> int:
         return len(wanted & {cell.lower() for cell in header})
 
-    best = max(candidates, key=lambda found: (matches(found[2]), -found[0], len(found[2])), default=None)
-    if best is None or (wanted and not matches(best[2])):
+    best = max(candidates, key=lambda line: (matches(line.cells), -line.above, len(line.cells)), default=None)
+    if best is None or (wanted and not matches(best.cells)):
         names = ", ".join(sorted(wanted)[:5])
         raise BrokenCheck(f"{path} has no header that names a column of {table.schema} ({names}). Add a header line.")
-    headers = [above for above, _, cells in candidates if matches(cells) and len(cells) == len(best[2])]
-    if headers and headers[0] < best[0]:  # The rows between the two would not be checked.
-        raise BrokenCheck(f"{path}: lines {headers[0] + 1} and {best[0] + 1} both look like the header. Keep one.")
+    headers = [above for above, _, cells in candidates if matches(cells) and len(cells) == len(best.cells)]
+    if headers and headers[0] < best.above:  # The rows between the two would not be checked.
+        raise BrokenCheck(f"{path}: lines {headers[0] + 1} and {best.above + 1} both look like the header. Keep one.")
     return best
 
 
-def _cells(line: bytes, separator: str) -> list[str]:
-    text = line.decode(errors="ignore")[:100_000]  # The line may be cut in the middle of a character.
-    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
+def guess_header(path: Path) -> list[str]:
+    """Return, without a contract, the names on the first line that is as wide as most lines and mostly filled.
+
+    If there is no such line, the list is empty, and `read_csv` says what is wrong with the file.
+    """
+    with path.open("rb") as file:
+        start = file.read(1 << 20)
+    try:
+        text = decode_text(start)
+    except UnicodeDecodeError as error:  # The last character may be cut.
+        text = error.object[: error.start].decode(error.encoding)
+    lines = list(_first_lines(text.replace("\0", "").encode()))
+    if not lines:
+        raise BrokenCheck(f"{path} does not start with text. Give a file in UTF-8, with a header and rows.")
+
+    def regularity(separator: str) -> tuple[bool, int, int]:
+        widths = Counter(len(line.cells) for line in lines if line.separator == separator)
+        count, width = max((count, width) for width, count in widths.items())
+        return width > 1, count, width
+
+    separator = max(_SEPARATORS, key=regularity)
+    width = regularity(separator)[2]
+    rows = [line.cells for line in lines if line.separator == separator][: _LINES_ABOVE_HEADER + 1]
+    filled = [list(filter(None, row)) for row in rows]
+    fullest = max((len(cells) for cells, row in zip(filled, rows, strict=True) if len(row) == width), default=0)
+    return next((cells for cells in filled if len(cells) > fullest / 2 or len(cells) == width - 1 > 0), [])
 
 
 def _without_blank_rows(rows: pyarrow.Table) -> pyarrow.Table:
@@ -233,3 +275,27 @@ def _wants_number(test: Any) -> bool:
         named = DATATYPES[test["name"]].kind if test.get("is") == "Datatype" else test.get("kind")
         return named == Kind.NUMBER or any(map(_wants_number, test.values()))
     return isinstance(test, list) and any(map(_wants_number, test))
+
+
+def with_equal_keys_alike(frame: DataFrame, table: TablePlan) -> DataFrame:
+    """Give one spelling to the texts in a unique key that are one value of its declared type, such as 1 and 01.
+
+    They then count as duplicates. A column with no such texts stays as it was typed.
+    """
+    parts = (part for check in table.checks if isinstance(check.test, Unique) for part in check.test.key)
+    keys = {path[0].lower() for part in parts for path in part if len(path) == 1}
+    declared = {".".join(column.path).lower(): parse_type(column.type or "") for column in table.columns}
+    for name in frame.columns:
+        sqltype = declared.get(name.lower())
+        if name.lower() not in keys or sqltype is None or sqltype.kind in (None, Kind.STRING):
+            continue
+        # ODCS 3.0 calls timestamps dates too.
+        wide = {"date": "timestamp", **dict.fromkeys(INTEGER_BITS, "bigint")}.get(sqltype.name, sqltype.ddl)
+        text, value = quote(name), f"try_cast({quote(name)} AS {wide})"
+        spellings = (
+            frame.where(f"{value} IS NOT NULL").groupBy(F.expr(value)).agg(F.expr(f"count(DISTINCT {text}) AS n"))
+        )
+        if spellings.where("n > 1").take(1):
+            alike = f"CASE WHEN {value} IS NULL THEN {text} ELSE max({text}) OVER (PARTITION BY {value}) END"
+            frame = frame.withColumn(name, F.expr(alike))
+    return frame

@@ -1,19 +1,45 @@
-"""Turns the events of a change data feed into the changed rows that the table still holds."""
+"""What a Delta table records about its changes, and which changed rows it still holds."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from ....model.sqltypes import from_spark, quote
-from ...engine.spatial import without_spatial
+from ...model.changes import FoundBy
+from ...model.sqltypes import from_spark, quote
+from .spatial import without_spatial
 
 _ADDS = "_change_type IN ('insert', 'update_postimage')"
 _HASHED = (T.StringType, T.IntegralType)
 _COMPARABLE = (T.StringType, T.BinaryType, T.BooleanType, T.IntegralType, T.DecimalType, T.DateType, T.TimestampType)
+
+
+@dataclass(frozen=True)
+class Change:
+    operation: str
+    """As in ``DESCRIBE HISTORY``."""
+    stamp: str
+    """Differs between two commits of the same version."""
+
+
+class ChangeLog(ABC):
+    """One table's record of changes, up to the checked version. Each method raises if its part cannot be read."""
+
+    @abstractmethod
+    def table_id(self) -> str: ...
+
+    @abstractmethod
+    def commits(self, first: int) -> dict[int, Change]:
+        """Return the commits that are still on record, by version, from ``first`` up to the checked one."""
+
+    @abstractmethod
+    def rows_after(self, since: int) -> tuple[DataFrame, FoundBy]:
+        """Return the rows of the checked version that were inserted or updated after ``since``."""
 
 
 def present_rows(feed: DataFrame, columns: Sequence[str]) -> DataFrame:
