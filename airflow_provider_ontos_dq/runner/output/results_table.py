@@ -9,11 +9,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from ...judging.checks import unassigned_check
 from ...model.errors import BrokenCheck
 from ...model.periods import utc_moment
 from ...model.plan import Check, Plan, TablePlan
 from ...model.report import CheckResult, Report, TableResult
-from ...model.unassigned import unassigned_check
 from ...sql import text as sql
 from ..engine.commits import OWNER
 from ..engine.errors import describe
