@@ -42,7 +42,8 @@ def health_aspects(
 def _mended_partitions(client: DataHubClient, dataset: Dataset, table: TableRollup) -> Iterator[Aspect]:
     """Remove the assertion about rows in no partition once a run finds none. It only ever gets failures."""
     check = unassigned_check(dataset.table)
-    if check in table.plan.checks[-1:] or any(result.rows is None for result in table.results):
+    is_found = any(each.name == check.name for each in table.plan.checks)
+    if is_found or any(result.rows is None for result in table.results):
         return
     urn = check_urn(dataset, check.name)
     try:
