@@ -63,9 +63,8 @@ class Dataset:
         original = None if contract.from_file else source_id(self.document)
         self.contract_id = original or text(self.document, "id") or contract.id
         """The id that the contract's author gave it, where that is known. Ontos replaces it."""
-        self.urn = dataset_urn(
-            "odcs", options.dataset_name(self.contract_id, table.schema, contract.version), options.env
-        )
+        self.env = options.env_for(plan.environment)
+        self.urn = dataset_urn("odcs", options.dataset_name(self.contract_id, table.schema, contract.version), self.env)
         self.compiled = not any(check.constraint == "dq:shapes" for check in table.checks)
         """False when the shapes could not be read. The plan then holds none of the table's checks."""
         self.fields = list(fields(self.schema))
@@ -127,7 +126,7 @@ class Dataset:
             return None, None
         name = ".".join(parts).lower() if platform in ("snowflake", "glue") else ".".join(parts)
         placed = ".".join(filter(None, (self.options.platform_instance, name)))
-        return name, dataset_urn(platform, placed, self.options.physical_env or self.options.env)
+        return name, dataset_urn(platform, placed, self.options.physical_env or self.env)
 
     def _properties(self) -> Json:
         owners = (self.schema, *(field.element for field in self.fields))

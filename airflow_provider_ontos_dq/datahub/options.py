@@ -11,6 +11,18 @@ from ..errors import InputError
 COMPATIBILITIES = ("SUPERSET", "EXACT_MATCH", "SUBSET")
 PHYSICAL_LINKS = ("always", "if_exists", "never")
 _ENVS = "PROD DEV TEST QA UAT EI PRE STG NON_PROD CORP RVW PRD TST SIT SBX SANDBOX CERT"
+_SPELLINGS = {
+    "DEVELOP": "DEV",
+    "DEVELOPMENT": "DEV",
+    "TESTING": "TEST",
+    "STAGE": "STG",
+    "STAGING": "STG",
+    "PREPROD": "PRE",
+    "PRE_PROD": "PRE",
+    "NONPROD": "NON_PROD",
+    "REVIEW": "RVW",
+    "PRD": "PROD",
+}
 
 
 @dataclass(kw_only=True)
@@ -19,7 +31,8 @@ class DataHubOptions:
 
     Beside an ``odcs`` ingestion, give ``env`` and ``name_template`` the recipe's values: they shape every URN.
 
-    :param env: DataHub's environment, such as ``PROD`` or ``DEV``. (templated)
+    :param env: DataHub's environment, such as ``PROD`` or ``DEV``. Default: the one that the run's environment
+        names, such as ``DEV`` for ``dev`` or ``development``, or else ``PROD``. (templated)
     :param name_template: The logical dataset's name, from ``{contract_id}``, ``{schema_name}`` and
         ``{contract_version}``.
     :param results_only: Write nothing that an ``odcs`` ingestion owns, and add results to what it has written.
@@ -35,7 +48,7 @@ class DataHubOptions:
 
     template_fields: ClassVar[Sequence[str]] = ("env", "physical_env", "platform_instance", "tag_prefix")
 
-    env: str = "PROD"
+    env: str | None = None
     name_template: str = "{contract_id}.{schema_name}"
     results_only: bool = False
     tag_prefix: str = ""
@@ -47,13 +60,21 @@ class DataHubOptions:
 
     def validate(self) -> None:
         for name, value, choices in (
-            ("env", self.env.upper(), _ENVS.split()),
-            ("physical_env", (self.physical_env or self.env).upper(), _ENVS.split()),
+            ("env", self.env_for(None), _ENVS.split()),
+            ("physical_env", (self.physical_env or "PROD").upper(), _ENVS.split()),
             ("schema_compatibility", (self.schema_compatibility or "SUPERSET").upper(), COMPATIBILITIES),
             ("physical_link", self.physical_link, PHYSICAL_LINKS),
         ):
             if value not in choices:
                 raise InputError(f"DataHub's {name} is {getattr(self, name)!r}. Choose from {', '.join(choices)}.")
+
+    def env_for(self, environment: str | None) -> str:
+        """Return DataHub's environment for a run's, so that a pass in development does not turn production green."""
+        if self.env is not None:
+            return self.env.upper()
+        name = (environment or "").strip().upper().replace("-", "_")
+        name = _SPELLINGS.get(name, name)
+        return name if name in _ENVS.split() else "PROD"
 
     def dataset_name(self, contract_id: str, schema: str, version: str) -> str:
         try:

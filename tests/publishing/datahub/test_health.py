@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from airflow_provider_ontos_dq.model.plan import Note, NoteKind
 
 from .runs import customers, publish, report_of
@@ -49,3 +51,21 @@ def test_a_failure_past_500_assertions_raises_an_incident(datahub, oracle, monke
     assert health == [True, False, False, True, True]
     assert all(last in aspect["description"] for _, name, aspect in datahub.sent if name == "incidentInfo")
     assert oracle.faults(datahub.sent) == []
+
+
+@pytest.mark.parametrize(
+    ("environment", "env", "expected"),
+    [
+        ("dev", None, "DEV"),
+        ("Staging", None, "STG"),
+        ("non-prod", None, "NON_PROD"),
+        ("prd", None, "PROD"),
+        ("emea", None, "PROD"),
+        (None, None, "PROD"),
+        ("dev", "prod", "PROD"),
+    ],
+)
+def test_results_go_to_the_environment_that_was_checked(datahub, environment, env, expected):
+    publish(datahub, replace(customers(), environment=environment), env=env, physical_link="always")
+    datasets = {urn for urn, _ in datahub.aspects if urn.startswith("urn:li:dataset:")}
+    assert [urn.rpartition(",")[2] for urn in datasets] == [f"{expected})"] * 2

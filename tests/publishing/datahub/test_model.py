@@ -37,7 +37,7 @@ def linked(datahub):
 
 def test_the_urns_are_those_recorded_from_datahub(datahub):
     recorded = json.loads(Path(__file__).with_name("every-rule.datahub-urns.json").read_text())["datasets"]
-    publish(datahub, plan_of(EVERY_RULE, environment="dev"), physical_link="always")
+    publish(datahub, plan_of(EVERY_RULE, environment="dev"), env="PROD", physical_link="always")
 
     expected = {each["urn"]: each["assertionType"] for dataset in recorded for each in dataset["assertions"]}
     expected |= {dataset["schemaAssertionUrn"]: "DATA_SCHEMA" for dataset in recorded}
@@ -56,7 +56,9 @@ def test_the_aspects_are_those_of_datahubs_source(datahub, oracle, path):
         with pytest.raises(InputError, match="describes no table"):
             plan_of(path)
         return
-    publish(datahub, plan_of(path, environment="dev" if path == EVERY_RULE else None), physical_link="always")
+    publish(
+        datahub, plan_of(path, environment="dev" if path == EVERY_RULE else None), env="PROD", physical_link="always"
+    )
     assert shared_part(datahub) == theirs
     assert oracle.faults(datahub.sent) == []
 
