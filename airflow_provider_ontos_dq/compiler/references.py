@@ -42,7 +42,7 @@ class References:
         assigned_to: Callable[[set[str]], list[Contract]],
         foreign_keys: Callable[[Contract, Schema], Mapping[c.Path, Sequence[c.Reference]]],
     ) -> None:
-        """``foreign_keys`` returns what a schema's relationships of one column refer to, by that column."""
+        """:param foreign_keys: Returns what a schema's relationships of one column refer to, by that column."""
         self._read_foreign_keys = foreign_keys
         self._foreign_keys: dict[tuple[str, str], Mapping[c.Path, Sequence[c.Reference]]] = {}
         self.ontology, self.index, self.request = ontology, index, request

@@ -88,7 +88,7 @@ def needs_column(word: str) -> bool:
 
 
 def word_rule(word: str, rule: Rule, column: str) -> Translation:
-    """Raises `NotCheckable` if Ontos did not store the rule's argument. Its advice names ``column``, which is SQL."""
+    """Return what a word means on ``column``, which is SQL. Raises `NotCheckable` if Ontos lost its argument."""
     limits = odcs_thresholds(rule)
     if word == "rowCountCheck" and not limits:  # Unlike a suggestion, it was written with one.
         raise NotCheckable(

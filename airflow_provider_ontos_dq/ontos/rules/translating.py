@@ -84,7 +84,7 @@ def editable(element: Schema | Property) -> Rule:
 
 
 def _is_copy(copy: Mapping[str, Any], original: Mapping[str, Any]) -> bool:
-    """Saving a rule in Ontos's form drops its thresholds, so a copy may lack them."""
+    """Return True if one rule is a copy of another. It may lack the thresholds, which Ontos's form drops on saving."""
     if not copy.get("name") and not copy.get("rule"):
         return False  # An import has left too little of the rule to tell it from others.
     limits = forms.odcs_thresholds(copy)
@@ -109,7 +109,7 @@ def without_copies(rules: Sequence[StoredRule]) -> list[StoredRule]:
 
 
 def replaces(new: StoredRule, old: StoredRule) -> bool:
-    """Editing a column's rule in Ontos adds the edited rule, and leaves the old one on the column."""
+    """Return True if one rule is an edit of another. Ontos adds the edit, and leaves the old rule on its column."""
     same = [bool(old.rule.get(key)) and old.rule[key] == new.rule.get(key) for key in ("name", "description")]
     if old.schema is None:
         return all(same)
@@ -186,7 +186,7 @@ class _Translator:
                         yield StoredRule(rule, schema, prop)
 
     def _is_from_ontos(self, rule: Rule, schema: Schema) -> bool:
-        """In a file that Ontos did not export, only a rule that is plainly in one of its forms counts."""
+        """Return True if Ontos wrote the rule. Outside its exports, the rule must be in one of its forms."""
         if self.contract.ontos_id or not isinstance(rule.get("rule"), str):
             return bool(self.contract.ontos_id)
         if self.exported or forms.is_word(rule["rule"]) or rule.get("type") == "sql":
@@ -245,7 +245,7 @@ class _Translator:
         return self._read_condition(placed)
 
     def _lost_its_threshold(self, rule: Rule) -> bool:
-        """Ontos drops most thresholds on import. Unlike an imported rule, one from the form always has a dimension."""
+        """Return True if an import dropped the rule's threshold. A rule from Ontos's form always has a dimension."""
         imported = source_id(self.contract.raw) and not {"dimension", "severity"} <= rule.keys()
         return bool(imported and not forms.odcs_thresholds(rule))
 
