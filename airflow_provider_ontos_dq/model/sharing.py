@@ -23,7 +23,9 @@ _SMALLEST_PART = 40
 @functools.cache
 def _fields(cls: type, in_order: bool) -> tuple[tuple[str, str, Any], ...]:
     """Return the members of a class's JSON form, as `stored_fields` does."""
-    fields = [("", "is", None), *stored_fields(cls)] if issubclass(cls, Tagged) else stored_fields(cls)
+    fields = stored_fields(cls)
+    if issubclass(cls, Tagged):
+        fields = (("", "is", None), *fields)
     return tuple(sorted(fields, key=lambda field: field[1]) if in_order else fields)
 
 
