@@ -25,6 +25,7 @@ SAFER_DEFAULTS = (
     "/unique_in_table(/default)? was False, and is True",
     "/fail_on_unchecked(/default)? was False, and is None",
     "grain(/default)? was 'day', and is None",
+    "(/| --)env(/default)? was 'PROD', and is None",
 )
 """Wherever they appear. CHANGELOG.md has the upgrade step of each."""
 
