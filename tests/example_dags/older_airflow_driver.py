@@ -78,6 +78,8 @@ def outcome_of(bag, request, python):
     for task in dag.tasks:
         if not AIRFLOW_V_3_0_PLUS:
             task.on_failure_callback = note_error
+        if hasattr(task, "poll_interval"):
+            task.poll_interval = 0.25  # A trigger waits for one interval, however soon the job ends.
         if isinstance(engine := getattr(task, "engine", None), Local):
             engine.python = python
     moment = datetime.fromisoformat(request["day"]).replace(tzinfo=timezone.utc)

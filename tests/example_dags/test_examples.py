@@ -22,6 +22,8 @@ BLIZZARD = "2013-02-08"
 def dags():
     bag = DagBag(EXAMPLES)
     assert bag.import_errors == {}
+    for task in (task for dag in bag.dags.values() for task in dag.tasks if hasattr(task, "poll_interval")):
+        task.poll_interval = 0.25  # A trigger waits for one interval, however soon the job ends.
     return bag.dags
 
 
