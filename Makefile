@@ -9,6 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # The JVM lanes need Java. Without it their environments are not built, and their tests skip.
 JVM_ENVS := $(if $(shell java -version >/dev/null 2>&1 && echo yes),.venvs/spark4/.ready .venvs/spark35/.ready)
 AIRFLOW_ENVS := .venvs/airflow211/.ready .venvs/airflow30/.ready .venvs/airflow32/.ready
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 COMPILE := $(UV) pip compile --quiet --no-header --no-annotate --python $(PYTHON)
 
 # The interpreter of a version, if .ci/run or the machine has one, and otherwise the default.
@@ -16,15 +17,18 @@ python = $(or $(wildcard .venvs/python$(1)/bin/python),$(shell python$(1) -c 'im
 # CONSTRAINTS names a folder with Airflow's files, saved as constraints-VERSION.txt. Without it, locking keeps today's pins.
 constraints = $(if $(CONSTRAINTS),--constraint $(CONSTRAINTS)/constraints-$(1).txt)
 
-.PHONY: envs demo test test-scheduler test-deployments lint bench lock clean
+.PHONY: envs demo test test-all test-scheduler test-deployments lint bench lock clean
 
 envs: .venv/.ready $(AIRFLOW_ENVS) .venvs/datahub/.ready $(JVM_ENVS)
 
 demo: .venv/.ready
 	@$(BIN)/python example_dags/demo.py
 
-test: envs
-	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder -m "not scheduler" $(ARGS)
+test: .venv/.ready
+	$(PYTEST) -m quick $(ARGS)
+
+test-all: envs
+	$(PYTEST) -m "not scheduler" $(ARGS)
 
 test-scheduler: .venv/.ready
 	$(BIN)/pytest tests/scheduler $(ARGS)

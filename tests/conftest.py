@@ -8,6 +8,8 @@ import tempfile
 
 import pytest
 
+from tests import lanes
+
 # Airflow reads these on import. Each pytest-xdist worker runs this module, and so has a home of its own.
 HOME = tempfile.mkdtemp(prefix="ontos-dq-airflow-")
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
@@ -25,14 +27,25 @@ gc.set_threshold(50_000)  # Airflow, Spark and the doubles hold many objects, wh
 SLOW_FOLDERS = ("proof", "example_dags", "plugin", "operators", "user_sql", "backends")
 
 
+def pytest_configure(config):
+    for marker, meaning in lanes.MARKERS.items():
+        config.addinivalue_line("markers", f"{marker}: {meaning}")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        for marker in lanes.markers(item.nodeid, item.fixturenames, [own.name for own in item.iter_markers()]):
+            item.add_marker(marker)
+    if hasattr(config, "workerinput"):
+        share_out(items)
+
+
+def share_out(items):
     """Under pytest-xdist, keep each file on one worker, and hand out the slow ones first so that both end together.
 
     The tests on the Databricks double's JVM go to one worker too, as it takes half a minute to warm up.
     """
-    if not hasattr(config, "workerinput"):
-        return
 
     def shares_a_jvm(item):
         return bool(item.get_closest_marker("jvm")) and hasattr(item.module, "on_jvm")

@@ -1,4 +1,4 @@
-"""The JVM Spark environments that `make test` builds."""
+"""The JVM Spark environments that `make envs` builds."""
 
 import functools
 import os
