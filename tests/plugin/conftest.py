@@ -29,6 +29,7 @@ def payroll_files(world):
     column = f"<b>pay</b>{MARKUP}"
     meaning = [{"type": "http://databricks.com/ontology/uc/semanticAssignment", "url": "urn:hr:Salary"}]
     assigned = [{**meaning[0], "url": "urn:hr:pay"}]
+    public = {"classification": "public"}
     schema = {"name": "pay", "authoritativeDefinitions": meaning}
     contract = {
         "apiVersion": "v3.0.2",
@@ -37,7 +38,7 @@ def payroll_files(world):
         "name": f"HR {MARKUP}",
         "version": "1.0.0",
         "servers": [{"server": "prod", "type": "databricks", "catalog": "main", "schema": "hr"}],
-        "schema": [schema | {"properties": [{"name": column, "authoritativeDefinitions": assigned}]}],
+        "schema": [schema | {"properties": [{"name": column, **public, "authoritativeDefinitions": assigned}]}],
     }
     (world.folder / "hr.yaml").write_text(yaml.safe_dump(contract))
     (world.folder / "hr.ttl").write_text(

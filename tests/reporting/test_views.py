@@ -23,7 +23,8 @@ SHAPES = """
 :Readable sh:minLength 2 ; sh:node :Short . :Short sh:maxLength 9 .
 :BuyerRules sh:targetClass :Buyer ; sh:property [ sh:path :fullName ; sh:minCount 1 ] .
 :LeadRules sh:targetClass :Lead ;
-    sh:property [ sh:path :fullName ; sh:minCount 1 ], [ sh:path :age ; sh:minInclusive 0 ] .
+    sh:property [ sh:path :fullName ; sh:minCount 1 ],
+    [ sh:path :fullName ; sh:minLenght 2 ; sh:severity sh:Warning ] .
 :VendorRules sh:targetClass :Vendor ; sh:property [ sh:path :fullName ; sh:minCount 1 ] .
 """
 
