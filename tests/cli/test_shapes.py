@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from rdflib import Graph, URIRef
@@ -52,6 +53,7 @@ def site(ontos, capsys, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("ONTOS_TOKEN", ontos.token)
     monkeypatch.setattr(OntosTransport, "pause", lambda *_: None)
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=lambda _: None))
     return Site(ontos, capsys)
 
 
