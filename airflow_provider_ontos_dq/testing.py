@@ -21,9 +21,8 @@ from .model.verdicts import Status, Verdict, worst
 from .operators.gate import DqTableGateOperator
 from .sensors import DqxRunSensor
 from .tasks.base import SettingsOperator, no_retry_on_bad_input
-from .tasks.instances import this_task
 from .tasks.upstream import LoadedRun
-from .tasks.xcom import RunXCom
+from .tasks.xcom import RunXCom, this_task
 from .workflow.alerts import Alert
 from .workflow.options import RunOptions
 

@@ -20,7 +20,7 @@ from ..store.base import Store
 from ..store.layout import SCHEDULES, WHEELS, run_file, run_folder, schedule_path, self_test_path, spec_path
 from ..store.volume import VolumeStore
 from ..workspace import Refused, Workspace
-from . import job_settings, saved_jobs
+from . import job_settings
 from .base import Backend, JobHandle, JobState, Phase, seconds
 from .engines import Databricks
 from .wheel import PROFILE_ENTRY_POINT, SELF_TEST_ENTRY_POINT, upload_wheel
@@ -80,7 +80,7 @@ class DatabricksBackend(Backend):
         path = schedule_path(f"{digest(encode(schedule))[:24]}.json")
         self.store.write(path, schedule.to_json().encode())
         settings = job_settings.saved_job(self._engine, job, upload_wheel(self.store), self.store.location(path))
-        return saved_jobs.save_job(self._workspace, job, settings)
+        return job_settings.save_job(self._workspace, job, settings)
 
     def scheduled_runs(self, since: datetime | None = None) -> list[ScheduledRun]:
         """Return the job's finished runs that Databricks started, on schedule or by hand, oldest first.
@@ -103,7 +103,7 @@ class DatabricksBackend(Backend):
             return int(self._engine.job_id)
         if self._engine.job is None:
             raise InputError("The engine has no job whose runs could be listed. Give it job=SavedJob(...) or job_id.")
-        for job in saved_jobs.find_jobs(self._workspace, self._engine.job.name):
+        for job in job_settings.find_jobs(self._workspace, self._engine.job.name):
             return int(job["job_id"])
         raise InputError(f"There is no Databricks job {self._engine.job.name!r} yet. Run the task that saves it.")
 
@@ -155,7 +155,7 @@ class DatabricksBackend(Backend):
     def _job_to_run(self, spec: RunSpec) -> int:
         if self._engine.job_id is None:
             return self.save_job(spec)
-        saved_jobs.check_users_job(self._workspace, int(self._engine.job_id))
+        job_settings.check_users_job(self._workspace, int(self._engine.job_id))
         upload_wheel(self.store)
         return int(self._engine.job_id)
 

@@ -8,14 +8,16 @@ from __future__ import annotations
 import argparse
 import io
 import logging
+import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, TextIO
 
 from .. import __version__
 from ..errors import OntosDqError
-from . import assignments, check, doctor, history, init, plans, publish, shapes
-from .pipes import ignore_closed_pipes
+from . import check, doctor, history, init, ontos, plans, publish
 
 BAD_INPUT = 2
 
@@ -26,7 +28,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (init, assignments, check, doctor, history, plans, publish, shapes):
+    for module in (init, check, doctor, history, plans, publish, ontos):
         module.register(commands)
     return parser
 
@@ -55,3 +57,49 @@ def _run_command(options: argparse.Namespace) -> int:
         log.removeHandler(handler)
         log.setLevel(level)
     return BAD_INPUT
+
+
+class _PipeWriter:
+    """A text stream that discards its output once the pipe is closed."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with self._discard_if_closed():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._discard_if_closed():
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    @contextmanager
+    def _discard_if_closed(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            # Python flushes the stream again when it exits, and would change the exit code if that failed.
+            null = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(null, self._stream.fileno())
+            os.close(null)
+
+
+@contextmanager
+def ignore_closed_pipes() -> Iterator[None]:
+    """Discard standard output and standard error once their reader has gone.
+
+    The command is not interrupted, so it still writes its files and exits with the code of its verdict.
+    """
+    # A stream is None if it was already closed when Python started.
+    stdout, stderr = (_PipeWriter(stream) if stream else None for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(stdout), redirect_stderr(stderr):
+        try:
+            yield
+        finally:
+            if stdout:
+                with suppress(OSError):  # Python reports any other failure when it flushes again at exit.
+                    stdout.flush()

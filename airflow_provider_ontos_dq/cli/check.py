@@ -19,10 +19,9 @@ from ..model.spec import MAX_SAMPLES, EngineKind, Partitioning, Policy, Quaranti
 from ..model.verdicts import Verdict
 from ..reporting.text import render_report, unreached
 from ..state.marks import Marks
-from ..workflow.changes import from_words
 from ..workflow.gate import FailOn, decide
 from ..workflow.options import PartitionOptions, RunOptions
-from ..workflow.row_choice import split_from_text
+from ..workflow.row_choice import from_words, split_from_text
 from .outputs import refuse_overwriting_inputs, write_error, write_outputs
 from .plans import stored_or_compiled
 from .sources import Commands, add_command, add_repeated, add_sources, pairs
@@ -155,7 +154,7 @@ def _started(options: argparse.Namespace, plan: Plan, spec: RunSpec, tables: dic
     spec = replace(spec, run=_run_name(), tables=tables, as_of=spec.as_of or utc_text(datetime.now(timezone.utc)))
     if not options.store:
         return spec
-    from ..workflow.knowledge import with_stored_knowledge
+    from ..workflow.record import with_stored_knowledge
     from .stores import store_from_environment
 
     return with_stored_knowledge(spec, plan, store_from_environment(options.store))

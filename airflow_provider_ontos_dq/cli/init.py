@@ -14,8 +14,7 @@ from ..errors import InputError
 from ..model.spec import EngineKind
 from ..model.sqltypes import name_parts
 from ..runner.jobs.profiling.documents import Profile, ProfileRequest
-from .compute import add_compute, compute_settings
-from .sources import Commands, add_command, add_repeated, ontos_client, pairs
+from .sources import Commands, add_command, add_compute, add_repeated, compute_settings, ontos_client, pairs
 
 if TYPE_CHECKING:
     from ..drafting.ontology import Ontology

@@ -15,9 +15,8 @@ from ..model.spec import Partitioning
 from ..task_group import DataQualityTaskGroup
 from ..tasks.base import SettingsOperator, no_retry_on_bad_input
 from ..tasks.settings import setting
-from ..workflow.changes import from_words
 from ..workflow.options import RunOptions
-from ..workflow.row_choice import split_from_text
+from ..workflow.row_choice import from_words, split_from_text
 
 if TYPE_CHECKING:
     from ..compat import Context

@@ -175,7 +175,8 @@ class RunSpec(Choices):
 
         ``unchecked`` goes with the plan, or those runs would pass because a failing check has vanished.
         """
-        choices = values_of(Choices, self) | {"changed_since": self.changed_since and self.changed_since.for_schedule}
+        choices = values_of(Choices, self)
+        choices["changed_since"] = self.changed_since and self.changed_since.for_schedule
         return RunSpec("", self.plan, self.route, self.plan_path, unchecked=self.unchecked, **choices)
 
     @property

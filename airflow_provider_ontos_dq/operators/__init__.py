@@ -3,12 +3,10 @@
 from ..tasks.upstream import LoadedRun
 from .collect import DqxCollectOperator
 from .compile import ShaclCompileOperator
-from .datahub_publish import DataHubPublishOperator
 from .gate import DqGateOperator
 from .notify import DqNotifyOperator
-from .promote import OntosPromoteOperator
-from .publish import OntosPublishOperator, PublishOperator
-from .push_shapes import OntosPushShapesOperator
+from .ontos import OntosPromoteOperator, OntosPushShapesOperator
+from .publish import DataHubPublishOperator, OntosPublishOperator, PublishOperator
 from .run import DqxRunOperator
 
 __all__ = [

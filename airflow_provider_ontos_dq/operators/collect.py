@@ -11,10 +11,8 @@ from ..compat import AirflowFailException
 from ..errors import InputError
 from ..model.verdicts import Verdict
 from ..tasks.base import no_retry_on_bad_input, store_connection
-from ..tasks.graph import ungated_followers
-from ..tasks.holding import HoldingOperator
-from ..tasks.instances import this_task
-from ..tasks.xcom import RunXCom
+from ..tasks.holding import HoldingOperator, ungated_followers
+from ..tasks.xcom import RunXCom, this_task
 
 if TYPE_CHECKING:
     from ..compat import Context

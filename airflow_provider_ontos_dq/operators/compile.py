@@ -13,8 +13,7 @@ from ..compiler.options import CompileOptions
 from ..errors import InputError, OntosDqError, ShapesUnreadable
 from ..model.codec import digest
 from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection
-from ..tasks.instances import is_last_try, this_task
-from ..tasks.xcom import RunXCom
+from ..tasks.xcom import RunXCom, is_last_try, this_task
 
 if TYPE_CHECKING:
     from ..compat import Context

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from ..compat import AirflowException, AirflowSkipException, BaseNotifier, get_current_context
 from ..errors import OntosDqError
 from ..model.verdicts import Verdict
-from ..tasks.instances import state_of, this_task
 from ..tasks.upstream import LoadedRun
+from ..tasks.xcom import state_of, this_task
 from ..workflow.alerts import ON_CHANGE, Alert, alert_for, is_due
 from ..workflow.gate import FailOn
 from .gate import DqGateOperator

@@ -15,9 +15,8 @@ from ..model.overrides import Override
 from ..model.spec import Policy, Quarantine, Sampling
 from ..model.wording import listed
 from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection
-from ..tasks.cadence import cadence_warning
-from ..tasks.instances import this_task
-from ..tasks.xcom import RunXCom
+from ..tasks.partitions import cadence_warning
+from ..tasks.xcom import RunXCom, this_task
 from ..workflow.options import RunOptions
 from .waiting import WaitingOperator
 
@@ -172,8 +171,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
     def _start(self, context: Context, xcom: RunXCom) -> Job:
         """Start the job, or rejoin the one that an earlier try started."""
         from ..hooks.databricks import get_backend
-        from ..tasks.job import Job
-        from ..tasks.retries import start_or_rejoin
+        from ..tasks.job import Job, start_or_rejoin
 
         backend = get_backend(self.engine, xcom.store, xcom.store_conn_id)
         options = self._options(RunOptions)

@@ -17,8 +17,7 @@ from ..compat import (
 )
 from ..errors import ServiceError
 from ..tasks.holding import HoldingOperator
-from ..tasks.instances import is_last_try, pushed_by, this_task
-from ..tasks.xcom import RunXCom
+from ..tasks.xcom import RunXCom, is_last_try, pushed_by, this_task
 from .links import REPORT_BUTTON
 
 if TYPE_CHECKING:

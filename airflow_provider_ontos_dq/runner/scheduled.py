@@ -14,9 +14,8 @@ from pathlib import Path
 from ..model.plan import Plan
 from ..model.report import Report
 from ..model.schedule import Schedule
-from ..state.files import REPORT, RUNS, SCHEDULES, SPEC, write_in_place
-from ..state.journal import MountedFiles
-from ..state.measure_history import has_anomaly_checks, keep_measured_values, with_earlier_values
+from ..state.files import REPORT, RUNS, SCHEDULES, SPEC, MountedFiles, write_in_place
+from ..state.measured_values import has_anomaly_checks, keep_measured_values, with_earlier_values
 
 log = logging.getLogger(__name__)
 

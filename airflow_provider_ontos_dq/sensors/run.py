@@ -17,8 +17,7 @@ from ..compat import (
 )
 from ..operators.waiting import WaitingOperator
 from ..tasks.base import no_retry_on_bad_input
-from ..tasks.instances import this_task
-from ..tasks.xcom import RunXCom
+from ..tasks.xcom import RunXCom, this_task
 
 if TYPE_CHECKING:
     from ..compat import Context, XComArg

@@ -13,8 +13,7 @@ from ..model.codec import digest
 from ..model.plan import Plan, TablePlan
 from ..model.report import Report
 from ..model.spec import RunSpec
-from .files import MARKS
-from .journal import Files, Journal, prefix_of
+from .files import MARKS, Files, Journal, prefix_of
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,11 @@
-"""Base classes and helpers that render and resolve the operators' arguments."""
+"""Base classes and helpers that render and resolve the operators' arguments, and report their errors."""
 
 from __future__ import annotations
 
 import copy
 import dataclasses
 import functools
+import logging
 import operator
 import os
 import typing
@@ -17,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from ..backends.engines import Databricks, Engine, Local, SavedJob
-from ..compat import AirflowFailException, BaseOperator, XComArg
+from ..compat import HAS_PLUGIN_PAGES, AirflowFailException, BaseOperator, XComArg, get_current_context
 from ..compiler.options import CompileOptions
 from ..datahub.options import DataHubOptions
 from ..errors import InputError, OntosDqError
@@ -25,7 +26,6 @@ from ..model.overrides import Override
 from ..model.spec import Partitioning, Policy, Quarantine, Sampling
 from ..workflow.conversion import converted
 from ..workflow.options import PartitionOptions, RunOptions
-from .failures import error_kept_in_xcom
 from .partitions import own_partitions
 from .xcom import RunXCom
 
@@ -42,6 +42,10 @@ _SETTINGS = (
 )
 _READ_ELSEWHERE = {"run", "plan", "notify", *RunOptions.names()} - {"partitioned"}
 """Arguments that `RunXCom`, `RunOptions` or the task itself reads and refuses."""
+log = logging.getLogger(__name__)
+
+ERROR_KEY = "ontos_dq_error"
+_LONGEST = 2000
 
 
 @contextmanager
@@ -208,3 +212,22 @@ class PartitionedOperator(SettingsOperator):
             self.log.warning(
                 "The failure cannot be recorded in the store, so it will not be published: %s", store_error
             )
+
+
+@contextmanager
+def error_kept_in_xcom() -> Iterator[None]:
+    """Push the message of one of the provider's own errors, and raise it again. Others may hold secrets."""
+    try:
+        yield
+    except OntosDqError as error:
+        if HAS_PLUGIN_PAGES:
+            _push(str(error)[:_LONGEST])
+        raise
+
+
+def _push(message: str) -> None:
+    try:
+        ti: Any = get_current_context()["ti"]
+        ti.xcom_push(key=ERROR_KEY, value=message)
+    except Exception as error:  # It must not take the place of the task's own error.
+        log.info("The error will show only in this log, as XCom did not take it (%s).", error)

@@ -13,9 +13,8 @@ from ..model.schedule import is_scheduled_run
 from ..model.verdicts import Verdict
 from ..workflow.gate import FailOn, reasons
 from .base import SettingsOperator
-from .instances import pushed_by, state_of, this_task
-from .links import report_link
-from .xcom import RunXCom
+from .settings import report_link
+from .xcom import RunXCom, pushed_by, state_of, this_task
 
 if TYPE_CHECKING:
     from ..compat import Context, XComArg

@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from ..tasks.instances import state_through
 from ..tasks.job import Job
-from ..tasks.xcom import RunXCom
+from ..tasks.xcom import RunXCom, state_through
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Records a finished run in the store: its report, its page, its entry in the history and its measured values."""
+"""Records a finished run in the store, and gives a new run what the store knows from earlier ones."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from contextlib import contextmanager
 from ..errors import OntosDqError
 from ..history.entry import Entry, TaskRef
 from ..history.index import History
+from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report, executed_to_json
+from ..model.spec import RunSpec
 from ..reporting.html import encoded
 from ..reporting.stored_page import stored_page
-from ..state.measure_history import keep_measured_values
+from ..state.measured_values import keep_measured_values, with_earlier_values
 from ..store.base import Store
 from ..store.layout import executed_path, page_path
+from .removed_checks import with_removed_checks
 
 log = logging.getLogger(__name__)
 
@@ -69,3 +72,11 @@ def save_broken_report(store: Store, plan_id: str, partitions: Sequence[str], re
     report = Report.broken(store.load_plan(plan_id), f"broken-{uuid.uuid4().hex}", partitions, reason)
     store.save_report(report)
     return report
+
+
+def with_stored_knowledge(spec: RunSpec, plan: Plan, store: Store, task: TaskRef | None = None) -> RunSpec:
+    """Return the specification with its baselines, and with the checks that the plan has lost.
+
+    Call it once the run has its name. The store can change between two tries of a task, which must have the same key.
+    """
+    return with_removed_checks(with_earlier_values(spec, plan, store), plan, store, task)

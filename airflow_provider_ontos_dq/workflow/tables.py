@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from ..errors import InputError
-from ..model.plan import Plan, TablePlan
+from ..model import constraints as c
+from ..model.plan import Check, Plan, TablePlan
 from ..model.report import Report, TableResult
 from ..model.verdicts import Verdict
 from ..model.wording import listed
-from .reading import tables_read
 
 
 def table_names(tables: Iterable[TablePlan | TableResult]) -> dict[tuple[str, str], str]:
@@ -63,3 +64,26 @@ def _broke_by_itself(table: TablePlan, results: list[TableResult], broken: Mappi
         return True
     others = broken.keys() - {table.key}
     return any(not tables_read([check]) & others for check in table.checks if check.name in names)
+
+
+def tables_read(checks: Iterable[Check]) -> set[str]:
+    """Return the `TablePlan.key` of every table that the checks' tests name. Their own may be among them."""
+    found: set[str] = set()
+    seen: set[int] = set()  # Large plans share their parts.
+    waiting: list[object] = [check.test for check in checks]
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen:
+            continue
+        seen.add(id(part))
+        if isinstance(part, c.Reference | c.Link | c.OtherKey):
+            found.add(part.table)
+        elif isinstance(part, c.Reconciliation):
+            found.add(part.source)
+        elif isinstance(part, c.Query):
+            found.update(part.tables.values())
+        elif isinstance(part, tuple):
+            waiting.extend(part)
+        elif dataclasses.is_dataclass(part):
+            waiting.extend(getattr(part, field.name) for field in dataclasses.fields(part))
+    return found

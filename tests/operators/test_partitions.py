@@ -8,8 +8,7 @@ from airflow.sdk import Asset, CronDataIntervalTimetable, CronPartitionTimetable
 from airflow_provider_ontos_dq import Partitioning
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.tasks.partitions import partitions_of_run
-from airflow_provider_ontos_dq.workflow.partitions import listed_partitions, partitions_between
-from airflow_provider_ontos_dq.workflow.row_choice import valid_partitioning
+from airflow_provider_ontos_dq.workflow.row_choice import listed_partitions, partitions_between, valid_partitioning
 from tests.in_process import at
 from tests.world import Step, new_dag
 

@@ -32,7 +32,7 @@ from airflow_provider_ontos_dq.model.changes import ChangedSince
 from airflow_provider_ontos_dq.model.periods import periods_named
 from airflow_provider_ontos_dq.model.spec import Choices, RunSpec
 from airflow_provider_ontos_dq.sensors import DqxRunSensor
-from airflow_provider_ontos_dq.tasks.cadence import leaves_days_out, runs_more_often
+from airflow_provider_ontos_dq.tasks.partitions import leaves_days_out, runs_more_often
 from airflow_provider_ontos_dq.workflow.conversion import converted
 from airflow_provider_ontos_dq.workflow.options import RunOptions
 from tests.in_process import at

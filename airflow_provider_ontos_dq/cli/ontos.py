@@ -1,4 +1,4 @@
-"""The commands ``shapes push``, ``list`` and ``pull``, which keep shape files and Ontos's models in step."""
+"""The commands that keep shape files and Ontos's models in step, and that copy a contract's semantic assignments."""
 
 from __future__ import annotations
 
@@ -31,7 +31,13 @@ def register(commands: Commands) -> None:
     pull.add_argument("--out", metavar="DIR", type=Path, default=Path(), help="(default: the current folder)")
     pull.add_argument("--force", action="store_true", help="replace files that differ from their model")
 
-    for parser in (push, listing, pull):
+    summary = "copy the semantic assignments of a contract in Ontos to its new version"
+    copy = add_command(commands, "copy-assignments", summary, _copy)
+    copy.add_argument("contract", metavar="CONTRACT", help="the new version, as NAME@VERSION or its id")
+    copy.add_argument("--from", dest="source", metavar="CONTRACT", help="(default: the version it was cloned from)")
+    copy.add_argument("--dry-run", action="store_true", help="list the assignments, but change nothing")
+
+    for parser in (push, listing, pull, copy):
         parser.add_argument("--ontos", metavar="URL", required=True, help="the login comes from the environment")
 
 
@@ -78,4 +84,18 @@ def _pull(options: argparse.Namespace) -> int:
         files = pull_shapes(client, options.out, options.names, force=options.force)
     lines: list[tuple[str, ...]] = [("written" if new else "unchanged", str(file)) for file, new in files.items()]
     _print(lines or [("Ontos has no enabled model.",)])
+    return 0
+
+
+def _copy(options: argparse.Namespace) -> int:
+    from ..ontos.copying import Copied, copy_assignments
+
+    with _client(options) as client:
+        copied = copy_assignments(client, options.contract, options.source, dry_run=options.dry_run)
+    words = {
+        Copied.ADDED: "would be added" if options.dry_run else "added",
+        Copied.PRESENT: "already there",
+        Copied.SKIPPED: "not in this version",
+    }
+    _print([(words[each.outcome], each.place or "(the contract)", each.iri) for each in copied])
     return 0
