@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 
 from airflow_provider_ontos_dq.cli import build_parser
 from airflow_provider_ontos_dq.compiler.build import compile_plan
@@ -15,7 +14,7 @@ from airflow_provider_ontos_dq.reporting.explain import outcome
 
 ROOT = Path(__file__).parent.parent
 SALES = ROOT / "example_dags/sales"
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("**/*.md"))]
 
 
 def worked_example():
@@ -23,21 +22,17 @@ def worked_example():
     plan = compile_plan(
         CompileRequest(contract_files=contracts, shape_files=[str(SALES / "shapes.ttl")], environment="prod")
     )
-    lines, whole = ["```turtle", (SALES / "shapes.ttl").read_text().strip(), "```"], {}
+    lines = ["| Check | DQX |", "|---|---|"]
     for table in plan.tables:
-        lines += ["", f"## {table.table}", "", "| Check | SHACL | DQX |", "|---|---|---|"]
         for rule, metadata in declared_rules(plan, table):
-            whole[rule.check.name] = metadata
             if rule.check.constraint != "odcs:schema":
-                shacl = rule.check.sources[0].text.split(" ; ", 1)[1]
                 became = outcome(rule, metadata)
-                lines.append(f"| `{rule.check.name}` | `{shacl}` | {f'`` {became} ``' if metadata else became} |")
-    rule = yaml.safe_dump([whole["customers.email.pattern"]], sort_keys=False).strip()
-    return "\n".join([*lines, "", "One of the rules in full:", "", "```yaml", rule, "```"])
+                lines.append(f"| `{rule.check.name}` | {f'`` {became} ``' if metadata else became} |")
+    return "\n".join(lines)
 
 
 def test_the_example_shows_the_rules_that_its_shapes_become():
-    page = ROOT / "docs/example.md"
+    page = ROOT / "docs/shacl.md"
     before, shown, after = re.split(r"(?<=<!-- generated -->\n)|(?=<!-- end generated -->)", page.read_text())
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(f"{before}{worked_example()}\n{after}")
@@ -59,7 +54,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
 
 
 def flags_by_command(parser, words=()):
@@ -101,10 +96,10 @@ def test_the_runbook_quotes_messages_that_exist():
 
 
 def test_the_manuals_first_shape_and_contract_work_together(tmp_path):
-    for page, language in (("shacl", "turtle"), ("contracts", "yaml")):
-        snippet = re.search(f"```{language}\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
-        (tmp_path / f"{page}.{'ttl' if page == 'shacl' else language}").write_text(snippet[1])
-    request = CompileRequest(contract_files=[f"{tmp_path}/contracts.yaml"], shape_files=[f"{tmp_path}/shacl.ttl"])
+    guide = (ROOT / "docs/guides/first-rule.md").read_text()
+    for language, name in (("turtle", "shapes.ttl"), ("yaml", "contract.yaml")):
+        (tmp_path / name).write_text(re.search(f"```{language}\n(.*?)```", guide, re.S)[1])
+    request = CompileRequest(contract_files=[f"{tmp_path}/contract.yaml"], shape_files=[f"{tmp_path}/shapes.ttl"])
     plan = compile_plan(request)
     constraints = {check.constraint for check in plan.tables[0].checks}
     assert (plan.tables[0].table, plan.unchecked) == ("main.sales.customers", ())

@@ -69,7 +69,7 @@ def test_each_check_and_slice_has_a_row_and_the_manuals_queries_find_them(checke
     assert {name: failed[name] for name in expected} == expected
     assert '{"region": null}' in [row["segment"] for row in rows]
 
-    manual = (Path(__file__).parents[2] / "docs/results-table.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/results.md").read_text()
     assert all(f"`{name}`" in manual for name in results_table.COLUMNS)
     (link := checker.folder / "link").symlink_to(checker.folder / "the results")
     checker.spark.read.format("delta").load(str(link)).createOrReplaceTempView("results")
