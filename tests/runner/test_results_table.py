@@ -19,6 +19,7 @@ ORDERS = """
   - {name: day, logicalType: date, partitioned: true}
   - {name: region, logicalType: string}
   - name: email
+    classification: public
     logicalType: string
     authoritativeDefinitions: [{type: "http://databricks.com/ontology/uc/semanticAssignment", url: "https://example.com/email"}]
 """
