@@ -23,12 +23,11 @@ from ..store.base import Store
 from ..store.layout import run_file, run_folder
 from ..store.volume import VolumeStore
 from ..workspace import Workspace
-from . import databricks
-from .catalogs import check_datahub, check_ontos
-from .databricks import Grants
+from . import services
 from .findings import Finding, Outcome, has_failed
 from .scenarios import Places
 from .self_test import SelfTestJob
+from .services import Grants
 
 _PACKAGES = (
     "apache-airflow",
@@ -90,11 +89,11 @@ class _Examination:
         ontos, datahub = self._given.ontos, self._given.datahub
         found = [Finding("provider", Outcome.OK, _versions())]
         if ontos:
-            found += _guarded("Ontos", lambda: check_ontos(ontos()))
+            found += _guarded("Ontos", lambda: services.check_ontos(ontos()))
         else:
             found.append(Finding("Ontos", Outcome.SKIPPED, "Give ontos_conn_id or --ontos."))
         if datahub:
-            found += _guarded("DataHub", lambda: check_datahub(datahub()))
+            found += _guarded("DataHub", lambda: services.check_datahub(datahub()))
         else:
             found.append(Finding("DataHub", Outcome.SKIPPED, "Give datahub_conn_id or --datahub."))
         try:
@@ -103,7 +102,7 @@ class _Examination:
             found += _guarded("cleaning up", self._remove_folder)
         secrets = list(self._given.secrets)
         if isinstance(self._engine, Databricks):
-            secrets += databricks.secrets_of(self._engine)
+            secrets += services.secrets_of(self._engine)
         return [finding.without(secrets) for finding in found]
 
     def _engine_findings(self) -> list[Finding]:
@@ -122,9 +121,9 @@ class _Examination:
             return
         self._workspace = self._given.workspace()
         try:
-            self._grants = Grants(databricks.logged_in_principal(self._workspace))
+            self._grants = Grants(services.logged_in_principal(self._workspace))
         except ServiceError as error:
-            yield Finding("Databricks", Outcome.FAILED, str(error), databricks.LOGIN_REMEDY)
+            yield Finding("Databricks", Outcome.FAILED, str(error), services.LOGIN_REMEDY)
         else:
             yield Finding("Databricks", Outcome.OK, f"Logged in as {self._grants.principal}.")
 
@@ -155,10 +154,10 @@ class _Examination:
         grants, backend = self._grants, self._backend(self._store)
         if isinstance(self._engine, Databricks) and self._workspace:
             if self._engine.job_id is not None:
-                finding, self._engine = databricks.inspect_users_job(self._workspace, self._engine)
+                finding, self._engine = services.inspect_users_job(self._workspace, self._engine)
                 backend = self._backend(self._store)
                 yield finding
-            grants = Grants(databricks.job_principal(self._engine, grants.principal))
+            grants = Grants(services.job_principal(self._engine, grants.principal))
         places = Places(backend.route, self._given.scratch_schema, self._token)
         yield from SelfTestJob(
             engine=self._engine,

@@ -16,9 +16,9 @@ from ..model.codec import FormatError, load_document
 from ..runner.jobs.self_test_documents import FORMAT, Answer, Answers, SelfTest
 from ..store.layout import answers_path
 from ..workspace import Refused, Workspace
-from .databricks import Grants, compute_remedy, describe_compute
 from .findings import Finding, Outcome
 from .scenarios import Places, Trial, trials
+from .services import Grants, compute_remedy, describe_compute
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from ..model.sqltypes import SqlType, parse_type
 from ..model.wording import counted
 from ..runner.jobs.profiling.documents import ColumnProfile
 from .column_rules import is_required, parent_values
+from .ontology import TableTerms
 from .table_rules import TableDraft
-from .terms import TableTerms
 from .writing import comment, quoted, scalar
 
 _HEAD = (

@@ -12,10 +12,9 @@ from ..errors import InputError
 from ..model.wording import counted, listed, printable
 from ..runner.jobs.profiling.documents import Profile
 from .contract import write_contract
-from .ontology import Ontology
+from .ontology import Ontology, TableTerms, choose_terms
 from .shapes import write_shapes
 from .table_rules import TableDraft, draft_tables
-from .terms import TableTerms, choose_terms
 
 CONTRACT = "contract.odcs.yaml"
 SHAPES = "shapes.ttl"

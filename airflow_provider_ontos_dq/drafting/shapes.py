@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..compiler.shacl.read.graph import PREFIXES
 from ..model.wording import counted
 from .column_rules import Rule
+from .ontology import TableTerms, Term
 from .table_rules import TableDraft
-from .terms import TableTerms, Term
 from .writing import comment, number, quoted, rounded_up
 
 _HEAD = (

@@ -1,1 +1,1 @@
-"""The two engines, Spark on Databricks and the embedded Sail."""
+"""One interface to Spark on Databricks and to the embedded Sail. `session` chooses between them."""

@@ -99,10 +99,8 @@ def _plain(stored: DataType, marked: DataType) -> Callable[[Column], Column] | N
 
 def _plain_map(stored: MapType, marked: MapType) -> Callable[[Column], Column] | None:
     """Return a function that makes a map's keys and values plain, or None if none changes."""
-    key, value = (
-        _rewriter(stored.keyType, marked.keyType, _plain),
-        _rewriter(stored.valueType, marked.valueType, _plain),
-    )
+    key = _rewriter(stored.keyType, marked.keyType, _plain)
+    value = _rewriter(stored.valueType, marked.valueType, _plain)
 
     def changed(entries: Column) -> Column:
         entries = F.transform_keys(entries, lambda k, _: key(k)) if key else entries

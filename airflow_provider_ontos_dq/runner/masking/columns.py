@@ -17,7 +17,7 @@ from ...model.report import TableResult
 from ...model.sqltypes import STRING, UNKNOWN, SqlType, parse_type
 from ...model.verdicts import Verdict
 from ..engine.opened import EVERY_COLUMN, OpenTable
-from . import guess as guess
+from . import guess
 from .shared_values import Place, shared_values
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from ...model.sqltypes import quote
 from ...model.verdicts import Status
 from ...sql.result_names import STAR, result_names
 from ..rows.tables import Tables
-from . import guess as guess
+from . import guess
 
 MASKED = "Its values are masked, as they come from a sensitive column."
 

@@ -1,1 +1,1 @@
-"""Starts the local engine, Sail, and reads CSV and Parquet files for it as Spark would read them."""
+"""What only the local engine, Sail, needs to read and write files as Spark would."""

@@ -1,29 +1,32 @@
-"""Writes a local Delta table on Sail. What Sail lacks, such as table properties, comes from the deltalake package."""
+"""Writes a local Delta table and reads its changes. What Sail lacks comes from the deltalake package."""
 
 from __future__ import annotations
 
+import hashlib
 import json
+import uuid
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import pyarrow.parquet
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
+from ....model.changes import FoundBy
 from ....model.errors import BrokenCheck
 from ....model.sqltypes import quote
 from ....model.wording import listed
 from ....sql import text as sql
+from ..change_log import Change, ChangeLog, present_rows
 from ..commits import OWNER, Commit, Record
 from ..targets import LOCK, Detail, Target, delta_schema, despite_conflicts, storable
 from . import schemas
-from .values import has_inexact_statistics, literal_path, read_delta
+from .values import has_inexact_statistics, literal_path, read_delta, with_spark_nan
 
-try:
+if TYPE_CHECKING:
     from deltalake import CommitProperties, DeltaTable
-except ImportError as error:
-    raise BrokenCheck("deltalake is not installed. Install it beside the local engine.") from error
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class LocalTarget(Target):
     place: str
     spark: SparkSession
     scratch: Path
+
+    def __post_init__(self) -> None:
+        _delta_table()  # Without deltalake, nothing must be written.
 
     @property
     def _path(self) -> str:
@@ -44,19 +50,15 @@ class LocalTarget(Target):
     def read(self, version: int | None = None) -> DataFrame:
         return read_delta(self.spark, self._path, self.scratch, version)
 
-    def _table(self) -> DeltaTable:
-        return DeltaTable(self._path)
-
     def detail(self) -> Detail:
-        metadata = self._table().metadata()
+        metadata = _table(self._path).metadata()
         return Detail(str(metadata.id), metadata.configuration, metadata.partition_columns)
 
     def commits(self) -> Iterator[Commit]:
-        files = (file for file in Path(self.place).glob("_delta_log/*.json") if file.stem.isdecimal())
-        for file in sorted(files, key=str, reverse=True):
-            actions = [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
+        for version, file in sorted(_commit_files(Path(self.place)).items(), reverse=True):
+            actions = list(_actions(file.read_bytes()))
             info: dict[str, Any] = next((action["commitInfo"] for action in actions if "commitInfo" in action), {})
-            yield Commit(int(file.stem), info.get("timestamp", 0) / 1000, info, any("add" in each for each in actions))
+            yield Commit(version, info.get("timestamp", 0) / 1000, info, any("add" in each for each in actions))
 
     def loaded_only_by_runs(self) -> bool:
         writers = (str(commit.info.get("clientVersion")) for commit in self.commits() if commit.adds_rows)
@@ -77,7 +79,7 @@ class LocalTarget(Target):
         self._save(storable(like).limit(0).write.mode("ignore").partitionBy(*partition_columns))
 
     def set_owner(self, owner: str, record: Record | None = None) -> None:
-        self._table().alter.set_table_properties(
+        _table(self._path).alter.set_table_properties(
             {OWNER: owner}, raise_if_not_exists=False, commit_properties=_recording(record) if record else None
         )
 
@@ -91,7 +93,7 @@ class LocalTarget(Target):
             self._replace(self.read(before), rows, where, set(map(str.lower, columns)), record)
         except Exception:
             if self.commits_after(before):  # The old rows were deleted, and the new ones did not come.
-                self._table().restore(before, commit_properties=_recording(replace(record, partitions=sql.FALSE)))
+                _table(self._path).restore(before, commit_properties=_recording(replace(record, partitions=sql.FALSE)))
             raise
         if next(self.commits()).record != record:  # Sail makes no commit for no rows.
             self.set_owner(self.detail().properties[OWNER], record)
@@ -144,4 +146,82 @@ class LocalTarget(Target):
 
 
 def _recording(record: Record) -> CommitProperties:
+    from deltalake import CommitProperties
+
     return CommitProperties(custom_metadata={"userMetadata": record.to_json()})
+
+
+@dataclass(frozen=True)
+class LocalLog(ChangeLog):
+    """Reads the change data feed with deltalake, as Sail would return the whole table."""
+
+    folder: Path
+    version: int
+    pinned: DataFrame
+    scratch: Path
+
+    def table_id(self) -> str:
+        return str(_table(self.folder, self.version).metadata().id)
+
+    def commits(self, first: int) -> dict[int, Change]:
+        """Read the log's own files, as deltalake misnumbers the history of any version but the newest."""
+        found = {}
+        for version, text in self._commit_files(first):
+            names = (action["commitInfo"].get("operation") for action in _actions(text) if "commitInfo" in action)
+            found[version] = Change(next(names, None) or "", hashlib.sha256(text).hexdigest()[:24])
+        return found
+
+    def rows_after(self, since: int) -> tuple[DataFrame, FoundBy]:
+        self._require_feed(since)
+        table = _table(self.folder, self.version)
+        events = pyarrow.RecordBatchReader.from_stream(
+            table.load_cdf(starting_version=since + 1, ending_version=self.version)
+        )
+        own = [("_change_type", pyarrow.string()), ("_commit_version", pyarrow.int64())]
+        schema = pyarrow.schema([*pyarrow.schema(table.schema().to_arrow()), *own])
+        file = self.scratch / f"{uuid.uuid4().hex}.parquet"
+        # Sail trusts statistics, which leave out NaN.
+        with pyarrow.parquet.ParquetWriter(file, schema, write_statistics=False, use_dictionary=False) as writer:
+            for batch in events:
+                writer.write_batch(batch.select(schema.names).cast(schema))
+        feed = self.pinned.sparkSession.read.parquet(str(file))
+        rows = present_rows(with_spark_nan(feed), self.pinned.columns)
+        return schemas.conform(rows, self.pinned.schema), FoundBy.CHANGE_FEED
+
+    def _require_feed(self, since: int) -> None:
+        """Raise `BrokenCheck` where deltalake would make up a feed from whole files, or may misread it."""
+        settings = _table(self.folder, since + 1).metadata().configuration
+        for version, text in self._commit_files(since + 1):
+            for action in _actions(text):
+                settings = action.get("metaData", {}).get("configuration", settings)
+                if (action.get("add") or action.get("remove") or {}).get("deletionVector"):
+                    raise BrokenCheck("The local engine reads no feed with deletion vectors.")
+            if settings.get("delta.enableChangeDataFeed", "").lower() != "true":
+                raise BrokenCheck(f"The table property delta.enableChangeDataFeed is not true in version {version}.")
+            if settings.get("delta.columnMapping.mode", "none").lower() != "none":
+                raise BrokenCheck("The local engine reads no feed of a table with column mapping.")
+
+    def _commit_files(self, first: int) -> Iterator[tuple[int, bytes]]:
+        files = sorted(_commit_files(self.folder).items())
+        return ((version, file.read_bytes()) for version, file in files if first <= version <= self.version)
+
+
+def _delta_table() -> type[DeltaTable]:
+    """Import deltalake, which only writing and changed rows need. Raises `BrokenCheck` if it is missing."""
+    try:
+        from deltalake import DeltaTable
+    except ImportError as error:
+        raise BrokenCheck("deltalake is not installed. Install it beside the local engine.") from error
+    return DeltaTable
+
+
+def _table(path: str | Path, version: int | None = None) -> DeltaTable:
+    return _delta_table()(path, version=version)
+
+
+def _commit_files(folder: Path) -> dict[int, Path]:
+    return {int(file.stem): file for file in folder.glob("_delta_log/*.json") if file.stem.isdecimal()}
+
+
+def _actions(commit: bytes) -> Iterator[dict[str, Any]]:
+    return (json.loads(line) for line in commit.splitlines() if line.strip())

@@ -17,8 +17,7 @@ from ....model.sqltypes import SqlType
 from ..base import Engine, Snapshot
 from ..errors import describe
 from ..opened import OpenTable
-from ..targets import Target
-from .change_log import LocalLog
+from .delta import LocalLog, LocalTarget
 from .parquet import read_parquet
 from .values import literal_path, read_delta, with_spark_nan
 
@@ -32,9 +31,7 @@ class SailEngine(Engine):
         # `SparkSession.sql` asks the server at once, and Sail would parse and plan the query twice.
         return dataframe.DataFrame(plan.SQL(text), self.spark)  # type: ignore[arg-type]
 
-    def target(self, place: str) -> Target:
-        from .delta import LocalTarget  # It needs deltalake, which is optional.
-
+    def target(self, place: str) -> LocalTarget:
         return LocalTarget(place, self.spark, self.scratch)
 
     def change_log(self, table: TablePlan, path: str | None, opened: OpenTable, version: int) -> LocalLog:

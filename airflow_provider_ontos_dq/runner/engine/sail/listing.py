@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from ....model.errors import BrokenCheck
+import pyarrow.ipc
+import pyarrow.parquet
 
-if TYPE_CHECKING:
-    import pyarrow
+from ....model.errors import BrokenCheck
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_LOGS = {"_delta_log": "a Delta table. Give that folder", ".hoodie": "a Hudi table. Export it as Parquet"}
@@ -82,9 +81,6 @@ def _partition(path: Path, root: Path) -> dict[str, str | None]:
 
 
 def _describe(path: Path, partition: Mapping[str, str | None]) -> DataFile:
-    import pyarrow
-    import pyarrow.parquet
-
     if not path.is_file():
         kind = "a link to nothing" if path.is_symlink() else "no ordinary file"
         raise BrokenCheck(f"{path} is {kind}, so rows may be missing. Restore the file, or remove it.")
@@ -103,8 +99,6 @@ def _describe(path: Path, partition: Mapping[str, str | None]) -> DataFile:
 
 def _schema_as_written(footer: pyarrow.parquet.FileMetaData) -> pyarrow.Schema:
     """Return the Arrow schema in the footer, which Sail follows. Spark's own INT96 timestamps are in UTC."""
-    import pyarrow.ipc
-
     if written := (footer.metadata or {}).get(b"ARROW:schema"):
         return pyarrow.ipc.read_schema(pyarrow.py_buffer(base64.b64decode(written))).remove_metadata()
     legacy = {column.path for column in footer.schema if column.physical_type == "INT96"}

@@ -11,8 +11,8 @@ import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_type
@@ -25,9 +25,6 @@ from ....model.wording import listed
 from ....sql import text as sql
 from . import schemas
 from .listing import DataFile, list_files
-
-if TYPE_CHECKING:
-    import pyarrow
 
 MAX_SCHEMAS = 100
 _PLAIN_VALUE = re.compile(r"[A-Za-z0-9-]+")
@@ -45,7 +42,7 @@ def read_parquet(spark: SparkSession, root: Path, table: TablePlan, scratch: Pat
         raise BrokenCheck(
             " ".join([f"Cannot read table {table.schema}: {root} holds no data. Check the path.", *notes])
         )
-    groups: dict[tuple[pyarrow.Schema, tuple[str, ...]], list[DataFile]] = defaultdict(list)
+    groups: dict[tuple[pa.Schema, tuple[str, ...]], list[DataFile]] = defaultdict(list)
     for file in listing.files:
         groups[file.schema, tuple(file.partition)].append(file)
     if len(groups) > MAX_SCHEMAS:
@@ -125,7 +122,7 @@ def _folder_value(value: str | None, escaped: bool) -> str:
     return value.encode(errors="replace").hex() if escaped else value
 
 
-def _stored_column(field: pyarrow.Field) -> Column:
+def _stored_column(field: pa.Field) -> Column:
     """Return a file's column with a type that Spark has. Sail refuses most others, and calls unsigned ones signed."""
     column, known = F.expr(quote(field.name)), _known_to_spark(field.type)
     if known != field.type:
@@ -140,10 +137,8 @@ def _union(frames: Sequence[DataFrame]) -> DataFrame:
     return _union(frames[::2]).union(_union(frames[1::2]))
 
 
-def _known_to_spark(stored: pyarrow.DataType) -> pyarrow.DataType:
+def _known_to_spark(stored: pa.DataType) -> pa.DataType:
     """Return the nearest Arrow type that Spark has. Timestamps lose what is finer than a microsecond."""
-    import pyarrow as pa
-
     if pa.types.is_dictionary(stored):
         return _known_to_spark(stored.value_type)
     if pa.types.is_timestamp(stored):

@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+import pyarrow.parquet
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, DoubleType, FloatType
@@ -96,8 +97,6 @@ def _copy_commit(file: Path, target: Path) -> None:
 
 
 def _copy_checkpoint(file: Path, target: Path) -> None:
-    import pyarrow.parquet
-
     with file.open("rb") as stream:
         actions = pyarrow.parquet.read_table(stream)
     if "add" in actions.column_names:

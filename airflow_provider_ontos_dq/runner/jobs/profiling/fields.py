@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from ....model.sqltypes import FLOATING, INTEGER_BITS, SqlType, quote
 from ....sql import text as sql
-from ...rows.tables import OpenTable
+from ...engine.opened import OpenTable
 from . import texts
 from .documents import ColumnProfile
 

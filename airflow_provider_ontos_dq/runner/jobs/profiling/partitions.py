@@ -19,7 +19,7 @@ from .values import as_number
 
 _DAYS_KEPT = 366
 _LONGEST_GAP = 31
-"""Days beyond a longer gap are strays, such as 9999-12-31."""
+"""Days beyond a longer gap, such as 9999-12-31, are not counted as loads."""
 _DENSE = 0.6
 """The share of days that must have rows. Working days alone are 0.7."""
 _FEWEST_ROWS = 20

@@ -22,7 +22,7 @@ from .fields import Field, aggregate
 MAX_CODES = 120
 _MAX_CODE_LENGTH = 40
 _ROWS_FOR_EACH_CODE = 5
-"""With fewer, the values are closer to names than to codes."""
+"""With fewer rows for each value, a column is not taken for a list of codes."""
 
 
 def measure(frame: DataFrame, fields: Sequence[Field]) -> tuple[int, list[Field]]:
