@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from ..errors import InputError, NotStored
+from ..history.attempts import BROKEN_SUFFIX
 from ..model.plan import Plan, TablePlan, Unchecked
 from ..model.report import Report, TableResult
 from ..model.verdicts import Status, worst
@@ -32,7 +33,7 @@ def broken_report(
     store: Store, plan: Plan, run: str, partitions: Sequence[str], started: float | None, reason: str
 ) -> Report:
     """Store and return a broken report in place of the job's own. A second call returns the same one."""
-    name = f"{run}-broken"
+    name = run + BROKEN_SUFFIX
     with suppress(NotStored, InputError):
         if (stored := store.load_report(name)).error:
             return stored

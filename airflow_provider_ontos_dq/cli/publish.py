@@ -29,7 +29,9 @@ def register(commands: Commands) -> None:
 
     group, default = parser.add_argument_group("DataHub"), DataHubOptions()
     group.add_argument("--datahub", metavar="URL", help="the metadata service; the token is DATAHUB_GMS_TOKEN")
-    group.add_argument("--env", default=default.env, help="DataHub's environment (default: %(default)s)")
+    group.add_argument(
+        "--env", help="DataHub's environment (default: the one that the run's environment names, or else PROD)"
+    )
     group.add_argument("--name-template", default=default.name_template, help="of datasets (default: %(default)s)")
     group.add_argument("--results-only", action="store_true", help="write nothing that an odcs ingestion owns")
     group.add_argument("--tag-prefix", default="", help="put before every tag")

@@ -1,4 +1,7 @@
-"""Tells which runs are attempts at one check, so that a retry or a clear takes the place of what came before it."""
+"""Tells which runs are attempts at one check, so that a later one takes the place of what came before it.
+
+Attempts share a `TaskRef`, or come from the tasks of one gate in one DAG run. A retry and a clear count alike.
+"""
 
 from __future__ import annotations
 

@@ -180,10 +180,6 @@ class RunSpec(Choices):
         return RunSpec("", self.plan, self.route, self.plan_path, unchecked=self.unchecked, **choices)
 
     @property
-    def concurrency(self) -> int | None:
-        return self.max_active_tables
-
-    @property
     def clock(self) -> datetime:
         """The moment that counts as now."""
         return utc_moment(self.as_of) if self.as_of else datetime.now(timezone.utc)

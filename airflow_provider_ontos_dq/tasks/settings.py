@@ -10,7 +10,7 @@ from ..compat import AIRFLOW_V_3_0_PLUS, HAS_PLUGIN_PAGES, conf, get_current_con
 from ..get_provider_info import OPTIONS, SECTION
 
 if TYPE_CHECKING:
-    from ..tasks.xcom import RunXCom
+    from .xcom import RunXCom
 
 PREFIX = "/ontos-dq"
 RUN_TAB = "data-quality"
