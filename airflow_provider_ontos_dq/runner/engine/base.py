@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import uuid
@@ -199,7 +200,7 @@ class Engine(ABC):
     @abstractmethod
     def _as_on_spark(self, query: str, tables: Mapping[str, SqlType]) -> str: ...
 
-    @property
+    @functools.cached_property
     def is_ansi(self) -> bool:
         """The session is in ANSI mode, in which an overflow is an error."""
         return str(self.spark.conf.get(_ANSI)).lower() == "true"
