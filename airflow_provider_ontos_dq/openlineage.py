@@ -15,7 +15,7 @@ from openlineage.client.generated.data_quality_metrics_input_dataset import (
     DataQualityMetricsInputDatasetFacet,
 )
 
-from .history.selection import Selection
+from .history.entry import Selection
 from .judging.rollup import CheckRollup, TableRollup, slice_labels
 from .model.plan import Plan, Severity, TablePlan, Unchecked
 from .model.report import CheckResult, Report

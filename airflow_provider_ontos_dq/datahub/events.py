@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from ..history.selection import Selection
+from ..history.entry import Selection
 from ..judging.rollup import TableRollup, badness
 from ..model.plan import Severity
 from ..model.report import CheckResult, Report, TableResult

@@ -10,7 +10,7 @@ import logging
 from collections.abc import Iterator
 
 from ..compiler.moments import parse_moment
-from ..history.vanished import VANISHED
+from ..history.entry import VANISHED
 from ..judging.checks import unassigned_check
 from ..judging.rollup import TableRollup
 from ..model.plan import NoteKind

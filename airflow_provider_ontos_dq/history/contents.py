@@ -1,13 +1,19 @@
-"""Lists which DAGs have checked which contracts and classes, so that the history of one reads only those DAGs.
+"""Finds entries without reading them: by the names of their files, and by a list of what each DAG has checked.
 
-The list only grows. A writer stores the union of the files that it found under the hash of its content, and then
-deletes those files. Two writers at once leave two files, and a reader takes the union of all.
+A file's name tells when its run started and whose it is. The last two parts are hashes::
+
+    history/dag-<DAG id>/<time>-<DAG run>-<run>.json
+    history/cli/<time>-<DAG run>-<run>.json
+
+The list of contracts and classes only grows. A writer stores the union of the files that it found under the hash of
+its content, and then deletes those files. Two writers at once leave two files, and a reader takes the union.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime, timezone
 
 from ..errors import NotStored
 from ..model.codec import FormatError, digest, dump_document, load_document
@@ -18,6 +24,36 @@ from .entry import Entry
 
 FORMAT = 1
 _MOST_LISTINGS = 3
+_TIME = "%Y%m%dT%H%M%S%f"
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(timezone.utc).strftime(_TIME)
+
+
+def short_hash(text: str) -> str:
+    return digest(text)[:16]
+
+
+def entry_name(entry: Entry) -> str:
+    dag_run = short_hash(entry.task.run_id if entry.task else "")
+    return f"{timestamp(entry.time)}-{dag_run}-{short_hash(entry.run)}.json"
+
+
+def entry_path(entry: Entry) -> str:
+    return f"{history_folder(entry.dag_id)}/{entry_name(entry)}"
+
+
+def run_hash_in(name: str) -> str:
+    return name.removesuffix(".json").rpartition("-")[2]
+
+
+def time_in(name: str) -> datetime | None:
+    """Return when the run started, or None for a file that is no entry."""
+    try:
+        return datetime.strptime(name.partition("-")[0], _TIME).replace(tzinfo=timezone.utc)
+    except ValueError:
+        return None
 
 
 @dataclass(frozen=True)

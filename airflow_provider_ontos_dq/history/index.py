@@ -20,11 +20,9 @@ from ..model.verdicts import Verdict
 from ..store.base import Store
 from ..store.layout import HISTORY, history_dag_ids, history_folder
 from .attempts import one_for_each_job, replacements
-from .contents import Contents, names_in
+from .contents import Contents, entry_name, entry_path, names_in, run_hash_in, short_hash, timestamp
 from .current import Timeline
 from .entry import Entry, Place, TableEntry, place
-from .names import entry_name, run_hash_in, short_hash, timestamp
-from .names import entry_path as entry_path
 from .results import Streak, TableState
 from .series import HistoryFilter, Line, Point, SeriesBuilder, series
 from .summary import RECENT, DagHistory, Summary

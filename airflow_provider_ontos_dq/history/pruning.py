@@ -13,9 +13,9 @@ from ..errors import NotStored
 from ..store.base import Store
 from ..store.layout import RUNS, history_folder, job_path, report_path, run_folder
 from .attempts import BROKEN_SUFFIX, job_of
+from .contents import run_hash_in, short_hash, time_in
 from .current import deciding_runs
 from .index import History
-from .names import run_hash_in, short_hash, time_in
 from .summary import SETTLED
 
 _RECENT = f"it is under {SETTLED.days} days old, so a publish, a gate or a collector may still read it"

@@ -13,9 +13,7 @@ from ..model.verdicts import Verdict, percent_passed, worst
 from ..model.wording import short_name
 from .attempts import replacements
 from .current import Timeline
-from .entry import Entry, TableEntry
-from .entry import Place as Place
-from .entry import place as place
+from .entry import Entry, Place, TableEntry, place
 from .results import Step, TableState
 
 Steps = Mapping[tuple[str, Place], Step]

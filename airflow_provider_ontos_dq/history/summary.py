@@ -21,9 +21,9 @@ from ..model.codec import FormatError, digest, dump_document, load_document
 from ..store.base import Store
 from ..store.layout import summary_path
 from .attempts import BROKEN_SUFFIX, one_for_each_job
+from .contents import run_hash_in, short_hash
 from .current import Checkpoint, Timeline
 from .entry import Entry, Place, place
-from .names import run_hash_in, short_hash
 from .results import SliceResult, Step, TableState
 
 FORMAT = 1

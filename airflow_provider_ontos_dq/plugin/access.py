@@ -1,11 +1,26 @@
-"""Who may read what. The only module that uses names of Airflow's API server, which are not in its public SDK."""
+"""Asks Airflow who may read what, and how far a DAG run has come.
 
-from collections.abc import Iterable
+Only this module uses Airflow's API server and database models, which are not in its public SDK.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep
 from airflow.models.dag import DagModel
+from airflow.models.dagrun import DagRun
+from airflow.models.taskinstance import TaskInstance
+from airflow.models.xcom import XComModel
+from airflow.utils.session import create_session
+from sqlalchemy import select
+
+from ..history.entry import Entry
+from ..model.codec import digest
+from ..tasks.failures import ERROR_KEY
+
+_MOST_FAILURES = 10
 
 
 class Caller:
@@ -27,3 +42,38 @@ class Caller:
         return get_auth_manager().is_authorized_dag(
             method="GET", access_entity=entity, details=details, user=self._user
         )
+
+
+@dataclass(frozen=True)
+class Failure:
+    task_id: str
+    map_index: int
+    error: str | None
+    """The message of one of the provider's own errors. Any other is only in the task's log."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    is_active: bool
+    """The DAG run is queued or running."""
+    ended: str
+    failures: Sequence[Failure]
+
+    def version(self, entries: Sequence[Entry]) -> str:
+        """Return a value that changes when the run's tab should be drawn again. Entries count only while it runs."""
+        errors = [failure.error for failure in self.failures if failure.error]
+        return digest([[entry.run for entry in entries], errors] if self.is_active else self.ended)[:16]
+
+
+def progress_of(dag_id: str, run_id: str) -> Progress:
+    """Return a DAG run's progress. One that Airflow does not know counts as ended."""
+    run = {"dag_id": dag_id, "run_id": run_id}
+    tasks = select(TaskInstance.task_id, TaskInstance.map_index).filter_by(state="failed", **run)
+    errors = select(XComModel.task_id, XComModel.map_index, XComModel.value).filter_by(key=ERROR_KEY, **run)
+    with create_session() as session:
+        state, ended = session.execute(select(DagRun.state, DagRun.end_date).filter_by(**run)).first() or (None, None)
+        said = {(row.task_id, row.map_index): str(XComModel.deserialize_value(row)) for row in session.execute(errors)}
+        failed = [(row.task_id, row.map_index) for row in session.execute(tasks)]
+    failed.sort(key=lambda task: (task not in said, task))
+    failures = [Failure(task_id, index, said.get((task_id, index))) for task_id, index in failed[:_MOST_FAILURES]]
+    return Progress(state in ("queued", "running"), str(ended), failures)

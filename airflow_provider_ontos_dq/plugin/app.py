@@ -1,5 +1,7 @@
 """The routes. Each reads through `Reader`, which knows only the configured store and the caller's DAGs."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, TypeVar
@@ -11,16 +13,16 @@ from starlette.exceptions import HTTPException as Refusal
 
 from ..errors import NotStored, OntosDqError
 from ..history.attempts import in_force
+from ..history.current import Timeline
 from ..history.entry import Entry
 from ..history.index import History
 from ..history.series import HistoryFilter, Line
 from ..hooks.databricks import get_store
-from ..reporting.stored_page import stored_page
+from ..reporting.page import stored_page
 from ..tasks.settings import setting
 from . import responses
-from .access import Caller
-from .progress import Progress, progress_of
-from .selection import cut_short, lines_among, nearest
+from .access import Caller, Progress, progress_of
+from .responses import task_of
 
 T = TypeVar("T")
 
@@ -60,6 +62,35 @@ class SeriesFilter(Filter):
         return HistoryFilter(
             self.contract, self.schema_name, self.class_iri, self.property_iri, self.check, self.environment
         )
+
+
+def lines_among(history: History, entries: Sequence[Entry], scope: HistoryFilter) -> list[Line]:
+    """Return each table's state as only these runs have it, such as those of one DAG run. The worst comes first."""
+    lines = []
+    for dag_id in sorted({task_of(entry).dag_id for entry in entries}):
+        own = [entry for entry in entries if entry.dag_id == dag_id]
+        for state in Timeline(own).states():
+            entry, table = state.newest.entry, state.newest.table
+            narrowed = replace(scope, contract=table.contract, schema=table.schema, environment=entry.environment)
+            if scope.matches(entry, table) and (points := history.series(own, narrowed)):
+                lines.append(Line(state, points, next((p for p in points if p.entry.run == entry.run), points[-1])))
+    return sorted(lines, key=lambda line: (-line.state.verdict.rank, line.state.newest.table.table))
+
+
+def cut_short(entries: Sequence[Entry], limit: int) -> list[str]:
+    """Return the DAGs that may have older entries than were read."""
+    return sorted(dag_id for dag_id, count in Counter(task_of(e).dag_id for e in entries).items() if count >= limit)
+
+
+def _group(task_id: str) -> str:
+    return task_id.rpartition(".")[0]
+
+
+def nearest(entries: Sequence[Entry], task_id: str, map_index: int) -> Entry:
+    """Return the first entry of a task's own group, or else the first of all."""
+    wanted = _group(task_id), map_index
+    own = (e for e in entries if task_id and (_group(task_of(e).task_id), task_of(e).map_index) == wanted)
+    return next(own, entries[0])
 
 
 @lru_cache(maxsize=1)

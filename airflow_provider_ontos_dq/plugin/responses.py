@@ -10,10 +10,9 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import Response
 
-from ..history.entry import Entry
+from ..history.entry import Entry, TaskRef
 from ..reporting import html
 from ..tasks.settings import page_path
-from .selection import task_of
 
 FORMAT = 1
 _TITLES = {401: "Log in to Airflow first", 403: "No access", 404: "Not found", 503: "No results can be shown"}
@@ -22,6 +21,11 @@ _TITLES = {401: "Log in to Airflow first", 403: "No access", 404: "Not found", 5
 def address(page: str, **query: str | None) -> str:
     given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
     return page_path(f"{page}?{given}" if given else page)
+
+
+def task_of(entry: Entry) -> TaskRef:
+    assert entry.task, "Only the entries of DAGs are read."
+    return entry.task
 
 
 def report_address(entry: Entry) -> str:

@@ -17,11 +17,9 @@ from ..history.results import Streak
 from ..model.plan import Plan, Source
 from ..model.report import ExecutedRules
 from ..model.wording import counted, short_name
-from .charts import MOST_POINTS
+from .charts import MOST_POINTS, range_charts
 from .groups import classes_of, properties_of
-from .ranges import range_charts
-from .samples import SampleTable, sample_table
-from .summary import CheckSummary, TableSummary, worst_first
+from .summary import CheckSummary, SampleTable, TableSummary, sample_table, worst_first
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 MOST_CARDS = 2000

@@ -1,18 +1,27 @@
-"""Draws series as inline SVG. Positions are percentages, so a chart fills any width and its text keeps its size.
+"""Draws series of runs, and measured values against their expected ranges, as inline SVG.
 
+Positions are percentages, so a chart fills any width and its text keeps its size.
 Colours come from the classes in ``style.css``. A verdict also has a shape, so that colour is never the only sign.
 """
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from markupsafe import Markup
 
 from ..history.series import Point
+from ..judging.rollup import CheckInSlice
+from ..model.measures import Expected
+from ..model.report import CheckResult
 from ..model.verdicts import Verdict
 from ..model.wording import counted
+from .rows import segment_label
+from .text import finding
 
 MOST_POINTS = 400
 _CROWDED = 60
@@ -23,6 +32,8 @@ _SHAPES = {
     Verdict.BROKEN: "M0-6L6 0L0 6L-6 0Z",
 }
 _TOP, _BOTTOM = 26, 126
+_MOST_SEGMENTS = 6
+_RANGE_TOP, _RANGE_BOTTOM = 8, 108
 
 
 def mark(verdict: Verdict, replaced: bool = False) -> Markup:
@@ -136,3 +147,89 @@ def sparkline(points: Sequence[Point], last: int = 20) -> Markup:
     label = f"Last {counted(len(points), 'run')}: {', '.join(point.verdict for point in points)}"
     svg = Markup('<svg class="spark" width="{}" height="32" role="img" aria-label="{}">{}</svg>')
     return svg.format(min(24 * len(points), 180), label, Markup().join(_line(points, 5, 27, 0.7)))
+
+
+@dataclass(frozen=True)
+class _Scale:
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, results: Sequence[tuple[CheckResult, Expected]]) -> _Scale:
+        ends = [value for result, expected in results for value in (result.measured, expected.low, expected.high)]
+        finite = [value for value in ends if value is not None and math.isfinite(value)] or [0]
+        return cls(min(finite), max(finite))
+
+    def share(self, value: float) -> float:
+        """Return where a value lies, from 0 to 1."""
+        return min(max((value - self.low) / (self.high - self.low), 0), 1) if self.high > self.low else 0.5
+
+
+def _value(result: CheckResult) -> float | None:
+    return None if result.measured is None or math.isnan(result.measured) else result.measured
+
+
+def range_bar(result: CheckResult) -> Markup:
+    """Draw one value on a line that has its expected range as a band."""
+    if not (expected := result.expected):
+        return Markup()
+    scale, said = _Scale.of([(result, expected)]), finding(result, None)
+    left, right = scale.share(expected.low) * 100, scale.share(expected.high) * 100
+    band = Markup('<rect class="band" x="{:.1f}%" width="{:.1f}%" y="19" height="14"/>')
+    text = Markup('<text x="{:.1f}%" y="{}" class="{}">{}</text>')
+    parts = [Markup('<line class="rule" x2="100%" y1="26" y2="26"/>'), band.format(left, max(right - left, 0.5))]
+    parts.append(text.format((left + right) / 2, 47, _anchor((left + right) / 2), f"expected {expected.label}"))
+    if (value := _value(result)) is not None:
+        at = scale.share(value) * 100
+        parts += [dot(f"{at:.1f}%", 26, result.verdict, 1.2, said)]
+        parts += [text.format(at, 12, f"value {_anchor(at)}", expected.unit.show(value))]
+    svg = Markup('<div class="range"><svg height="52" role="img" aria-label="{}">{}</svg></div>')
+    return svg.format(said, Markup().join(parts))
+
+
+def _anchor(percent: float) -> str:
+    if percent < 25:
+        return "start"
+    return "end" if percent > 75 else "middle"
+
+
+def _series(outcomes: Sequence[CheckInSlice], most: int) -> Markup:
+    """Draw slices from old to new. Where there are more than ``most``, the worst of each stretch stands for it."""
+    size = math.ceil(len(outcomes) / most)
+    stretches = (outcomes[start : start + size] for start in range(0, len(outcomes), size))
+    drawn = [max(stretch, key=lambda each: each.result.verdict.rank) for stretch in stretches]
+    pairs = [(each.result, each.result.expected) for each in drawn if each.result.expected]
+    scale, width = _Scale.of(pairs), 100 / len(pairs)
+
+    def y(value: float) -> float:
+        return round(_RANGE_BOTTOM - scale.share(value) * (_RANGE_BOTTOM - _RANGE_TOP), 1)
+
+    band = Markup('<rect class="band" x="{:.2f}%" width="{:.2f}%" y="{}" height="{:.1f}"/>')
+    bands, dots = [], []
+    for index, (outcome, (result, expected)) in enumerate(zip(drawn, pairs, strict=True)):
+        bands.append(band.format(index * width, width, y(expected.high), max(y(expected.low) - y(expected.high), 1)))
+        if (value := _value(result)) is not None:
+            is_small = result.verdict is Verdict.PASSED and len(pairs) > 60
+            title = f"{outcome.slice.label}: {finding(result, None)}"
+            dots.append(dot(f"{(index + 0.5) * width:.2f}%", y(value), result.verdict, 0.4 if is_small else 0.9, title))
+    rule = Markup('<line class="rule" x2="100%" y1="{0}" y2="{0}"/><text x="-6" y="{0}" dy="4" class="end">{1}</text>')
+    frame = [rule.format(y(value), pairs[0][1].unit.show(value)) for value in (scale.low, scale.high)]
+    first, last = outcomes[0].slice.partition, outcomes[-1].slice.partition
+    frame.append(Markup('<text y="128">{}</text><text x="100%" y="128" class="end">{}</text>').format(first, last))
+    svg = Markup('<div class="chart values"><svg height="134" role="img" aria-label="{}">{}</svg></div>')
+    return svg.format(f"Values and expected ranges from {first} to {last}", Markup().join([*frame, *bands, *dots]))
+
+
+def range_charts(outcomes: Sequence[CheckInSlice], most_points: int) -> list[tuple[str, Markup]]:
+    """Return a drawing for each segment with its label, the worst segments only. An unsplit table has one."""
+    segments: dict[tuple[object, ...], list[CheckInSlice]] = defaultdict(list)
+    for each in outcomes:
+        segments[each.slice.segment].append(each)
+    shown = sorted(segments.values(), key=lambda own: -max(each.result.verdict.rank for each in own))[:_MOST_SEGMENTS]
+    return [
+        (
+            segment_label(own[0].slice),
+            _series(own, max(most_points // len(shown), 10)) if len(own) > 1 else range_bar(own[0].result),
+        )
+        for own in shown
+    ]

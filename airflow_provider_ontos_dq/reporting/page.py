@@ -1,31 +1,39 @@
-"""Renders a report as one HTML file that needs no network."""
+"""Renders a report as one HTML file that needs no network, alone or with what the store knows about the run."""
 
 from __future__ import annotations
 
+import json
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
+from typing import Any
 from urllib.parse import quote
 
-from ..history.entry import Entry
-from ..history.index import RunContext
+from ..errors import NotStored, OntosDqError
+from ..history.entry import Entry, place
+from ..history.index import History, RunContext
 from ..history.results import SliceResult, TableState
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report
 from ..model.verdicts import Status, Verdict
 from ..model.wording import counted, listed
+from ..store.base import Store
+from ..store.layout import executed_path, plan_origin_path
 from . import groups
-from .backfill import NO_ROWS, ROWS_MISSING, Backfill, backfill
-from .calendars import calendar_of
+from .backfill import NO_ROWS, ROWS_MISSING, Backfill, backfill, calendar_of
 from .cards import MOST_CARDS, cards
+from .charts import range_bar
 from .html import template
-from .ranges import range_bar
 from .rows import RowCount, segment_label
 from .summary import CheckSummary, TableSummary, summarize, worst_first
 from .text import NOTE_LABELS, finding
 
 _MANY_TABLES = 5
 """With more, the page opens on a verdict for each table."""
+log = logging.getLogger(__name__)
 
 
 def _outcome(tally: Mapping[str, int], noun: str) -> str:
@@ -169,3 +177,49 @@ def render_page(
 def render_error_page(message: str) -> str:
     """Return the page of a run that ended before it had a report."""
     return template("error.html").render(message=message)
+
+
+def _if_stored(store: Store, path: str, key: str) -> Any:
+    with suppress(NotStored, ValueError, KeyError, TypeError):
+        return json.loads(store.read(path))[key]
+    return None
+
+
+def _context(history: History, entry: Entry) -> RunContext | None:
+    try:
+        return history.context(entry)
+    except (OntosDqError, OSError) as error:
+        log.warning("The report's page will have no history. %s", error)
+        return None
+
+
+def stored_page(
+    store: Store,
+    plan: Plan,
+    report: Report,
+    entry: Entry,
+    history: History | None = None,
+    address_of: Callable[[Entry], str] | None = None,
+) -> str:
+    """Return the page, with all that the store knows about the run.
+
+    :param history: The store's history, if the caller has read it already.
+    :param address_of: Gives the address of a run's report, for a page that is served. Such a page shows what is held
+        back at present, and a file what was held back when the run ended.
+    """
+    history = history or History(store)
+    context = _context(history, entry)
+    if context and address_of:
+        places = {place(entry, table) for table in entry.tables}
+        context = replace(
+            context, states=[each for each in history.of_dag(entry.dag_id).states if each.place in places]
+        )
+    return render_page(
+        plan,
+        report,
+        executed=_if_stored(store, executed_path(report.run), "tables"),
+        ontos_url=_if_stored(store, plan_origin_path(plan.id), "url"),
+        context=context,
+        entry=entry,
+        address_of=address_of,
+    )

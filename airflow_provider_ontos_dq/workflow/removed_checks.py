@@ -16,10 +16,9 @@ from functools import cache
 from typing import NamedTuple
 
 from ..errors import InputError, NotStored, OntosDqError
-from ..history.entry import Entry, TableEntry, TaskRef, rules_hash, schema_names
+from ..history.entry import VANISHED, Entry, TableEntry, TaskRef, rules_hash, schema_names
 from ..history.index import History
 from ..history.summary import DagHistory
-from ..history.vanished import VANISHED
 from ..model.constraints import Broken
 from ..model.plan import Check, Note, NoteKind, Plan, Severity, TablePlan, Unchecked
 from ..model.spec import RunSpec

@@ -10,9 +10,10 @@ import pytest
 
 from airflow_provider_ontos_dq.history import summary
 from airflow_provider_ontos_dq.history.attempts import in_force
+from airflow_provider_ontos_dq.history.contents import entry_path
 from airflow_provider_ontos_dq.history.current import Timeline, deciding_runs
 from airflow_provider_ontos_dq.history.entry import Entry, TaskRef
-from airflow_provider_ontos_dq.history.index import History, entry_path
+from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.history.series import HistoryFilter
 from airflow_provider_ontos_dq.model.changes import Changes
 from airflow_provider_ontos_dq.model.report import Report

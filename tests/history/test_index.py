@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 
 from airflow_provider_ontos_dq.errors import InputError
+from airflow_provider_ontos_dq.history.contents import entry_path
 from airflow_provider_ontos_dq.history.entry import Entry, TaskRef
-from airflow_provider_ontos_dq.history.index import History, entry_path
+from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.history.series import HistoryFilter
 from airflow_provider_ontos_dq.workflow.record import record_run
 from tests.history.recording import Recorder

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from airflow_provider_ontos_dq.history.contents import entry_path
 from airflow_provider_ontos_dq.history.entry import Entry, TaskRef
-from airflow_provider_ontos_dq.history.index import entry_path
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.store.folder import FolderStore
 from airflow_provider_ontos_dq.store.layout import report_path

@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from airflow_provider_ontos_dq.history.contents import entry_path
 from airflow_provider_ontos_dq.history.entry import TaskRef
-from airflow_provider_ontos_dq.history.index import History, entry_path
+from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.store.layout import page_path, report_path
 
 from .conftest import ODD_RUN_ID

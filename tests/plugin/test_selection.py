@@ -7,7 +7,7 @@ from airflow_provider_ontos_dq.history.entry import Entry, TableEntry, TaskRef
 from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.history.series import HistoryFilter
 from airflow_provider_ontos_dq.model.verdicts import Verdict
-from airflow_provider_ontos_dq.plugin.selection import lines_among, nearest
+from airflow_provider_ontos_dq.plugin.app import lines_among, nearest
 from airflow_provider_ontos_dq.store.folder import FolderStore
 
 _seconds = itertools.count()

@@ -1,4 +1,6 @@
-"""Writes a contract's note and web link. Each environment has one of each, updated in place.
+"""Writes the notes on contracts, classes and properties, and a contract's web link. Each is updated in place.
+
+A contract has one note and one link for each environment. Only later versions of Ontos take notes on concepts.
 
 Ontos shows a note in a dialog that is 670 pixels wide and does not scroll in either direction. So the note has lists
 and no tables, long words may break, and it ends where a screen would.
@@ -6,12 +8,15 @@ and no tables, long words may break, and it ends where a screen would.
 
 from __future__ import annotations
 
+import logging
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from http import HTTPStatus
 from itertools import accumulate
 from math import ceil
 
+from ...errors import ServiceError
 from ...history.results import SliceResult
 from ...model.plan import Unchecked
 from ...model.verdicts import Status
@@ -19,7 +24,7 @@ from ...model.wording import counted, listed, short_name
 from ...reporting.markdown import is_web_address, link, literal, one_line
 from ..assignments import Entity
 from ..client import Attachment, OntosClient, Row
-from .attachments import keep_one
+from .concepts import ShownConcept, shown_concepts
 from .status import ContractStatus, Finding, RunEntry, SchemaResult
 
 MOST_LINES = 24
@@ -30,6 +35,26 @@ _MOST_NAMES = 8
 _MOST_LINKS = 10
 _LONG_WORD = re.compile(r"\S{60}(?=\S)")
 _CUT = "**This note is cut short.** The run's report has the rest."
+log = logging.getLogger(__name__)
+
+
+def keep_one(client: OntosClient, kind: Attachment, owner: Entity, found: Sequence[Row], wanted: Row | None) -> bool:
+    """Turn ``found`` into one attachment with the fields ``wanted``, or none. Return True if anything was written.
+
+    Every publisher keeps the copy with the lowest id, so two of them never delete each other's.
+    """
+    copies = sorted(found, key=lambda row: row["id"])
+    if wanted and not copies:
+        client.attach(kind, owner.id, wanted, owner.type)
+        return True
+    differs = False
+    if wanted:
+        kept = copies.pop(0)
+        if differs := any(kept.get(key) != value for key, value in wanted.items()):
+            client.update_attachment(kind, kept["id"], wanted)
+    for row in copies:
+        client.delete_attachment(kind, row["id"])
+    return differs or bool(copies)
 
 
 def sync_note(client: OntosClient, owner: Entity, status: ContractStatus) -> bool:
@@ -171,3 +196,46 @@ def _finding(finding: Finding) -> str:
 
 def _names(names: Sequence[str]) -> str:
     return listed([wrapped(name) for name in names], _MOST_NAMES)
+
+
+def sync_concept_notes(client: OntosClient, contract_page: str | None, status: ContractStatus) -> bool:
+    """Give each concept one note for each table or column. Return True if anything was written."""
+    notes = {(each.concept.iri, each.title): _note(each, contract_page) for each in shown_concepts(status)}
+    try:
+        return any(client.each(lambda item: _keep_note(client, *item[0], item[1]), notes.items()))
+    except ServiceError as error:
+        if error.status != HTTPStatus.UNPROCESSABLE_ENTITY:
+            raise
+        log.info("This Ontos takes no notes on concepts, so their results show only as relations. %s", error)
+        return False
+
+
+def remove_concept_notes(client: OntosClient, titles: Collection[tuple[str, str]]) -> None:
+    """Remove the notes with these concepts and titles, where the server has such notes."""
+    if titles and client.takes_notes_on_concepts():
+        client.each(lambda pair: _keep_note(client, *pair, None), titles)
+
+
+def _keep_note(client: OntosClient, iri: str, title: str, fields: Row | None) -> bool:
+    found = [row for row in client.attachments("rich-texts", iri, "concept") if row["title"] == title]
+    return keep_one(client, "rich-texts", Entity("concept", iri), found, fields)
+
+
+def _note(shown: ShownConcept, contract_page: str | None) -> Row:
+    concept = shown.concept
+    headline = f"{shown.verdict}: {concept.passed:,} of {concept.total:,} checks passed"
+    if shown.result.extent:
+        headline += f"; {shown.result.extent}"
+    contract = f" · {link('Contract', contract_page)}" if contract_page else ""
+    lines = [f"**{literal(headline)}**", "", run_line(shown.entry) + contract]
+    if shown.caveats:
+        lines += ["", " ".join(shown.caveats)]
+    for heading, entries in (
+        ("Failing", concept.failing),
+        ("Not checked", concept.unchecked),
+        ("Constraints", concept.constraints),
+    ):
+        if entries:
+            lines += ["", f"### {heading}", "", *map(bullet, entries)]
+    fields = {"short_description": one_line(headline, 500), "content_markdown": "\n".join(lines)}
+    return {"title": shown.title, **fields, "inheritable": False}

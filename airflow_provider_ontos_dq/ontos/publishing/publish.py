@@ -23,10 +23,9 @@ from ..client import OntosClient, Row
 from ..directory import HIDDEN_DRAFTS
 from ..errors import LoginRefused, NotFound, OutcomeUnknown
 from ..odcs import assets_of
-from .concept_notes import remove_concept_notes, sync_concept_notes
 from .concepts import is_current, replace_results, results_graph, stored_results, titles_in
 from .index import StatusIndex
-from .notes import sync_note
+from .notes import remove_concept_notes, sync_concept_notes, sync_note
 from .score import sync_score, writes_score
 from .status import ContractStatus, RunEntry, run_entry
 from .versions import PublishedVersions

@@ -18,14 +18,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from ...compiler.moments import parse_moment
-from ...history.ordering import start_of
+from ...history.results import start_of
 from ...model.codec import FormatError, digest, encode, load_document
 from ...model.plan import Dimension
 from ...model.verdicts import Verdict, percent_passed, worst
 from ...reporting.markdown import one_line
 from ..assignments import Entity
 from ..client import OntosClient, Row
-from .attachments import keep_one
+from .notes import keep_one
 from .status import ContractStatus, RunEntry, Tally, timestamp, total
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,8 @@ from datetime import datetime, timezone
 
 from ...compiler.moments import parse_moment
 from ...history.current import Timeline
-from ...history.entry import Entry, PartitionResult, SharedOutcome, TableEntry
-from ...history.ordering import position_of
-from ...history.results import SliceResult
-from ...history.selection import ALL_ROWS, Selection
+from ...history.entry import ALL_ROWS, Entry, PartitionResult, Selection, SharedOutcome, TableEntry
+from ...history.results import SliceResult, position_of
 from ...judging.rollup import TableRollup
 from ...model.codec import digest
 from ...model.overrides import OverrideUse

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from ..assignments import Assignments
 from ..client import RESULT_COLLECTIONS, OntosClient, Row
 from ..directory import Directory, current, is_newer, is_retired
-from .concept_notes import remove_concept_notes
 from .concepts import RESULT, RESULTS, stored_results, titles_in
 from .index import status_key
+from .notes import remove_concept_notes
 
 _HEADERS = (
     f"SELECT DISTINCT ?header ?contract ?concepts WHERE {{ ?header <{RESULT.state}> ?state . "
