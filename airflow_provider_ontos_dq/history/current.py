@@ -80,8 +80,8 @@ class _Table:
     def of_dag_run(self, entry: Entry) -> list[SliceResult]:
         return list(self.by_dag_run.get(dag_run, ())) if (dag_run := dag_run_of(entry)) else []
 
-    def _level_with(self, head: SliceResult) -> list[SliceResult]:
-        """Return a lane's newest result, and those that are no older, although they were checked earlier."""
+    def _tied_with(self, head: SliceResult) -> list[SliceResult]:
+        """Return the newest result, and other gates' results that tie with it."""
         beside = (each for each in self.by_partition[head.partition] if each.is_read and not each.verdict.good)
         siblings = self.by_partition[head.partition] if head.is_ordered else self.of_dag_run(head.entry)
         return [
@@ -95,18 +95,18 @@ class _Table:
         ]
 
     def newest(self) -> SliceResult | None:
-        """Return the state: the worst of what is level with the newest partition, or with a later whole-table run."""
+        """Return the state: the worst result that ties with the newest partition, or with a later whole-table run."""
         heads = [lane[-1] for lane in self.lanes.values() if lane]
         if not heads:
             return None
-        level = self._level_with(max(heads, key=lambda each: each.order[1:]))
-        return max(level, key=lambda each: (each.verdict.rank, each.order[1:]))
+        tied = self._tied_with(max(heads, key=lambda each: each.order[1:]))
+        return max(tied, key=lambda each: (each.verdict.rank, each.order[1:]))
 
     def forget_old_passes(self) -> None:
         """Drop the good results that cannot be the state. The newest with rows may be, if a later one is withdrawn."""
         needed: set[SliceResult | None] = set()
         for lane in filter(None, self.lanes.values()):
-            needed |= {*self._level_with(lane[-1]), next((e for e in reversed(lane) if e.outcome.has_rows), None)}
+            needed |= {*self._tied_with(lane[-1]), next((e for e in reversed(lane) if e.outcome.has_rows), None)}
         for result in [each for each in reversed(self.good) if each not in needed]:
             self.remove(result)
 
@@ -119,6 +119,54 @@ class _Table:
             if not result.verdict.good and shown_as != (newest.partition, newest.table.selection.label):
                 held_back.setdefault(shown_as, result)
         return TableState(newest, tuple(held_back.values()), self.changed_at)
+
+
+@dataclass(frozen=True)
+class _Update:
+    """What one run did to the results that stand for one table."""
+
+    added: Sequence[SliceResult]
+    ended: Sequence[SliceResult]
+    """The earlier results that the added ones supersede."""
+    displaced: Sequence[SliceResult]
+    """The table's earlier state, if the run gives the new one."""
+    ongoing: Mapping[str, Streak]
+    """The streaks of the ended results and of the earlier state."""
+    had_rows: bool
+    """Whether an earlier run checked any rows."""
+
+    def streaks(self) -> dict[str, Streak]:
+        """Return the streaks that the run extends or starts, and those that it keeps because it could not judge."""
+        entry, table = self.added[0].entry, self.added[0].table
+        judged_all = not table.undecided and all(result.outcome.has_rows for result in self.added)
+        found = {} if judged_all else _longest([*self.ended, *self.displaced])
+        for check in table.trouble:
+            so_far = self.ongoing.get(check.name) or Streak(entry.time.isoformat(), 0, self.had_rows, only_broke=True)
+            only_broke = so_far.only_broke and check.verdict is Verdict.BROKEN
+            found[check.name] = replace(so_far, runs=so_far.runs + 1, only_broke=only_broke)
+        return found
+
+    def step(self, streaks: Mapping[str, Streak], standing: Iterable[SliceResult]) -> Step:
+        """Return which checks began or stopped failing. ``standing`` are the table's results after the run."""
+        table, replaced = self.added[0].table, [*self.ended, *self.displaced]
+        own = {check.name: streaks[check.name] for check in table.trouble}
+        # A filtered run that passes says nothing about the other rows.
+        retested = [*self.ended, *(each for each in self.displaced if table.selection.covers(each.table.selection))]
+        stopped = _failing(_longest(retested)) - {*own, *(table.undecided or ())}
+        if stopped and not self.displaced:  # An old slice was mended, and the check may still fail in another.
+            stopped -= {name for result in standing for name in result.failing}
+        return Step(
+            previous=worst(each.verdict for each in replaced) if replaced else None,
+            streaks=own,
+            newly_failing=tuple(sorted(_failing(own) - _failing(self.ongoing))) if self.had_rows else (),
+            stopped_failing=tuple(sorted(stopped)) if table.judged else (),
+            same_rules=all(each.table.rules == table.rules and each.outcome.has_rows for each in retested),
+        )
+
+
+def _failing(streaks: Mapping[str, Streak]) -> set[str]:
+    """Return the checks that are known to have failed, and did not only break."""
+    return {name for name, streak in streaks.items() if not streak.only_broke}
 
 
 @dataclass(frozen=True)
@@ -198,45 +246,28 @@ class Timeline:
         return verdicts
 
     def _add_table(self, known: _Table, entry: Entry, table: TableEntry) -> Step:
-        before, streaks = known.newest(), dict[str, Streak]()
+        streaks: dict[str, Streak] = {}  # The new results share it. It depends on what they take the place of.
         added = [SliceResult(entry, table, name, outcome, streaks) for name, outcome in entry.outcomes_of(table)]
+        update = self._update_state(known, added)
+        streaks |= update.streaks()
+        step = update.step(streaks, known)
+        known.forget_old_passes()
+        return step
+
+    def _update_state(self, known: _Table, added: Sequence[SliceResult]) -> _Update:
+        """Put a run's results for one table in the place of those that they supersede."""
+        entry, before, had_rows = added[0].entry, known.newest(), known.had_rows
         ended = _ended(known, entry, added)
         self._end(known, ended, entry)
         for result in added:
             known.add(result)
         after = known.newest()
         assert after, "A result was just added."
-        displaced = [before] if before and after.entry is entry else []
-        # A filtered run that passes says nothing about the other rows.
-        retested = [*ended, *(each for each in displaced if table.selection.covers(each.table.selection))]
-
-        ongoing = _longest([*ended, *([before] if before else [])])
-        if table.undecided or not all(result.outcome.has_rows for result in added):
-            streaks |= _longest([*ended, *displaced])
-        newly_failing = []
-        for check in table.trouble:
-            broke = check.verdict is Verdict.BROKEN
-            so_far = ongoing.get(check.name) or Streak(entry.time.isoformat(), 0, known.had_rows, only_broke=True)
-            streaks[check.name] = replace(so_far, runs=so_far.runs + 1, only_broke=so_far.only_broke and broke)
-            if known.had_rows and so_far.only_broke and not broke:
-                newly_failing.append(check.name)
-        own = {check.name: streaks[check.name] for check in table.trouble}
-        stopped = {name for name, streak in _longest(retested).items() if not streak.only_broke}
-        stopped -= {*own, *(table.undecided or ())}
-        if stopped and not displaced:  # An old slice was mended, and the check may still fail in another.
-            stopped -= {name for result in known for name in result.failing}
-
         if before and before.verdict is not after.verdict:
             known.changed_at = entry.started_at
-        known.had_rows |= table.rows > 0
-        known.forget_old_passes()
-        return Step(
-            previous=worst(each.verdict for each in (*ended, *displaced)) if ended or displaced else None,
-            streaks=own,
-            newly_failing=tuple(sorted(newly_failing)),
-            stopped_failing=tuple(sorted(stopped)) if table.judged else (),
-            same_rules=all(each.table.rules == table.rules and each.outcome.has_rows for each in retested),
-        )
+        known.had_rows |= added[0].table.rows > 0
+        displaced = [before] if before and after.entry is entry else []
+        return _Update(added, ended, displaced, _longest([*ended, *filter(None, [before])]), had_rows)
 
     def checkpoint(self) -> Checkpoint:
         entries: dict[str, tuple[Entry, list[TableEntry]]] = {}
