@@ -1,4 +1,4 @@
-"""A year in one job and one scan. Each good day gets a load of its own, and the bad days are held back.
+"""A year in one job. Each good day gets a load of its own, and the bad days are held back.
 
 On the flights of 2013 (see flights_gate.py), 348 days are loaded and 17 are not.
 """
