@@ -67,10 +67,10 @@ def test_a_class_shows_all_that_is_wrong_with_its_tables(crm):
 
     go(crm, "Not checked")
     assert texts(crm, "tbody tr") == []
-    crm.get_by_label("Filter checks").fill("lead age")
+    crm.get_by_label("Filter checks").fill("lead minLenght")
     assert texts(crm, "tbody td")[2:4] == ["t2", "Lead"]
     crm.get_by_text("Source").locator("visible=true").click()
-    assert "sh:minInclusive 0" in texts(crm, "pre")[0]
+    assert "sh:minLenght 2" in texts(crm, "pre")[0]
 
 
 def measured(value):
