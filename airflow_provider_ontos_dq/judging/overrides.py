@@ -91,9 +91,13 @@ class Overrides:
         return replace(table, checks=tuple(each.overridden() if each else check for check, each in chosen))
 
     def lowers(self, table: TablePlan, name: str) -> bool:
-        """Return True if an override gives a check a milder severity than the plan does."""
-        chosen, order = self._chosen.get((table.key, name)), list(Severity).index
-        return chosen is not None and order(chosen.overridden().severity) > order(chosen.check.severity)
+        """Return True if an override waives a check: it lowers its severity, or names it exactly with a mild one."""
+        chosen = self._chosen.get((table.key, name))
+        if chosen is None or chosen.severity is None:
+            return False
+        severity, order = chosen.overridden().severity, list(Severity).index
+        is_named = chosen.severity.check == name and severity is not Severity.ERROR
+        return is_named or order(severity) > order(chosen.check.severity)
 
     def results(
         self, table: TablePlan, ran: Check, judge: Callable[[Check | None], BySlice], rows: Mapping[str, int]

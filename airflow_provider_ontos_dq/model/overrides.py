@@ -77,7 +77,7 @@ def _percentage(text: str) -> str:
             return f"{round(abs(number), 12).normalize():f}"
     except InvalidOperation:
         pass
-    raise ValueError(f"The override's tolerance is {text!r}. Give a percentage of rows from 0 to 100, such as 2.5.")
+    raise ValueError(f"The override's tolerance is {text!r}. Give a percentage from 0 to 100, such as 2.5.")
 
 
 def _day(text: str) -> str:

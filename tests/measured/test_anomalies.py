@@ -5,9 +5,11 @@ import pytest
 
 from airflow_provider_ontos_dq.model.constraints import Expression
 from airflow_provider_ontos_dq.model.overrides import Override
+from airflow_provider_ontos_dq.model.plan import Severity
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy
 from airflow_provider_ontos_dq.model.verdicts import Verdict
 from tests.checking import by_name
+from tests.reporting.made_up import edited
 
 from .tables import columns, day, days, own, results, statuses, utc
 
@@ -51,6 +53,16 @@ def test_waived_days_of_a_range_become_the_usual_level(checker, waiver):
     options = {"partitions": days(*range(10, 40)), "overrides": (Override(ROWS, reason="A shop closed", **waiver),)}
     found = list(statuses(checker.run(checker.plan(VOLUME % ""), {"t": table}, **options), ROWS).values())
     assert (found[0], found[-1]) == ("failed", "passed")
+
+
+@pytest.mark.parametrize(("check", "last"), [(ROWS, "passed"), ("*", "failed")])
+def test_a_rule_that_only_warns_learns_a_new_level_if_an_override_names_it(checker, check, last):
+    plan = edited(checker.plan(VOLUME % ""), ROWS, severity=Severity.WARNING)
+    table = columns(daily({number: 100 if number < 10 else 20 for number in range(40)}))
+    waiver = Override(check, reason="A shop closed", severity="warning")
+    report = checker.run(plan, {"t": table}, partitions=days(*range(10, 40)), overrides=(waiver,))
+    found = list(statuses(report, ROWS).values())
+    assert (found[0], found[-1]) == ("failed", last)
 
 
 def test_too_little_history_warns_or_fails_by_the_policy(checker):
