@@ -1,4 +1,4 @@
-"""Checks one table: writes the SQL for its real schema, counts failing rows, takes samples and gives the verdict."""
+"""Checks one table: writes the SQL for its real schema, runs the steps, takes samples and gives the verdict."""
 
 from __future__ import annotations
 
@@ -9,36 +9,33 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column
 
 from ..judging.overrides import Overrides
 from ..model import constraints as c
 from ..model.errors import BrokenCheck
 from ..model.plan import TablePlan, Unchecked
 from ..model.report import TableResult
-from ..model.spec import EngineKind
 from ..model.sqltypes import unquote
 from ..model.verdicts import Status
 from ..sql.checks import SqlCheck, lower
 from ..sql.context import Target
-from ..sql.dqx import dqx_rule
+from ..sql.dqx import compares_rows, dqx_rule, supplies_condition
+from ..sql.steps import Group, Join, Measure, Scan, steps
 from .engine.errors import describe, without_data
-from .engine.users_sql import expression_for_run
-from .evaluate import counting, dqx, queries
+from .evaluate import counting, dqx
 from .evaluate.check_results import Judge
-from .evaluate.failure_conditions import FailureCondition, with_supplied
+from .evaluate.counting import Count, Counts, Sizes
 from .evaluate.measured.checks import MeasuredChecks
 from .evaluate.text_order import require_true_order, require_true_order_in_shape
 from .masking.measures import without_sensitive_values
 from .output.quarantine import writing as quarantine
-from .output.sample_scope import SampleScope
-from .output.sampling import Sampler, Samples
+from .output.sampling import Sampler, Samples, SampleScope
 from .output.slice_results import Findings, Judged, slice_results
-from .rows import left_out
 from .rows.changes.changed_rows import ChangedRows
-from .rows.checked_rows import CheckedRows
+from .rows.checked_rows import CheckedRows, FailureCondition, with_supplied
+from .rows.excluded_rows import count_left_out, find_unassigned, require_condition
 from .rows.tables import Tables, setting_for
-from .rows.unassigned_rows import find_unassigned
 
 log = logging.getLogger(__name__)
 
@@ -52,91 +49,57 @@ class TableRun:
     def __init__(self, table: TablePlan, tables: Tables, overrides: Overrides | None = None) -> None:
         self.table, self.spec, self.overrides = table, tables.spec, overrides
         self.rows = CheckedRows.of(tables, table.key, self.spec.slices)
-        left_out.require_condition(self.rows)
+        require_condition(self.rows)
         if where := tables.filter_of(table.key):
             require_true_order(where, table.key, tables)
-        target = Target(
-            self.rows.opened.row, java=self.spec.route is EngineKind.DATABRICKS, row_of=lambda key: tables.open(key).row
-        )
-        self.rules = [self._for_run(lower(check, target)) for check in table.checks]
-        self.as_dqx: dict[SqlCheck, dict[str, Any]] = {
-            rule: metadata
-            for rule in self.rules
-            if not rule.error and (metadata := dqx_rule(rule, target, tables.names))
-        }
-        self.changed = ChangedRows(table, self.rows, self.rules)
-        self.measured = MeasuredChecks(table, self.rows, self.rules, overrides)
-        self.counts = counting.Counts(aggregates=self.measured.aggregates)
+        target = Target(self.rows.opened.row, tables.engine.has_java_regex, row_of=lambda key: tables.open(key).row)
+        self.as_dqx: dict[SqlCheck, dict[str, Any]] = {}
         self.failing: dict[SqlCheck, FailureCondition] = {}
+        """The condition under which a row fails, for each check whose failing rows are counted."""
+        self.rules = [self._prepared(lower(check, target), target) for check in table.checks]
+        self.changed = ChangedRows(table, self.rows, self.rules)
+        self.steps = steps(self.rules, self.changed.checks if self.changed.rows else None)
+        measured = (rule for step in self.steps if isinstance(step, Measure) for rule in step.checks)
+        self.measured = MeasuredChecks(table, self.rows, measured, overrides)
 
-    def _for_run(self, rule: SqlCheck) -> SqlCheck:
-        """Return the check, with a user's expression as the engine must get it."""
-        if not (rule.passes and isinstance(rule.check.test, c.Expression)):
-            return rule
-        try:
-            return replace(rule, passes=expression_for_run(rule.passes, self.rows.opened.row, self.spec))
-        except BrokenCheck as error:
-            return SqlCheck(rule.check, error=str(error))
-
-    def results(self, unchecked: Sequence[Unchecked]) -> list[TableResult]:
-        """Run the checks, and return the result of each slice."""
-        for rule in self.rules:
-            try:
-                self._prepare(rule)
-            except Exception as error:
-                self.counts.errors[rule] = describe(error)
-        left = left_out.count_left_out(self.rows)
-        if not self.failing:
-            self.rows.require_files()
-        self.changed.count(self.failing, self.counts)
-        found = [*self.counts.rows, *self.measured.missing_segments()]
-        self.rows = replace(self.rows, slices=self.rows.slices.with_found(found))
-        for rule in filter(_has_users_sql, self.failing):
-            self._review_users_sql(rule)
-        if self.spec.policy.allow_empty:
-            self.rows.require_matching_format(self.table, (key for key, size in self.counts.rows.items() if size))
-        counted = [rule for rule in self.failing if rule not in self.counts.errors]
-        unassigned = find_unassigned(self.table, self.rows, counted, self._sample)
-        judge = Judge(
-            table=self.table,
-            rows=self.rows,
-            counts=self.counts,
-            counted=self.failing,
-            unassigned=unassigned.by_check,
-            as_dqx=self.as_dqx,
-            measured=self.measured,
-            overrides=self.overrides,
-        )
-        judged = {
-            rule: without_sensitive_values(rule.check, judge.results(rule), self.table.key, self.rows.tables)
-            for rule in self.rules
-        }
-        unsampled = self._add_samples(judged)
-        problem, notes = self._quarantine(judged)
-        findings = Findings(judged, self.counts.rows, left, unchecked, problem, unsampled, notes)
-        results = slice_results(self.table, self.rows, findings)
-        return unassigned.warned(self.changed.reported(results, self.rows.slices))
-
-    def _prepare(self, rule: SqlCheck) -> None:
-        """Find the condition under which a row fails, for a rule that has one."""
+    def _prepared(self, rule: SqlCheck, target: Target) -> SqlCheck:
+        """Return a check as the engine must get it, or with its error. Record its DQX rule and its condition."""
+        tables, test = self.rows.tables, rule.check.test
         if rule.error:
-            raise BrokenCheck(rule.error)
-        require_true_order(rule.check.test, self.table.key, self.rows.tables)
-        require_true_order_in_shape(rule.orderings, self.table.key, self.rows.tables)
-        if isinstance(rule.check.test, c.DqxRule):
+            return rule
+        if rule.passes and isinstance(test, c.Expression):
+            try:
+                rule = replace(rule, passes=self.rows.for_engine(rule.passes))
+            except BrokenCheck as error:
+                return SqlCheck(rule.check, error=str(error))
+        metadata = dqx_rule(rule, target, tables.names) or {}
+        try:
+            require_true_order(test, self.table.key, tables)
+            require_true_order_in_shape(rule.orderings, self.table.key, tables)
+            if condition := self._condition(rule, metadata):
+                if _has_users_sql(rule):  # An error at this stage is about the SQL, and holds no data.
+                    _ = with_supplied(self.rows.rows, [condition]).where(condition.sql).schema
+                self.failing[rule] = condition
+        except Exception as error:
+            rule = replace(rule, error=describe(error))
+        if metadata:
+            self.as_dqx[rule] = metadata
+        return rule
+
+    def _condition(self, rule: SqlCheck, metadata: Mapping[str, Any]) -> FailureCondition | None:
+        """Return the condition under which a row fails, for a check that has one."""
+        test, number = rule.check.test, len(self.failing)
+        if isinstance(test, c.DqxRule):
             dqx.require_dqx()
-            self._require_columns(rule.check.test)
-            if (message := dqx.users_message(self.as_dqx[rule], self.rows)) is not None:
-                self.failing[rule] = FailureCondition.where_not_null(message, len(self.failing))
-        elif rule.passes is not None and not rule.proven:
-            call = self.as_dqx[rule]["check"]
-            # To our own SQL, DQX's sql_expression would add only a message, which nothing reads.
-            if self.spec.route is EngineKind.DATABRICKS and not rule.helpers and call["function"] != "sql_expression":
-                self.failing[rule] = FailureCondition.where_not_null(self._dqx_message(call), len(self.failing))
-            else:
-                self.failing[rule] = FailureCondition.of(rule)
-        if rule in self.failing and _has_users_sql(rule):
-            _ = self._failing_rows(rule).schema  # An error at this stage is about the SQL, and holds no data.
+            self._require_columns(test)
+            if compares_rows(test):
+                return None
+            return FailureCondition.where_not_null(dqx.users_message(metadata, self.rows), number)
+        if rule.passes is None or rule.proven:
+            return None
+        if self.rows.tables.engine.has_dqx and supplies_condition(rule, metadata):
+            return FailureCondition.where_not_null(self._dqx_message(metadata["check"]), number)
+        return FailureCondition(rule.fails)
 
     def _dqx_message(self, call: Mapping[str, Any]) -> Column:
         built, key = self.rows.tables.dqx_messages, repr(call)
@@ -144,21 +107,78 @@ class TableRun:
             built[key] = dqx.own_message(call)
         return built[key]
 
-    def _failing_rows(self, rule: SqlCheck) -> DataFrame:
-        condition = self.failing[rule]
-        return with_supplied(self.changed.read_by(rule).rows, [condition]).where(condition.sql)
+    def results(self, unchecked: Sequence[Unchecked]) -> list[TableResult]:
+        """Run the checks, and return the result of each slice."""
+        left_out = count_left_out(self.rows)
+        if not self.failing:
+            self.rows.require_files()
+        sizes, changed_sizes, counts = self._count()
+        found = [*sizes, *self.measured.missing_segments()]
+        self.rows = replace(self.rows, slices=self.rows.slices.with_found(found))
+        if self.spec.policy.allow_empty:
+            self.rows.require_matching_format(self.table, (key for key, size in sizes.items() if size))
+        counted = [rule for rule in self.failing if not counts[rule].error]
+        unassigned = find_unassigned(self.table, self.rows, counted, self._sample)
+        judge = Judge(
+            table=self.table,
+            rows=self.rows,
+            sizes=sizes,
+            counts=counts,
+            unassigned=unassigned.by_check,
+            as_dqx=self.as_dqx,
+            measured=self.measured,
+            overrides=self.overrides,
+        )
+        step_of = {rule: step for step in self.steps for rule in step.checks}
+        judged = {
+            rule: without_sensitive_values(
+                rule.check, judge.results(step_of[rule], rule), self.table.key, self.rows.tables
+            )
+            for rule in self.rules
+        }
+        unsampled = self._add_samples(judged, counts)
+        problem, notes = self._quarantine(judged, sizes, counts)
+        findings = Findings(judged, sizes, left_out, unchecked, problem, unsampled, notes)
+        results = slice_results(self.table, self.rows, findings)
+        return unassigned.warned(self.changed.reported(results, self.rows.slices, changed_sizes))
 
-    def _review_users_sql(self, rule: SqlCheck) -> None:
+    def _count(self) -> tuple[Sizes, Sizes, Counts]:
+        """Run the steps that count. Return the slices' sizes, their numbers of changed rows, and the failing rows."""
+        sizes: Sizes = {}
+        changed_sizes: Sizes = {}
+        counts: Counts = {}
+        for step in self.steps:
+            match step:
+                case Join():
+                    found = counting.join(step, self.rows, self.failing)
+                case Group():
+                    found = counting.group(step, self.rows, self.failing)
+                case Scan(of_changed_rows=True) if self.changed.rows:
+                    changed_sizes, found = counting.scan(step, self.changed.rows, self.failing)
+                    self.rows.slices.with_found(changed_sizes)
+                case Scan():
+                    sizes, found = counting.scan(step, self.rows, self.failing, self.measured.aggregates)
+                    self.rows.slices.with_found(sizes)  # It refuses too many segments, before another query is sent.
+                case _:
+                    continue
+            counts |= {rule: self._reviewed(rule, count) for rule, count in found.items()}
+        return sizes, changed_sizes, counts
+
+    def _reviewed(self, rule: SqlCheck, count: Count) -> Count:
         """Keep data out of the error of a user's condition, and break one that overflowed without an error."""
-        if rule in self.counts.errors:
-            self.counts.errors[rule] = without_data(self.counts.errors[rule])
-            return
-        test = rule.check.test
+        if not _has_users_sql(rule):
+            return count
+        if count.error:
+            return Count(error=without_data(count.error))
+        test, rows, condition = rule.check.test, self.changed.read_by(rule), self.failing[rule]
         text = "".join(test.parts) if isinstance(test, c.Expression) else json.dumps(self.as_dqx[rule]["check"])
         try:
-            queries.refuse_silent_overflow(self.rows.tables.spark, text, lambda: self._failing_rows(rule).count())
+            rows.tables.engine.refuse_silent_overflow(
+                text, lambda: with_supplied(rows.rows, [condition]).where(condition.sql).count()
+            )
         except BrokenCheck as error:
-            self.counts.errors[rule] = str(error)
+            return Count(error=str(error))
+        return count
 
     def _require_columns(self, test: c.DqxRule) -> None:
         """Refuse a DQX rule on a missing column. Spark would read one named ``user`` as the function, and pass."""
@@ -168,19 +188,19 @@ class TableRun:
             if re.fullmatch(r"\w+|`[^`]+`", name or "") and not self.rows.opened.row.field(unquote(str(name))):
                 raise BrokenCheck(f"Column {name} is missing from the table. Add it, or correct the rule.")
 
-    def _add_samples(self, judged: Judged) -> set[str]:
+    def _add_samples(self, judged: Judged, counts: Counts) -> set[str]:
         """Add samples to the failed results, and return the keys of the slices in which some are left without."""
         if self.spec.sampling.rows <= 0:
             return set()
         wanted: dict[SqlCheck, dict[str, int]] = {}
         for rule in self.failing:
-            for key, failed in self.counts.violations[rule].items():
+            for key, failed in counts[rule].violations.items():
                 if failed and judged[rule][key].status is Status.FAILED:
                     wanted.setdefault(rule, {})[key] = failed
         if not wanted:
             return set()
         # The plain SQL finds the same rows as DQX's column, and is quicker to plan.
-        failing = {rule: FailureCondition.of(rule) if rule.passes else self.failing[rule] for rule in wanted}
+        failing = {rule: FailureCondition(rule.fails) if rule.passes else self.failing[rule] for rule in wanted}
         scope = SampleScope(self.rows, self.table, wanted)
         for read, own in self.changed.divide(failing):
             for (rule, key), rows in self._sample(read, own, scope).items():
@@ -198,7 +218,7 @@ class TableRun:
             log.warning("Some sample rows of %s could not be read: %s", self.table.table, describe(error))
         return sampler.samples
 
-    def _quarantine(self, judged: Judged) -> tuple[str, tuple[str, ...]]:
+    def _quarantine(self, judged: Judged, sizes: Sizes, counts: Counts) -> tuple[str, tuple[str, ...]]:
         """Write the quarantine tables. Return what went wrong, if anything, and notes for the report."""
         targets = setting_for(self.table, self.spec.quarantine)
         if targets is None:
@@ -208,10 +228,10 @@ class TableRun:
         broken = {
             rule: fails
             for rule, fails in self.failing.items()
-            if any(self.counts.violations[rule].values()) or self.changed.may_fail_elsewhere(rule)
+            if any(counts[rule].violations.values()) or self.changed.may_fail_elsewhere(rule)
         }
         try:
-            return "", quarantine.separate(self.rows, self.table, targets, broken, self.counts.rows)
+            return "", quarantine.separate(self.rows, self.table, targets, broken, sizes)
         except Exception as error:
             return f"Quarantine failed: {error if isinstance(error, BrokenCheck) else describe(error)}", ()
 

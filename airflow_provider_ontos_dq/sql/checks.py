@@ -15,8 +15,6 @@ from .forms import identity
 from .helpers import Duplicates, Helper, Keys, merged
 from .joins import as_keys, columns_in, follow_all, key_form
 
-__all__ = ["SqlCheck", "holds", "lower"]
-
 
 @dataclass(frozen=True, eq=False)
 class SqlCheck:
@@ -35,6 +33,11 @@ class SqlCheck:
     def proven(self) -> bool:
         """Whether the column types leave no way to fail."""
         return self.passes == sql.TRUE
+
+    @property
+    def fails(self) -> str:
+        """True for a row that fails. For a contract's DQX rule it names the column that DQX has to supply."""
+        return "dq_message IS NOT NULL" if self.passes is None else sql.negate(self.passes)
 
 
 def lower(check: Check, target: Target) -> SqlCheck:

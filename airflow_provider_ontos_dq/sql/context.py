@@ -12,8 +12,6 @@ from ..model.sqltypes import STRING, UNKNOWN, SqlType, quote
 from . import text as sql
 from .helpers import Helper, Lookup
 
-__all__ = ["Helper", "Node", "Origin", "SqlContext", "Target", "Values"]
-
 VARIABLE = re.compile(r"v\d+", re.IGNORECASE)
 """The names of lambdas' arguments. A column with such a name changes the SQL of checks that do not read it."""
 _FEW_LAMBDAS = 2

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -16,9 +16,9 @@ from . import compare
 from . import text as sql
 from .checks import SqlCheck
 from .context import SqlContext, Target, Values
-from .helpers import KEY, WEIGHT, Duplicates, Helper, Keys, Lookup
 from .joins import follow, referenced_key
 from .measures import failure_query
+from .rows import Rows
 
 Call = tuple[str, dict[str, Any]]
 
@@ -27,6 +27,27 @@ _LONGEST_LIST = 1000
 """DQX builds a column for each member of a list, which takes several trips to the JVM."""
 # Words that Spark does not read as a column when they stand alone.
 _KEYWORDS = {"all", "case", "cast", "distinct", "false", "from", "interval", "not", "null", "select", "true", "user"}
+DATASET_FUNCTIONS = {
+    *("is_unique", "foreign_key", "sql_query", "compare_datasets", "has_valid_schema", "is_in_distribution"),
+    *("is_aggr_equal", "is_aggr_not_equal", "is_aggr_not_greater_than", "is_aggr_not_less_than"),
+    *("aggr_matches_dataset", "has_no_outliers", "has_no_aggr_outliers", "are_polygons_mutually_disjoint"),
+    *("is_data_fresh_per_time_window", "has_no_gaps_per_time_window"),
+}
+"""DQX's functions that compare rows with each other. All the others judge one row."""
+
+
+def compares_rows(test: c.DqxRule) -> bool:
+    """Return True if a contract's DQX rule needs all the rows of a slice at once."""
+    return test.rule["check"]["function"] in DATASET_FUNCTIONS
+
+
+def supplies_condition(rule: SqlCheck, metadata: Mapping[str, Any]) -> bool:
+    """Return True if, on Databricks, the function of this DQX rule gives the condition of one of our row checks.
+
+    To our own SQL, ``sql_expression`` would add only a message, which nothing reads. Keys and references are counted
+    by our own queries.
+    """
+    return rule.passes is not None and not rule.helpers and metadata["check"]["function"] != "sql_expression"
 
 
 def dqx_rule(rule: SqlCheck, target: Target, table_names: Mapping[str, str]) -> dict[str, Any] | None:
@@ -146,60 +167,6 @@ def _in_sql(rule: SqlCheck, table_names: Mapping[str, str]) -> Call:
         return "sql_expression", {"expression": str(rule.passes), "name": "check"}
     columns = list(dict.fromkeys(path[0] for path in rule.reads))
     listed = ", ".join(map(quote, columns))
-    first = rule.helpers[0]
-    if isinstance(first, Duplicates):
-        query = _duplicates_query(first, listed, table_names)
-    else:
-        joins = _joins(rule.helpers, table_names)
-        query = f"SELECT {listed}, {sql.negate(str(rule.passes))} AS condition FROM {_INPUT}{joins}"
+    rows = Rows(source=_INPUT, source_of=lambda key: quote_table(table_names[key]))
+    query = f"SELECT {listed}, {rule.fails} AS condition FROM {rows.joined(rule.helpers)}"
     return "sql_query", {"query": query, "merge_columns": [_column((name,)) for name in columns], "name": "check"}
-
-
-def _joins(helpers: Iterable[Helper], table_names: Mapping[str, str]) -> str:
-    lookups = [helper for helper in helpers if isinstance(helper, Lookup)]
-    joins = [_join(lookup, table_names) for lookup in lookups]
-    return "".join([*joins, *(_own_rows(lookup) for lookup in lookups if lookup.rows and lookup.many)])
-
-
-def _own_rows(lookup: Lookup) -> str:
-    """Return the clause that leaves each row only the rows that its array refers to, as the runner's join does."""
-    own = f"filter({lookup.name}_all, dq_row -> array_contains({lookup.keys}, dq_row.{KEY}))"
-    return f" LATERAL VIEW explode(array({own})) {lookup.name}_own AS {lookup.rows_name}"
-
-
-def _join(lookup: Lookup, table_names: Mapping[str, str]) -> str:
-    """Return the join that adds a lookup's columns. If each row gets all the keys, the condition picks its own."""
-    name, first = lookup.name, lookup.targets[0]
-    table = quote_table(table_names[first.table])
-    if not lookup.rows:
-        if len(lookup.targets) == 1:
-            return f" CROSS JOIN (SELECT collect_set({first.sql}) AS {name} FROM {table})"
-        keys = " UNION ALL ".join(_select([target], [KEY], table_names) for target in lookup.targets)
-        return f" CROSS JOIN (SELECT collect_set({KEY}) AS {name} FROM ({keys}))"
-    columns = ", ".join((f"{first.each} AS {KEY}", f"1L AS {WEIGHT}", *lookup.carried))
-    rows = f"SELECT {columns} FROM {table}{_joins(lookup.helpers, table_names)}"
-    gathered = f"{name}_all" if lookup.many else lookup.rows_name
-    found = f"collect_set({KEY}) AS {name}, {lookup.collected} AS {gathered} FROM ({rows})"
-    if lookup.many:
-        return f" CROSS JOIN (SELECT {found})"
-    return f" LEFT JOIN (SELECT {KEY} AS {name}_key, {found} GROUP BY {KEY}) ON {lookup.keys} = {name}_key"
-
-
-def _select(key: Sequence[Keys], names: Sequence[str], table_names: Mapping[str, str]) -> str:
-    columns = ", ".join(f"{part.each} AS {name}" for part, name in zip(key, names, strict=True))
-    return f"SELECT {columns} FROM {quote_table(table_names[key[0].table])}"
-
-
-def _duplicates_query(duplicates: Duplicates, columns: str, table_names: Mapping[str, str]) -> str:
-    key, rows = duplicates.key, _INPUT
-    if duplicates.many:
-        key, rows = (KEY,), f"(SELECT {columns}, explode({duplicates.key[0]}) AS {KEY} FROM {_INPUT})"
-    shared = f"count(*) OVER (PARTITION BY {', '.join(key)}) > 1"
-    if duplicates.elsewhere:
-        names = [f"dq_other{index}" for index in range(len(key))]
-        others = " UNION ALL ".join(_select(other, names, table_names) for other in duplicates.elsewhere)
-        same = " AND ".join(f"{part} = {name}" for part, name in zip(key, names, strict=True))
-        rows += f" LEFT JOIN (SELECT DISTINCT * FROM ({others})) ON {same}"
-        shared += f" OR {names[0]} IS NOT NULL"
-    whole = " AND ".join(f"{part} IS NOT NULL" for part in key)
-    return f"SELECT {columns}, {shared} AS condition FROM {rows} WHERE {whole}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..model import constraints as c
@@ -13,6 +13,7 @@ from . import text as sql
 from .context import SqlContext, Target, Values
 from .expressions import typed_text
 from .rounding import with_rounding_error
+from .rows import Rows, opaque, opaque_rows
 from .text_values import WITH_OFFSET, moment_in
 
 ROW_COUNT = "count(*)"
@@ -31,11 +32,13 @@ def column_at(path: c.Path, target: Target) -> Values:
     return values
 
 
-def metric_sql(test: c.Anomaly, target: Target, opaque: Callable[[str], str]) -> str:
-    """Return the aggregate of an anomaly's metric. Raises `NotJudged` if the column's type has no such metric.
+def as_array(aggregates: Sequence[str]) -> str:
+    """Return one column that holds the values of some aggregates, as doubles."""
+    return f"array({', '.join(f'CAST({each} AS DOUBLE)' for each in aggregates)})"
 
-    ``opaque`` hides from the optimiser that a column is a declared key.
-    """
+
+def metric_sql(test: c.Anomaly, target: Target) -> str:
+    """Return the aggregate of an anomaly's metric. Raises `NotJudged` if the column's type has no such metric."""
     if test.metric is c.Metric.ROW_COUNT:
         return ROW_COUNT
     column = column_at(test.path, target)
@@ -51,6 +54,12 @@ def metric_sql(test: c.Anomaly, target: Target, opaque: Callable[[str], str]) ->
 def measure_sql(measure: c.Expression, target: Target) -> str:
     """Return a user's aggregate for a table's columns."""
     return typed_text(measure, SqlContext(target))
+
+
+def measure_query(rows: Rows, measure: str) -> str:
+    """Return a query for each slice's key, its size, and the value of a user's aggregate."""
+    relation = opaque_rows(rows.checked) if "distinct" in measure.lower() else rows.checked
+    return rows.by_slice(relation, ROW_COUNT, f"({measure})")
 
 
 def failure_query(test: c.Measured, target: Target, rows: str, table_names: Mapping[str, str]) -> str | None:
@@ -71,7 +80,7 @@ def failure_query(test: c.Measured, target: Target, rows: str, table_names: Mapp
         )
     if not isinstance(test, c.Freshness):
         return None
-    newest = f"max({Moments(test, target, 'UTC').until(f'unix_seconds(current_timestamp()) + {skew(test)}')})"
+    newest = f"max({Moments(test, target, 'UTC').at('unix_seconds(current_timestamp())')})"
     oldest = f"unix_seconds(current_timestamp() - INTERVAL {test.months} MONTHS) - {test.seconds}"
     return f"SELECT coalesce({newest} < {oldest}, true) AS condition FROM {rows}"
 
@@ -81,7 +90,7 @@ def _with_error(measure: str, name: str) -> str:
     return f"{measure} AS {name}, {near} AS {name}_near, {error} AS {name}_error"
 
 
-def skew(test: c.Freshness) -> int:
+def _skew(test: c.Freshness) -> int:
     """Return by how many seconds a value may be ahead of the clock, and still not be taken for a mistake."""
     return _MOST_SKEW if test.months else min(max(test.seconds, _LEAST_SKEW), _MOST_SKEW)
 
@@ -93,7 +102,7 @@ class Moments:
     """
 
     def __init__(self, test: c.Freshness, target: Target, zone: str) -> None:
-        column = column_at(test.path, target)
+        column, self._skew = column_at(test.path, target), _skew(test)
         if column.type == UNKNOWN:
             column = Values(column.node().sql, STRING, column.path)
         self.column, self._zone, kind = column.sql, test.zone or zone, column.type.name
@@ -122,9 +131,14 @@ class Moments:
         moment = local if self._zone == "UTC" else f"to_utc_timestamp({local}, {sql.string(self._zone)})"
         return f"unix_seconds({moment})"
 
-    def until(self, seconds: int | str) -> str:
-        """Return the SQL of the moment from which a value ages, or of NULL if it has not begun by then."""
-        return f"CASE WHEN {self.begins} <= {seconds} THEN {self.ends} END"
+    def at(self, now: int | str) -> str:
+        """Return the SQL of the moment from which a value ages, or of NULL if it has not begun by ``now``."""
+        latest = now + self._skew if isinstance(now, int) else f"{now} + {self._skew}"
+        return f"CASE WHEN {self.begins} <= {latest} THEN {self.ends} END"
+
+    def aggregates(self, now: int | str) -> tuple[str, str, str]:
+        """Return the aggregates for the newest moment, the number of moments, and the number of values."""
+        return f"max({self.at(now)})", f"count({self.begins})", f"count({self.column})"
 
 
 def _case(condition: str, then: str, otherwise: str) -> str:

@@ -1,10 +1,8 @@
-from types import SimpleNamespace
-
 import pytest
 
-from airflow_provider_ontos_dq.model.spec import EngineKind
-from airflow_provider_ontos_dq.runner.evaluate.batching import batches
 from airflow_provider_ontos_dq.sql.checks import SqlCheck
+from airflow_provider_ontos_dq.sql.rows import Rows
+from airflow_provider_ontos_dq.sql.steps import batches
 from tests.checking import by_name
 
 
@@ -26,10 +24,7 @@ def test_each_of_many_checks_gets_its_own_count_and_samples(checker, partitions)
 
 def divide(columns, columnar=True):
     """The column of each rule, share by share."""
-    data = SimpleNamespace(
-        opened=SimpleNamespace(columnar=columnar),
-        tables=SimpleNamespace(spec=SimpleNamespace(route=EngineKind.DATABRICKS)),
-    )
+    data = Rows(source="t", source_of=str, narrow_batches=columnar)
     divided = batches(data, [SqlCheck(None, reads=((column,),)) for column in columns])
     return ["".join(rule.reads[0][0] for rule in share) for share in divided]
 

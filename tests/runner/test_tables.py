@@ -25,13 +25,13 @@ def test_the_newest_delta_version_is_recorded_and_an_older_one_can_be_asked_for(
 
 def test_a_write_between_two_passes_is_not_seen(checker, tmp_path, monkeypatch):
     write_deltalake(tmp_path / "t", pa.table({"v": [1, 2]}))
-    count_duplicates = counting._count_duplicates
+    count_duplicates = counting.group
 
     def after_a_write(*arguments):
         write_deltalake(tmp_path / "t", pa.table({"v": [1, 2]}), mode="append")
-        count_duplicates(*arguments)
+        return count_duplicates(*arguments)
 
-    monkeypatch.setattr(counting, "_count_duplicates", after_a_write)
+    monkeypatch.setattr(counting, "group", after_a_write)
     result = checker.run(checker.plan(CONTRACT), {"t": tmp_path / "t"}).results[0]
     assert (result.version, result.verdict) == (0, "passed")
     assert len(list(tmp_path.glob("t/_delta_log/*.json"))) == 2

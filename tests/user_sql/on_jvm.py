@@ -9,11 +9,11 @@ from pyspark.sql import SparkSession
 
 from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.spec import RunSpec
-from airflow_provider_ontos_dq.runner.engine.declared_keys import opaque_rows
 from airflow_provider_ontos_dq.runner.engine.spark.engine import SparkEngine
 from airflow_provider_ontos_dq.runner.rows.checked_rows import CheckedRows
 from airflow_provider_ontos_dq.runner.rows.tables import Tables
 from airflow_provider_ontos_dq.sql.helpers import Duplicates, Keys, Lookup
+from airflow_provider_ontos_dq.sql.rows import opaque_rows
 from tests.proof.on_jvm import INTERPRETED, SETTINGS
 from tests.slices import on_jvm
 
@@ -29,10 +29,10 @@ def optimised_plans(spark, folder):
     rows = CheckedRows.of(tables, key, ())
     frames = {
         "plain": view.distinct(),
-        "key": rows.shared_keys(Duplicates(("`id`",))),
+        "key": spark.sql(rows.shared_keys(Duplicates(("`id`",)))),
         "reference": rows.with_helpers([Lookup("`id`", False, (Keys(key, "`id`"),))]),
-        "users": opaque_rows(view).distinct(),
-        "filter": opaque_rows(stored.frame).where("id > 7"),
+        "users": rows.frame(opaque_rows(rows.source)).distinct(),
+        "filter": rows.frame(opaque_rows(stored.view)).where("id > 7"),
     }
     return {name: str(frame._jdf.queryExecution().optimizedPlan().toString()) for name, frame in frames.items()}
 

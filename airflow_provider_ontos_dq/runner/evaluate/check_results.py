@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,35 +17,41 @@ from ...model.report import CheckResult
 from ...model.slicing import WHOLE_TABLE
 from ...model.verdicts import Status
 from ...model.wording import listed
+from ...sql import steps
 from ...sql.checks import SqlCheck
-from ..engine.errors import describe
+from ...sql.rows import where
+from ...sql.schema_drift import Drift
+from ..engine.errors import describe, without_data
 from ..rows.checked_rows import CheckedRows
-from ..rows.unassigned_rows import Unassigned
-from . import dqx, queries, schema_drift
-from .counting import Counts
+from ..rows.excluded_rows import Unassigned
+from . import dqx
+from .counting import Count, Counts, Sizes
 from .measured.checks import MeasuredChecks
+from .queries import UsersQuery
+
+Results = dict[str, CheckResult]
+"""One check's results, by slice's key. Equal results are one object, as a long range has millions."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Judge:
-    """Judges the checks of one table. It runs those that need all the rows of a slice at once."""
+    """Judges the checks of one table. It runs the steps that count no failing rows."""
 
     table: TablePlan
     rows: CheckedRows
+    sizes: Sizes
     counts: Counts
-    counted: Container[SqlCheck]
-    """The checks whose failing rows are in ``counts``."""
     unassigned: Mapping[SqlCheck, Unassigned]
     as_dqx: Mapping[SqlCheck, dict[str, Any]]
     measured: MeasuredChecks
     overrides: Overrides | None
 
-    def results(self, rule: SqlCheck) -> dict[str, CheckResult]:
-        """Return a check's result by slice's key. Equal results are one object, as a long range has millions."""
-        judge = functools.partial(self._judge, rule)
+    def results(self, step: steps.Step, rule: SqlCheck) -> Results:
+        """Return the results of one of a step's checks."""
+        judge = functools.partial(self._judge, step, rule)
         if self.overrides is None:
             return judge(None)
-        results = self.overrides.results(self.table, rule.check, judge, self.counts.rows)
+        results = self.overrides.results(self.table, rule.check, judge, self.sizes)
         if (unassigned := self.unassigned.get(rule)) and not unassigned.fail(rule.check):
             return _mapped(results, lambda result: unassigned.waived(result, rule.check))
         return results
@@ -53,25 +60,42 @@ class Judge:
     def _keys(self) -> list[str]:
         return list(dict.fromkeys(self.rows.slices.keys.values()))
 
-    def _judge(self, rule: SqlCheck, other: Check | None) -> dict[str, CheckResult]:
+    def _judge(self, step: steps.Step, rule: SqlCheck, other: Check | None) -> Results:
         """Judge a check, or ``other`` in its place, which differs in its tolerance for a measured value."""
         keys = self._keys
-        if error := self.counts.errors.get(rule):
-            results = dict.fromkeys(keys, CheckResult.of(rule.check, Status.BROKEN, detail=rule.error or error))
-        elif isinstance(rule.check.test, c.Measured):
-            results = self.measured.judge(rule, self.rows.slices.keys, self.counts.rows, other)
-        elif rule in self.counted or rule.proven:
-            results = self._judge_rows(rule, keys)
-        else:
-            results = self._judge_table(rule, keys)
+        try:
+            results = self._evaluate(step, rule, other)
+        except Exception as error:
+            results = dict.fromkeys(keys, _broken(rule.check, error))
         if (unassigned := self.unassigned.get(rule)) and unassigned.fail(rule.check):
             return _mapped(results, lambda result: unassigned.added_to(result, rule.check))
-        return results | _mapped({key: results[key] for key in keys if not self.counts.rows.get(key)}, untested)
+        return results | _mapped({key: results[key] for key in keys if not self.sizes.get(key)}, untested)
 
-    def _judge_rows(self, rule: SqlCheck, keys: Sequence[str]) -> dict[str, CheckResult]:
+    def _evaluate(self, step: steps.Step, rule: SqlCheck, other: Check | None) -> Results:
+        match step, rule.check.test:
+            case steps.Scan() | steps.Group(), _:
+                return self._judge_rows(rule, self.counts[rule])
+            case steps.Proven(), _:
+                return self._judge_rows(rule, Count())
+            case steps.Measure(), _:
+                return self.measured.judge(rule, self.rows.slices.keys, self.sizes, other)
+            case steps.Size(), _:
+                sizes = {key: self.sizes.get(key, 0) for key in self._keys}
+                return {key: judge_check(rule.check, size, None, size, "") for key, size in sizes.items()}
+            case steps.Schema(), c.HasColumns() as test:
+                return self._judge_schema(rule.check, test)
+            case steps.PerSlice(), c.Query() as test:
+                return self._judge_query(rule.check, test)
+            case steps.Dataset(), c.DqxRule() as test:
+                is_key = test.rule["check"]["function"] == "is_unique"
+                return self._judge_dqx_key(rule) if is_key else self._judge_dqx_rule(rule)
+        raise BrokenCheck(rule.error)
+
+    def _judge_rows(self, rule: SqlCheck, count: Count) -> Results:
         """Judge a check whose failing rows were counted."""
-        check, counts, detail = rule.check, self.counts, rule.note
-        violations, measured = counts.violations[rule], counts.measured[rule]
+        if count.error:
+            raise BrokenCheck(count.error)
+        check, detail = rule.check, rule.note
         if is_key := isinstance(check.test, c.Unique):
             detail = self._scope_of_keys
         clean = judge_check(check, 1, 0, 0 if is_key else None, detail)  # With no failing row, the size has no bearing.
@@ -82,14 +106,14 @@ class Judge:
             result = judge_check(check, rows, failed, value, detail)
             return _with_snapshot_advice(result) if across else result
 
-        return dict.fromkeys(keys, clean) | {
+        return dict.fromkeys(self._keys, clean) | {
             key: judged(
-                counts.rows.get(key, 0) if depends_on_size else 1,
+                self.sizes.get(key, 0) if depends_on_size else 1,
                 failed,
-                measured.get(key, 0) if is_key else None,
-                key in counts.across[rule],
+                count.keys.get(key, 0) if is_key else None,
+                key in count.across,
             )
-            for key, failed in violations.items()
+            for key, failed in count.violations.items()
             if failed
         }
 
@@ -97,62 +121,69 @@ class Judge:
     def _scope_of_keys(self) -> str:
         return f"Judged within the {'whole table' if self.rows.unique_in_table else 'partition'}."
 
-    def _judge_table(self, rule: SqlCheck, keys: Sequence[str]) -> dict[str, CheckResult]:
-        """Judge a check that needs all the rows of a slice at once."""
-        check, test = rule.check, rule.check.test
-        if isinstance(test, c.HasColumns):
-            try:
-                differences = schema_drift.drift(test, self.rows)
-            except Exception as failure:
-                return dict.fromkeys(keys, _broken(check, failure))
-            results = {found: _drift_result(check, found) for found in set(differences.values())}
-            return {key: results[differences[key]] for key in keys}
-        if isinstance(test, c.DqxRule) and test.rule["check"]["function"] == "is_unique":
-            return self._judge_dqx_key(rule, keys)
-        return {key: self._judge_slice(rule, key) for key in keys}
+    def _judge_schema(self, check: Check, test: c.HasColumns) -> Results:
+        drift = Drift(test, self.rows.opened.row, self.rows.opened.text_only)
+        query = drift.query(self.rows)
+        unfit = {key: tuple(counts) for key, *counts in self.rows.fetch(query)} if query else {}
+        differences = {counts: drift.differences(counts) for counts in {(), *unfit.values()}}
+        results = {found: _drift_result(check, found) for found in differences.values()}
+        return {key: results[differences[unfit.get(key, ())]] for key in self._keys}
 
-    def _judge_dqx_key(self, rule: SqlCheck, keys: Sequence[str]) -> dict[str, CheckResult]:
-        """Judge DQX's own uniqueness rule, which compares the same rows as any other key."""
-        rows, cut = self.rows, self.rows.slices.cut
-        scopes = [rows.in_all_partitions] if rows.unique_in_table else rows.rows_by_partition()
-        failed: dict[str, int] = {}
-        try:
-            for scope in scopes:
-                failing = dqx.failing_rows(self.as_dqx[rule], scope, rows).where(cut.where)
-                failed.update((key, n) for key, n in queries.collect(rows.by_slice(failing, "count(*) AS dq_rows")))
-        except Exception as failure:
-            return dict.fromkeys(keys, _broken(rule.check, failure))
-        results = {
-            key: judge_check(rule.check, self.counts.rows.get(key, 0), failed.get(key, 0), None, self._scope_of_keys)
-            for key in keys
-        }
-        if rows.unique_in_table and cut.columns:
-            return _mapped(results, _with_snapshot_advice)
-        return results
-
-    def _judge_slice(self, rule: SqlCheck, key: str) -> CheckResult:
-        check, test, rows = rule.check, rule.check.test, self.counts.rows.get(key, 0)
-        try:
-            if isinstance(test, c.RowCount):
-                return judge_check(check, rows, None, rows, "")
-            if isinstance(test, c.Query):
-                return self._judge_query(check, test, key)
-            if isinstance(test, c.DqxRule):
-                failing = dqx.failing_rows(self.as_dqx[rule], self.rows.rows_of(key), self.rows)
-                return judge_check(check, rows, queries.collect(failing.selectExpr("count(*)"))[0][0], None, "")
-            raise BrokenCheck(f"This release cannot run a {type(test).__name__} check. Compile the plan again.")
-        except Exception as failure:
-            return _broken(check, failure)
-
-    def _judge_query(self, check: Check, test: c.Query, key: str) -> CheckResult:
+    def _judge_query(self, check: Check, test: c.Query) -> Results:
         """Judge a query. One that may compare a slice with itself could not have failed, so it has not passed."""
         doubt = "" if WHOLE_TABLE in self.rows.slices.keys else test.doubt
-        value = queries.run_query(test, self.rows, self.table.key, key)
-        result = judge_check(check, self.counts.rows.get(key, 0), None, value, doubt)
-        return replace(result, status=Status.UNCHECKED) if doubt and result.status is Status.PASSED else result
+        query = UsersQuery(test, self.rows, self.table.key)
+        slices = {key: each for each, key in reversed(list(self.rows.slices.keys.items()))}
+
+        def judge(key: str) -> CheckResult:
+            result = judge_check(check, self.sizes.get(key, 0), None, query.value(slices[key], key), doubt)
+            return replace(result, status=Status.UNCHECKED) if doubt and result.status is Status.PASSED else result
+
+        return self._one_by_one(check, judge)
+
+    def _judge_dqx_rule(self, rule: SqlCheck) -> Results:
+        def judge(key: str) -> CheckResult:
+            failing = dqx.failing_rows(self.as_dqx[rule], self.rows.in_slice(key), self.rows)
+            with _no_data_in_errors():
+                failed = failing.count()
+            return judge_check(rule.check, self.sizes.get(key, 0), failed, None, "")
+
+        return self._one_by_one(rule.check, judge)
+
+    def _judge_dqx_key(self, rule: SqlCheck) -> Results:
+        """Judge DQX's own uniqueness rule, which compares the same rows as any other key."""
+        rows, cut = self.rows, self.rows.slices.cut
+        failed: dict[str, int] = {}
+        for scope in [rows.in_all_partitions] if rows.unique_in_table else rows.in_each_partition():
+            failing = rows.tables.engine.view(dqx.failing_rows(self.as_dqx[rule], scope, rows))
+            with _no_data_in_errors():
+                failed.update((key, n) for key, n in rows.fetch(rows.by_slice(where(failing, cut.where), "count(*)")))
+        results = {
+            key: judge_check(rule.check, self.sizes.get(key, 0), failed.get(key, 0), None, self._scope_of_keys)
+            for key in self._keys
+        }
+        return _mapped(results, _with_snapshot_advice) if rows.unique_in_table and cut.columns else results
+
+    def _one_by_one(self, check: Check, judge: Callable[[str], CheckResult]) -> Results:
+        """Judge each slice by its key. An error in one breaks no other."""
+        results = {}
+        for key in self._keys:
+            try:
+                results[key] = judge(key)
+            except Exception as error:
+                results[key] = _broken(check, error)
+        return results
 
 
-def _mapped(results: Mapping[str, CheckResult], change: Callable[[CheckResult], CheckResult]) -> dict[str, CheckResult]:
+@contextmanager
+def _no_data_in_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise BrokenCheck(without_data(describe(error))) from None
+
+
+def _mapped(results: Mapping[str, CheckResult], change: Callable[[CheckResult], CheckResult]) -> Results:
     """Return the results with a change made to each. Those that were one object stay so."""
     changed = {place: change(result) for place, result in {id(each): each for each in results.values()}.items()}
     return {key: changed[id(result)] for key, result in results.items()}

@@ -18,8 +18,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ...model.errors import BrokenCheck
+from ...sql.rows import opaque_rows
 from ...sql.run_clock import at_clock
-from ..engine.declared_keys import opaque_rows
 from ..engine.errors import describe, without_data
 from ..rows.checked_rows import CheckedRows
 
@@ -77,25 +77,25 @@ def own_message(call: Mapping[str, Any]) -> Column:
     return message
 
 
-def users_message(metadata: Mapping[str, Any], checked: CheckedRows) -> Column | None:
-    """Return the same for a contract's DQX rule, or None if the rule has to look at many rows."""
+def users_message(metadata: Mapping[str, Any], checked: CheckedRows) -> Column:
+    """Return the same for a contract's DQX rule that judges one row."""
     from databricks.labs.dqx.rule import DQRowRule
 
     rules = _rules(metadata, checked)
     if not all(isinstance(rule, DQRowRule) for rule in rules):
-        return None
+        raise BrokenCheck("This function compares rows, unlike in the supported version of DQX. Install that one.")
     return F.when(functools.reduce(operator.or_, (_fails(rule, rule.get_check_condition()) for rule in rules)), "fails")
 
 
-def failing_rows(metadata: Mapping[str, Any], rows: DataFrame, checked: CheckedRows) -> DataFrame:
-    """Return those of some rows of a table that fail a contract's DQX rule which compares rows with each other."""
+def failing_rows(metadata: Mapping[str, Any], relation: str, checked: CheckedRows) -> DataFrame:
+    """Return the rows of a relation that fail a contract's DQX rule which compares rows with each other."""
     from databricks.labs.dqx.errors import DQXError
     from databricks.labs.dqx.executor import DQRuleExecutorFactory
 
-    rows, conditions = opaque_rows(rows), []
+    rows, conditions = checked.frame(opaque_rows(relation)), []
     for rule in _rules(metadata, checked):
         try:
-            result = DQRuleExecutorFactory.create(rule).apply(rows, checked.tables.spark, {})
+            result = DQRuleExecutorFactory.create(rule).apply(rows, checked.tables.engine.spark, {})
         except (AnalysisException, DQXError):
             raise
         except Exception as error:  # Some of DQX's functions read rows while they build their condition.

@@ -7,14 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
 from ...model import constraints as c
 from ...model.errors import BrokenCheck
 from ...model.sqltypes import parse_type, quote
-from ...sql import text as sql
-from ..rows.joins import union
+from ...sql.queries import misordered
 from ..rows.tables import Tables
 
 QUERY_KINDS = (c.Kind.NUMBER, c.Kind.BOOLEAN)
@@ -22,9 +18,6 @@ QUERY_KINDS = (c.Kind.NUMBER, c.Kind.BOOLEAN)
 
 _MOST_TEXTS = 1_000_000
 """The values are sorted on one executor, so only so many of a table's are looked at."""
-_VALUE = "coalesce(try_cast(dq_text AS DECIMAL(38,9)), unix_micros(try_cast(dq_text AS timestamp)))"
-_BEFORE = "max(dq_value) OVER (ORDER BY dq_text ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
-_YEAR_LAST = "^[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{4}"
 
 
 def require_true_order(test: c.Constraint, table: str, tables: Tables) -> None:
@@ -61,17 +54,10 @@ def _require(
         columns = [_as_text(name, keys, tables, converted) for name in ordering.columns]
         if not all(columns):
             continue
-        texts = [frame for frames in columns for frame in frames]
-        texts += [tables.spark.sql(f"SELECT {sql.string(text)} AS dq_text") for text in ordering.texts]
-        values = union(texts).distinct().selectExpr("dq_text", f"{_VALUE} AS dq_value")
-        if ordering.equality:
-            same = values.where("dq_value IS NOT NULL").groupBy("dq_value", F.expr("try_cast(dq_text AS DOUBLE)"))
-            wrong = same.agg(F.expr("count(*) > 1 AS dq_wrong"))
-            fault = "compared as text, in which 7 is not 7.0"
-        else:
-            wrong = values.selectExpr(f"{_BEFORE} >= dq_value OR {sql.search('dq_text', _YEAR_LAST)} AS dq_wrong")
+        if tables.engine.sql(misordered(ordering, [query for queries in columns for query in queries])).collect():
             fault = "ordered as text, in which 9 comes after 10"
-        if wrong.where("dq_wrong").take(1):
+            if ordering.equality:
+                fault = "compared as text, in which 7 is not 7.0"
             declare = ", or give a logicalType in the contract where there is none" if converted else ""
             raise BrokenCheck(
                 f"The values of {' and '.join(ordering.columns)} would be {fault}. "
@@ -79,17 +65,17 @@ def _require(
             )
 
 
-def _as_text(name: str, keys: Collection[str], tables: Tables, converted: Collection[c.Kind]) -> list[DataFrame]:
-    """Return a column's values in each table where the SQL gets them as text, and they may be something else."""
-    frames = []
+def _as_text(name: str, keys: Collection[str], tables: Tables, converted: Collection[c.Kind]) -> list[str]:
+    """Return queries for a column's values in each table where the SQL gets them as text, and they may be no text."""
+    queries = []
     for key in keys:
         opened, declared = tables.open(key), tables.plans[key].column(name)
         if not (found := opened.row.field(name)) or found[1].name != "string":
             continue
-        texts = opened.frame.selectExpr(f"{quote(found[0])} AS dq_text")
+        texts = f"{quote(found[0])} AS dq_text FROM {opened.view}"
         kind = parse_type((declared and declared.type) or "").kind
         if declared and declared.logical and c.Kind.STRING not in converted:
-            frames.append(texts.distinct().limit(_MOST_TEXTS))
+            queries.append(f"SELECT * FROM (SELECT DISTINCT {texts} LIMIT {_MOST_TEXTS})")
         elif opened.text_only and kind not in (c.Kind.STRING, *converted):
-            frames.append(texts)
-    return frames
+            queries.append(f"SELECT {texts}")
+    return queries

@@ -8,24 +8,33 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pyspark.sql import DataFrame
-
 from ...model.constraints import Kind, Path
+from ...model.periods import Grain
 from ...model.plan import TablePlan
 from ...model.spec import MAX_SAMPLES, Sampling
+from ...sql import text as sql
 from ...sql.checks import SqlCheck
-from ...sql.context import Helper, Node, SqlContext, Target
-from ..engine.spatial import without_spatial
-from ..evaluate.batching import batches
-from ..evaluate.failure_conditions import FailureCondition, with_supplied
+from ...sql.context import Node, SqlContext, Target
+from ...sql.helpers import Helper
+from ...sql.queries import first_of_each, tagged, without_spatial
+from ...sql.rows import numbered, where
+from ...sql.slices.partitions import cut_of
+from ...sql.steps import batches
 from ..masking.columns import MASK
-from ..rows.checked_rows import PART, CheckedRows
-from .sample_scope import SampleScope
+from ..rows.checked_rows import CheckedRows, FailureCondition
 
 MAX_VALUE_LENGTH = 200
 MAX_COLUMNS = 100
 MAX_SAMPLES_PER_TABLE = 20_000
+MANY_SLICES = 1000
+NEWEST_PARTITIONS = 30
+NOT_SAMPLED = (
+    f"A run of this size has samples only in the newest {NEWEST_PARTITIONS} partitions in which a check fails. "
+    "Check this partition alone to see its failing rows."
+)
 
+_MOST_RANGES = 30
+"""Each partition in a filter costs two comparisons for each row. Past this many, one range around them is quicker."""
 _ROWS_PER_QUERY = 2000
 _LIMIT_QUERIES = 3
 _EXTRA_ROWS = 15
@@ -35,6 +44,40 @@ _SEPARATORS = re.compile(r"[\[\]{}]|, | -> ")
 """What stands between the values in the text of a struct, an array or a map."""
 
 Samples = dict[tuple[SqlCheck, str], list[Mapping[str, Any]]]
+
+
+class SampleScope:
+    """Every failed slice is sampled, except in a run of many hours or segments. There it would double the time."""
+
+    def __init__(
+        self, checked: CheckedRows, table: TablePlan, violations: Mapping[SqlCheck, Mapping[str, int]]
+    ) -> None:
+        self._checked, self._table = checked, table
+        slices, partitioning = checked.slices, checked.tables.spec.partitioning
+        self._partitions = sorted(slices.cut.keys, key=lambda each: each.order)
+        places = {slices.cut.keys[each]: place for place, each in enumerate(self._partitions)}
+        keys = {key for own in violations.values() for key in own}
+        self._place = {key: places[slices.split.read(key)[1]] for key in keys}
+        is_fine = bool(slices.split.columns) or partitioning.size is Grain.HOUR
+        is_large = is_fine and len(slices.keys) > MANY_SLICES
+        self.wanted = {rule: self._newest(own) if is_large else own for rule, own in violations.items()}
+        """The number of failing rows in each slice that is sampled."""
+        self.left_out = {key for rule, own in violations.items() for key in own.keys() - self.wanted[rule].keys()}
+        """The keys of the slices in which some failed check is not sampled."""
+
+    def _newest(self, counts: Mapping[str, int]) -> Mapping[str, int]:
+        oldest = sorted({self._place[key] for key in counts})[-NEWEST_PARTITIONS:][0]
+        return {key: count for key, count in counts.items() if self._place[key] >= oldest}
+
+    def where(self, rules: Iterable[SqlCheck]) -> str:
+        """Return a filter that keeps at least the rows of the slices in which these checks are sampled."""
+        places = sorted({self._place[key] for rule in rules for key in self.wanted[rule]})
+        if len(places) > _MOST_RANGES:
+            places = list(range(places[0], places[-1] + 1))
+        if len(places) == len(self._partitions) or not self._checked.slices.cut.several:
+            return sql.TRUE
+        wanted = [self._partitions[place] for place in places]
+        return cut_of(self._table, self._checked.opened.row, wanted, self._checked.tables.spec.partitioning).where
 
 
 class Sampler:
@@ -65,21 +108,22 @@ class Sampler:
             groups[rule.helpers].append(rule)
         for helpers, rules in groups.items():
             for batch in batches(self.checked, rules):
-                conditions = [self.failing[rule] for rule in batch]
-                rows = self.checked.with_helpers(helpers).where(self.scope.where(batch))
-                self._collect(with_supplied(rows, conditions), batch)
+                relation = self.checked.for_conditions(helpers, [self.failing[rule] for rule in batch])
+                self._collect(where(relation, self.scope.where(batch)), batch)
 
-    def _collect(self, frame: DataFrame, rules: Sequence[SqlCheck]) -> None:
+    def _collect(self, relation: str, rules: Sequence[SqlCheck]) -> None:
         """Sample one batch: with LIMIT queries, which stop the scan early, and then by ranking what is left."""
         for _ in range(_LIMIT_QUERIES):
             counts = [count for rule in rules for count in self.violations[rule].values()]
             enough = min(sum(counts), sum(counts) * (self.size + _EXTRA_ROWS) // min(counts))
-            if self.checked.several:  # Partitions lie one after another, so only all failing rows serve them all.
+            if (
+                self.checked.slices.several
+            ):  # Partitions lie one after another, so only all failing rows serve them all.
                 enough = sum(counts)
                 if enough > _ROWS_PER_QUERY:
                     break
-            first = self._tagged(frame, rules, [self.failing[rule].sql for rule in rules])
-            if not (rules := self._keep(first.limit(min(enough, _ROWS_PER_QUERY)), rules)):
+            first = self._tagged(relation, rules, [self.failing[rule].sql for rule in rules])
+            if not (rules := self._keep(f"{first} LIMIT {min(enough, _ROWS_PER_QUERY)}", rules)):
                 return
         # Thinning keeps the ranking small when most rows fail.
         kept = {rule: 30 * self.size / min(self.violations[rule].values()) for rule in rules}
@@ -87,8 +131,7 @@ class Sampler:
             f"({self.failing[rule].sql}) AND rand() < {fraction!r}D" if fraction < 1 else self.failing[rule].sql
             for rule, fraction in kept.items()
         ]
-        rank = f"row_number() OVER (PARTITION BY {PART}, dq_rule ORDER BY dq_rule) AS dq_rank"
-        self._keep(self._tagged(frame, rules, thinned).selectExpr("*", rank).where(f"dq_rank <= {self.size}"), rules)
+        self._keep(first_of_each(self._tagged(relation, rules, thinned), self.size), rules)
 
     def _shown(self, rule: SqlCheck) -> list[Path]:
         """Return the columns that a sample of this check shows beside the key."""
@@ -122,9 +165,9 @@ class Sampler:
         unseen = [path for path in paths if path not in self._looks_sensitive]
         self._looks_sensitive |= dict.fromkeys(unseen, False)
         if asked := [path for path in unseen if self._may_show_more(path)]:
-            selected = (f"{self._text(path)} AS dq_{index}" for index, path in enumerate(asked))
-            whole = self.checked.tables.open(self._table).frame
-            self._mark(asked, whole.selectExpr(*selected).limit(_ROWS_TO_GUESS_BY).collect())
+            whole = self.checked.source_of(self._table)
+            first = f"SELECT {numbered(map(self._text, asked))} FROM {whole} LIMIT {_ROWS_TO_GUESS_BY}"
+            self._mark(asked, self.checked.fetch(first))
         self._mark(paths, texts)
 
     def _may_show_more(self, path: Path) -> bool:
@@ -148,27 +191,15 @@ class Sampler:
             return MASK
         return text
 
-    def _tagged(self, frame: DataFrame, rules: Sequence[SqlCheck], conditions: Sequence[str]) -> DataFrame:
-        """Return one row for each table row and check that it fails, with the values to show.
+    def _tagged(self, relation: str, rules: Sequence[SqlCheck], conditions: Sequence[str]) -> str:
+        return tagged(self.checked, self.checked.opened.row, relation, conditions, map(self._text, self._paths(rules)))
 
-        It explodes a list of check numbers, as a filter would be pushed down and computed twice.
-        """
-        tags = (
-            "concat_ws(',', " + ", ".join(f"CASE WHEN {sql} THEN '{n}' END" for n, sql in enumerate(conditions)) + ")"
-        )
-        texts = (f"{self._text(path)} AS dq_{index}" for index, path in enumerate(self._paths(rules)))
-        tag = "dq_rule"
-        while self.checked.opened.row.field(tag):
-            tag += "_"
-        each = frame.selectExpr("*", f"explode(regexp_extract_all({tags}, '[0-9]+', 0)) AS {tag}")
-        return each.selectExpr(f"CAST({self.checked.part} AS STRING) AS {PART}", f"{tag} AS dq_rule", *texts)
-
-    def _keep(self, tagged: DataFrame, rules: Sequence[SqlCheck]) -> list[SqlCheck]:
+    def _keep(self, query: str, rules: Sequence[SqlCheck]) -> list[SqlCheck]:
         """Run the query, store its samples, and return the checks that still lack some."""
         places = {path: place for place, path in enumerate(self._paths(rules))}
         sides = {rule: {"key": self.key, "values": self._shown(rule)} for rule in rules}
         found: Samples = defaultdict(list)
-        fetched = tagged.collect()
+        fetched = self.checked.fetch(query)
         self._guess_by_values(list(places), [row[2:] for row in fetched])
         for key, tag, *texts in fetched:
             rule = rules[int(tag)]

@@ -13,8 +13,8 @@ from ...model.slicing import Slice
 from ...model.verdicts import Verdict, worst
 from ...sql.checks import SqlCheck
 from ..rows.checked_rows import CheckedRows
-from ..rows.left_out import by_slice
-from .sample_scope import NOT_SAMPLED
+from ..rows.excluded_rows import left_out_by_slice
+from .sampling import NOT_SAMPLED
 
 Judged = dict[SqlCheck, dict[str, CheckResult]]
 """Each check's results, by slice's key."""
@@ -41,7 +41,7 @@ def slice_results(table: TablePlan, checked: CheckedRows, found: Findings) -> li
     """Return the result of each slice."""
     slices, policy = checked.slices, checked.tables.spec.policy
     unchecked = [entry for entry in found.unchecked if entry.applies_to(table)]
-    left_out, filter_notes = by_slice(found.left_out, slices)
+    left_out, filter_notes = left_out_by_slice(found.left_out, slices)
     notes = (*checked.opened.notes, *filter_notes, *found.notes)
     shared: dict[tuple[bool | int, ...], tuple[tuple[CheckResult, ...], Verdict, str]] = {}
     loaded: dict[str | None, set[_Item]] = defaultdict(set)

@@ -11,12 +11,12 @@ from ...model.slicing import Slice
 from ...model.spec import Partitioning
 from ...model.sqltypes import SqlType
 from .. import text as sql
-from .cut import Cut
+from .cut import WHOLE, Cut
 from .filters import RowFilter, row_filter
 from .partitions import cut_of, has_column, partition_columns
 from .segments import Split, split_of
 
-__all__ = ["Slices", "has_column", "partition_columns", "slices"]
+__all__ = ["Slices", "has_column", "partition_columns", "slices", "whole_table"]
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ class Slices:
     def with_found(self, keys: Iterable[str]) -> Slices:
         """Return these slices with the segments that have rows. Raises `BrokenCheck` for a key of no slice."""
         return replace(self, keys=self.split.slices(self.cut.keys, keys))
+
+
+def whole_table() -> Slices:
+    """Return the one slice that holds every row."""
+    return Slices(WHOLE).with_found(())
 
 
 def slices(

@@ -20,10 +20,8 @@ from ....sql.slices.segments import Items
 from ....state.anomalies import DAILY, Baseline
 from ....state.baselines import baseline_of_runs, earlier_periods
 from ....state.measure_history import location_of, scale, series_name, slice_of_series
-from ...engine.declared_keys import opaque
 from ...rows.checked_rows import CheckedRows
-from .aggregates import Aggregates
-from .base import Measurement, Subject, plain
+from .base import Aggregates, Measurement, Subject, plain
 
 _History = dict[Period, dict[Items, float | None]]
 _MENDED = 0.2
@@ -72,14 +70,14 @@ class AnomalyMeasurement(Measurement):
         super().__init__(check, subject)
         assert isinstance(check.test, Anomaly)
         self._test, self._look_back = check.test, look_back
-        self._sql = metric_sql(check.test, subject.target, opaque)
+        self._sql = metric_sql(check.test, subject.target)
         spec = subject.rows.tables.spec
         self._location = location_of(subject.table, spec)
         self._stored = (spec.earlier or {}).get(subject.table.key, {})
         self._own, self._is_waived = check, is_waived
         self._failed: dict[Items, dict[str, float]] = {}
         look_back.wanted.append(self._sql)
-        if self._test.metric is not Metric.DISTINCT_VALUES:  # It would make the counting pass shuffle every row.
+        if self._test.metric is not Metric.DISTINCT_VALUES:  # It would make the scan shuffle every row.
             subject.aggregates.pending.append(self._sql)
 
     @functools.cached_property

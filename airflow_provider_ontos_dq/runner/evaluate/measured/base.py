@@ -1,20 +1,72 @@
-"""What the three kinds of measured check share."""
+"""What the three kinds of measured check share: the table, and the aggregates of its slices."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from pyspark.sql import Row
+
+from ....model.errors import BrokenCheck
 from ....model.measures import Expected
 from ....model.plan import Check, TablePlan
 from ....model.report import CheckResult
 from ....model.slicing import Slice
+from ....model.spec import MAX_SEGMENTS
 from ....model.verdicts import Status
 from ....sql.context import Target
+from ....sql.measures import as_array
 from ...rows.checked_rows import CheckedRows
-from .aggregates import Aggregates
+
+
+class Aggregates:
+    """The values of some aggregates of ``rows``, by their SQL and then by the slice's key.
+
+    The scan can work them out on its way. Those that it has not take one query together.
+    """
+
+    def __init__(self, rows: CheckedRows, wanted: Iterable[str] = ()) -> None:
+        self.rows = rows
+        self.pending = list(dict.fromkeys(wanted))
+        self._values: dict[str, dict[str, float | None]] = {}
+
+    def of(self, aggregate: str) -> dict[str, float | None]:
+        """Return an aggregate's values. A slice with no rows may have no entry."""
+        if aggregate not in self._values:
+            together = list(dict.fromkeys([aggregate, *self.pending]))
+            try:
+                self._query(together)
+            except Exception:
+                if len(together) == 1:
+                    raise
+                self.pending = []  # One that throws must not break the others.
+                self._query([aggregate])
+        return self._values[aggregate]
+
+    def keep(self, aggregates: Sequence[str], found: Sequence[tuple[str, Sequence[float | None]]]) -> None:
+        """Record what `as_array` gave for each slice's key."""
+        for index, aggregate in enumerate(aggregates):
+            self._values[aggregate] = {key: values[index] for key, values in found}
+        self.pending = [each for each in self.pending if each not in self._values]
+
+    def _query(self, aggregates: Sequence[str]) -> None:
+        found = fetch_slices(self.rows, self.rows.by_slice(self.rows.checked, as_array(aggregates)))
+        self.keep(aggregates, [(key, values) for key, values in found])
+
+
+def fetch_slices(rows: CheckedRows, query: str) -> list[Row]:
+    """Run a query that has a row for each slice. Raises `BrokenCheck` if the split gives far too many."""
+    if not rows.slices.split.columns:
+        return rows.fetch(query)
+    most = MAX_SEGMENTS * len(rows.slices.cut.keys)
+    if len(found := rows.fetch(f"{query} LIMIT {most + 1}")) > most:
+        raise BrokenCheck(
+            f"The rows that this check compares with have more than the limit of {MAX_SEGMENTS} segments. "
+            "Leave some out with where or --where."
+        )
+    return found
 
 
 @dataclass(frozen=True)

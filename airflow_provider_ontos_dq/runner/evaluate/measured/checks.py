@@ -17,9 +17,8 @@ from ....model.verdicts import Status
 from ....sql.checks import SqlCheck
 from ...engine.errors import describe
 from ...rows.checked_rows import CheckedRows
-from .aggregates import Aggregates
 from .anomalies import AnomalyMeasurement, LookBack
-from .base import Measurement, Subject
+from .base import Aggregates, Measurement, Subject
 from .freshness import FreshnessMeasurement
 from .reconciliation import ReconciliationMeasurement
 
@@ -37,9 +36,8 @@ class MeasuredChecks:
         self._measurements: dict[SqlCheck, Measurement] = {}
         self._stopped: dict[SqlCheck, CheckResult] = {}
         for rule in rules:
-            if isinstance(rule.check.test, c.Measured):
-                with self._guarding(rule):
-                    self._measurements[rule] = self._measurement(rule.check)
+            with self._guarding(rule):
+                self._measurements[rule] = self._measurement(rule.check)
 
     def _measurement(self, check: Check) -> Measurement:
         if isinstance(check.test, c.Freshness):

@@ -10,9 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
 from ....model.constraints import Freshness
 from ....model.durations import Duration
 from ....model.measures import Expected, NotJudged, Unit
@@ -21,9 +18,10 @@ from ....model.plan import Check
 from ....model.report import CheckResult
 from ....model.slicing import Slice
 from ....model.spec import MAX_PARTITIONS
-from ....sql.measures import Moments, skew
+from ....sql.measures import Moments
+from ....sql.rows import PART, numbered
 from ....sql.slices.segments import Items
-from ...rows.checked_rows import PART, CheckedRows
+from ...rows.checked_rows import CheckedRows
 from .base import Measurement, Subject
 
 _LATE = 86_400
@@ -54,8 +52,7 @@ class FreshnessMeasurement(Measurement):
         self._path, self._limit = check.test.path, Duration(check.test.seconds, check.test.months)
         self._moments = Moments(check.test, subject.target, subject.rows.tables.spec.partitioning.timezone)
         self._now = int(subject.clock.timestamp())
-        self._moment = self._moments.until(self._now + skew(check.test))
-        self._sql = (f"max({self._moment})", f"count({self._moments.begins})", f"count({self._moments.column})")
+        self._moment, self._sql = self._moments.at(self._now), self._moments.aggregates(self._now)
         subject.aggregates.pending += self._sql
 
     def _allowed(self, end: int) -> int:
@@ -83,7 +80,7 @@ class FreshnessMeasurement(Measurement):
         """Return the oldest value that has a bearing on slices with these ends."""
         return min(end - self._allowed(end) for end in ends) - _LOOK_BACK
 
-    def _recent_rows(self, ends: dict[Slice, int]) -> DataFrame:
+    def _recent_rows(self, ends: dict[Slice, int]) -> str:
         """Return the rows of the partitions in the look-back, or those of all where it has too many to name."""
         rows, period = self.subject.rows, next(iter(ends)).period
         if period and period.grain:
@@ -92,7 +89,7 @@ class FreshnessMeasurement(Measurement):
             )
             recent = [Slice(each.name, each) for each in itertools.islice(span.touched(period.grain), MAX_PARTITIONS)]
             if len(recent) < MAX_PARTITIONS:
-                return CheckedRows.of(rows.tables, self.subject.table.key, recent).rows
+                return CheckedRows.of(rows.tables, self.subject.table.key, recent).checked
         return rows.in_all_partitions
 
     def judge(self, slices: dict[str, Slice], sizes: dict[str, int]) -> dict[str, CheckResult]:
@@ -125,21 +122,16 @@ class FreshnessMeasurement(Measurement):
         if not cutoffs:
             return {}
         rows = self.subject.rows
-        found = (
-            rows.rows.selectExpr(
-                f"CAST({rows.part} AS STRING) AS {PART}",
-                f"{self._moment} AS dq_moment",
-                f"{self._moments.begins} AS dq_at",
-            )
-            .where("dq_moment IS NOT NULL")
-            .join(rows.tables.spark.createDataFrame(cutoffs, f"{PART} string, dq_cutoff bigint"), PART)
-            .groupBy(PART)
-            .agg(
-                F.expr("max(CASE WHEN dq_at <= dq_cutoff THEN dq_moment END) AS dq_newest"),
-                F.expr("2 * count_if(dq_at <= dq_cutoff) >= count(*) AS dq_most"),
-            )
+        engine = rows.tables.engine
+        limits = engine.view(engine.spark.createDataFrame(cutoffs, "dq_slice string, dq_cutoff bigint"))
+        columns = f"{rows.slice_key} AS {PART}, {self._moment} AS dq_moment, {self._moments.begins} AS dq_at"
+        found = rows.fetch(
+            f"SELECT {PART}, max(CASE WHEN dq_at <= dq_cutoff THEN dq_moment END) AS dq_newest, "
+            "2 * count_if(dq_at <= dq_cutoff) >= count(*) AS dq_most "
+            f"FROM (SELECT {columns} FROM {rows.checked}) JOIN {limits} ON {PART} = dq_slice "
+            f"WHERE dq_moment IS NOT NULL GROUP BY {PART}"
         )
-        return {key: moment for key, moment, is_most in found.collect() if is_most}
+        return {key: moment for key, moment, is_most in found if is_most}
 
     def _in_other_partitions(self, empty: dict[str, Slice], ends: dict[str, int]) -> dict[str, float | None]:
         """Return, for each slice with no rows, the newest value that its table or segment has in the look-back."""
@@ -153,7 +145,7 @@ class FreshnessMeasurement(Measurement):
         found = {key: [timeline.at(ends[key]) for timeline in within[each.segment]] for key, each in empty.items()}
         return {key: max((each for each in newest if each is not None), default=None) for key, newest in found.items()}
 
-    def _timelines(self, frame: DataFrame, ends: Sequence[int]) -> dict[Items, _Timeline]:
+    def _timelines(self, relation: str, ends: Sequence[int]) -> dict[Items, _Timeline]:
         """Return the timeline of each segment that has a value in the look-back. It is exact at each of ``ends``."""
         begins, first = self._moments.begins, min(ends)
         size = math.gcd(*(end - first for end in ends if end < self._now))
@@ -161,13 +153,13 @@ class FreshnessMeasurement(Measurement):
         columns = self.subject.rows.slices.split.columns
         step = f"CASE WHEN {begins} < {first} THEN -1 ELSE ({begins} - {first}) DIV {size} END"
         groups = [*(f"CAST({column} AS STRING)" for column in columns.values()), step]
-        found = (
-            frame.where(f"{self._moment} >= {self._earliest(ends)} AND {begins} < {max(ends)}")
-            .groupBy(*(F.expr(f"{group} AS dq_group{number}") for number, group in enumerate(groups)))
-            .agg(F.expr(f"max({self._moment}) AS dq_newest"))
+        found = self.subject.rows.fetch(
+            f"SELECT {numbered([*groups, f'max({self._moment})'])} FROM {relation} "
+            f"WHERE {self._moment} >= {self._earliest(ends)} AND {begins} < {max(ends)} "
+            f"GROUP BY {', '.join(str(place) for place in range(1, len(groups) + 1))}"
         )
         steps = defaultdict(list)
-        for *values, number, moment in found.collect():
+        for *values, number, moment in found:
             steps[tuple(zip(columns, values, strict=True))].append((first + number * size, moment))
         return {segment: _Timeline(own) for segment, own in steps.items()}
 

@@ -17,19 +17,15 @@ from ....model.plan import Check
 from ....model.report import CheckResult
 from ....model.slicing import WHOLE_TABLE, Slice
 from ....sql.context import Target
-from ....sql.measures import measure_sql
+from ....sql.measures import measure_query, measure_sql
 from ....sql.rounding import EPSILON, with_rounding_error
 from ....sql.slices.filters import RowFilter, row_filter
 from ....sql.slices.partitions import cut_of
 from ....sql.slices.segments import Split
-from ...engine.declared_keys import opaque_rows
 from ...engine.errors import describe, without_data
-from ...engine.users_sql import expression_for_run
 from ...rows.checked_rows import CheckedRows
 from ...rows.tables import setting_for
-from ..queries import refuse_silent_overflow
-from .aggregates import Aggregates, collect_slices
-from .base import Measurement, Subject, plain
+from .base import Aggregates, Measurement, Subject, fetch_slices, plain
 
 T = TypeVar("T")
 Number = int | float | Decimal
@@ -84,7 +80,7 @@ class ReconciliationMeasurement(Measurement):
             self._remarks.append("The source lacks the filter's columns, so all rows are compared.")
             return
         found = row_filter(self._source_plan if self._source_plan.columns else self.subject.table, row, where)
-        found = replace(found, condition=expression_for_run(found.condition, row, self._own.tables.spec))
+        found = replace(found, condition=self._source.for_engine(found.condition))
         self._source = replace(self._source, slices=replace(self._source.slices, filter=found))
 
     def _refuse_same_rows(self) -> None:
@@ -167,7 +163,7 @@ def _shown(value: Number | None) -> str:
 
 
 def _sql(rows: CheckedRows, measure: Expression) -> str:
-    return expression_for_run(measure_sql(measure, Target(rows.opened.row)), rows.opened.row, rows.tables.spec)
+    return rows.for_engine(measure_sql(measure, Target(rows.opened.row)))
 
 
 def _accurately(rows: CheckedRows, measure: Expression) -> dict[Slice, tuple[float, float]]:
@@ -185,24 +181,18 @@ def _accurately(rows: CheckedRows, measure: Expression) -> dict[Slice, tuple[flo
 
 def _measured(rows: CheckedRows, measure: Expression) -> dict[Slice, Number | None]:
     """Return the value of a user's aggregate in each slice that has rows."""
-    text = _sql(rows, measure)
-    read = opaque_rows(rows.rows) if "distinct" in text.lower() else rows.rows
-
-    def query() -> list[tuple[str, int, object]]:
-        frame = rows.by_slice(read, "count(*) AS dq_rows", f"({text}) AS dq_value")
-        try:
-            _ = frame.schema  # An error at this stage is about the SQL, and holds no data.
-        except Exception as error:
-            raise BrokenCheck(f"The measure cannot be used. Correct it. {describe(error)}") from None
-        return [(key, size, value) for key, size, value in collect_slices(rows, frame)]
-
+    query, engine = measure_query(rows, _sql(rows, measure)), rows.tables.engine
     try:
-        found = query()
+        found = fetch_slices(rows, query)
     except BrokenCheck:
         raise
     except Exception as error:
+        try:
+            engine.row_type(query)  # An error at this stage is about the SQL, and holds no data.
+        except Exception as invalid:
+            raise BrokenCheck(f"The measure cannot be used. Correct it. {describe(invalid)}") from None
         raise BrokenCheck(without_data(describe(error))) from None
-    refuse_silent_overflow(rows.tables.spark, measure.text(measure.columns), query)
+    engine.refuse_silent_overflow(measure.text(measure.columns), lambda: fetch_slices(rows, query))
     by_key: dict[str, Number | None] = {}
     for key, size, value in found:
         if not isinstance(value, Number | None):

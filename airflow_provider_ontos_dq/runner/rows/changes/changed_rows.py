@@ -12,8 +12,6 @@ from ....model.report import CheckResult, TableResult
 from ....model.verdicts import Status, Verdict, worst
 from ....sql.checks import SqlCheck
 from ....sql.slices import Slices
-from ...evaluate import counting
-from ...evaluate.failure_conditions import FailureCondition
 from ..checked_rows import CheckedRows
 from .scope import fingerprint, is_row_check
 from .search import Search
@@ -36,33 +34,28 @@ class ChangedRows:
         asked = whole.tables.spec.changed_since
         since = asked.of(table) if asked else None
         self._found = None if since is None else Search(table, whole, since).run()
-        self._changed: CheckedRows | None = None
-        self._narrowed: set[SqlCheck] = set()
-        self._sizes: dict[str, int] = {}
+        self.rows: CheckedRows | None = None
+        """The changed rows, if the run asks for them and they were found."""
+        self.checks: set[SqlCheck] = set()
+        """The checks that read only those."""
         if self._found and self._found.rows is not None:
-            frame, view = self._found.rows, whole.tables.engine.view(self._found.rows)
-            self._changed = replace(whole, opened=replace(whole.opened, frame=frame, view=view, columnar=False))
+            self.rows = replace(whole, source=whole.tables.engine.view(self._found.rows), narrow_batches=False)
             clean = set(self._found.start.clean) if self._found.start else None
-            self._narrowed = {
+            self.checks = {
                 rule for rule in rules if is_row_check(rule) and (clean is None or fingerprint(rule) in clean)
             }
 
     def read_by(self, rule: SqlCheck) -> CheckedRows:
-        return self._changed if self._changed and rule in self._narrowed else self._whole
+        return self.rows if self.rows and rule in self.checks else self._whole
 
     def divide(self, by_rule: Mapping[SqlCheck, T]) -> Iterator[tuple[CheckedRows, dict[SqlCheck, T]]]:
         """Yield all rows and then the changed ones, each with the entries of the checks that read them."""
-        for rows in filter(None, (self._whole, self._changed)):
+        for rows in filter(None, (self._whole, self.rows)):
             yield rows, {rule: value for rule, value in by_rule.items() if self.read_by(rule) is rows}
 
     def may_fail_elsewhere(self, rule: SqlCheck) -> bool:
         """Return True if rows that this check did not read may fail it, as no good run vouches for them."""
-        return rule in self._narrowed and not (self._found and self._found.start)
-
-    def count(self, failing: Mapping[SqlCheck, FailureCondition], counts: counting.Counts) -> None:
-        """Fill in ``counts``, whose sizes are those of all rows."""
-        for rows, own in self.divide(failing):
-            counting.count(rows, own, counts if rows is self._whole else replace(counts, rows=self._sizes))
+        return rule in self.checks and not (self._found and self._found.start)
 
     def _offer_mark(self, results: Sequence[TableResult]) -> None:
         """Offer a mark for the row checks that ran in every slice, and that no row failed."""
@@ -75,14 +68,14 @@ class ChangedRows:
             )
             marks.offer(self._table, replace(self._found.next_mark, clean=tuple(clean)))
 
-    def reported(self, results: list[TableResult], slices: Slices) -> list[TableResult]:
-        """Return the results, which are in the order of ``slices.keys``, as results about the changed rows."""
+    def reported(self, results: list[TableResult], slices: Slices, changed: Mapping[str, int]) -> list[TableResult]:
+        """Return the results, in the order of ``slices.keys``, as results about the rows that ``changed`` counts."""
         if self._found is None:
             return results
         self._offer_mark(results)
-        if self._changed is None:
+        if self.rows is None:
             return [replace(result, changes=self._found.changes) for result in results]
-        sizes = {each: self._sizes.get(key, 0) for each, key in slices.keys.items()}
+        sizes = {each: changed.get(key, 0) for each, key in slices.keys.items()}
         active = {each.unsplit for each, size in sizes.items() if size}
         reported = []
         for (each, size), result in zip(sizes.items(), results, strict=True):
@@ -98,7 +91,7 @@ class ChangedRows:
         """Return the result of a slice in which ``size`` rows changed."""
         is_known = bool(size or (self._found and self._found.start))  # A mark vouches for the rows that did not change.
         checks = tuple(
-            (check if is_known else untested(check)) if rule in self._narrowed else replace(check, rows=result.rows)
+            (check if is_known else untested(check)) if rule in self.checks else replace(check, rows=result.rows)
             for rule, check in zip(self._rules, result.checks, strict=True)
         )
         verdict, reasons = result.verdict, [result.reason]

@@ -1,28 +1,77 @@
-"""Finds the rows whose partition column is NULL or names no date. They lie in no partition of any run."""
+"""Accounts for the rows that no slice holds: those that the filter leaves out, and those in no partition."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...judging.checks import judge_check
+from ...judging.checks import judge_check, unassigned_check
+from ...model.errors import BrokenCheck
 from ...model.plan import Check, Severity, TablePlan
 from ...model.report import CheckResult, TableResult
-from ...model.sqltypes import quote
-from ...model.unassigned import unassigned_check
+from ...model.slicing import Slice
 from ...model.verdicts import Status, worst
 from ...model.wording import counted, listed
+from ...sql import queries
 from ...sql import text as sql
 from ...sql.checks import SqlCheck
-from ...sql.slices import Slices
-from ...sql.slices.cut import WHOLE
-from ..evaluate.failure_conditions import FailureCondition
-from ..output.sample_scope import SampleScope
-from ..output.sampling import Samples
-from .checked_rows import CheckedRows
+from ...sql.slices import Slices, whole_table
+from ..engine.errors import describe, without_data
+from ..output.sampling import Samples, SampleScope
+from .checked_rows import CheckedRows, FailureCondition
 
 Sample = Callable[[CheckedRows, Mapping[SqlCheck, FailureCondition], SampleScope], Samples]
+
+
+def require_condition(rows: CheckedRows) -> None:
+    """Raise `BrokenCheck` if the engine cannot read the filter, or it is no condition."""
+    condition, shown = rows.slices.filter.condition, rows.slices.filter.shown
+    if shown is None:
+        return
+    try:
+        kind = (
+            rows.tables.engine.sql(f"SELECT {condition} AS dq_filter FROM {rows.source}")
+            .schema[0]
+            .dataType.simpleString()
+        )
+    except Exception as error:
+        raise BrokenCheck(f"The filter {shown} cannot be used. Correct it. {describe(error)}") from None
+    if kind != "boolean":
+        raise BrokenCheck(f"The filter {shown} gives a {kind}, not true or false. Compare it with something.")
+
+
+def count_left_out(rows: CheckedRows) -> dict[str, tuple[int, int]]:
+    """Return, by slice's key, how many rows the filter leaves out, and for how many of those it is NULL."""
+    if (shown := rows.slices.filter.shown) is None:
+        return {}
+    try:
+        found = rows.fetch(queries.left_out(rows))
+    except Exception as error:
+        raise BrokenCheck(f"The filter {shown} cannot be evaluated. {without_data(describe(error))}") from None
+    return {key: (out or 0, null or 0) for key, out, null in found}
+
+
+def left_out_by_slice(left_out: dict[str, tuple[int, int]], slices: Slices) -> tuple[dict[Slice, int], tuple[str, ...]]:
+    """Return how many rows each slice leaves out, and notes on what those numbers do not say."""
+    partitions = defaultdict(list)
+    for each, key in slices.cut.keys.items():
+        partitions[key].append(each)
+    numbers = dict.fromkeys(slices.keys, 0) if slices.filter.shown else {}
+    elsewhere, notes = 0, []
+    for key, (out, _) in left_out.items():
+        items, partition = slices.split.read(key)
+        segments = (replace(each, segment=items) for each in partitions[partition])
+        holders = [wider for each in segments for wider in (each, *each.wider()) if wider in numbers]
+        for each in holders:
+            numbers[each] += out
+        elsewhere += 0 if holders else out
+    if null := sum(null for _, null in left_out.values()):
+        notes.append(f"The filter is NULL for {counted(null, 'row')} in this run. As in SQL, such rows are left out.")
+    if elsewhere:
+        notes.append(f"The filter also leaves out {counted(elsewhere, 'row')} of segments in which no row meets it.")
+    return numbers, tuple(notes)
 
 
 @dataclass(frozen=True)
@@ -82,19 +131,16 @@ def find_unassigned(table: TablePlan, rows: CheckedRows, checks: Iterable[SqlChe
     columns = {(name,) for name in cut.columns}
     own = [each for each in checks if each.passes and each.reads and set(each.reads) <= columns and not each.helpers]
     every = SqlCheck(unassigned_check(table), sql.FALSE, reads=tuple((name,) for name in cut.used))
-    fails = {each: sql.negate(str(each.passes)) for each in (every, *own)}
-    counts = (f"count_if({condition}) AS dq_{number}" for number, condition in enumerate(fails.values()))
-    values = (f"CASE WHEN {sql.negate(cut.invalid)} THEN {quote(name)} END AS {quote(name)}" for name in cut.columns)
-    frame = rows.in_all_partitions.where(sql.any_of([cut.lacks_value, cut.invalid]))
-    (found,) = frame.selectExpr(*values).selectExpr(*counts).collect()
+    fails = {each: each.fails for each in (every, *own)}
+    (found,) = rows.fetch(queries.unassigned_counts(rows, fails.values()))
     numbers = {each: number for each, number in zip(fails, found, strict=True) if number}
     if not numbers:
         return UnassignedRows()
 
-    outside = replace(rows, opened=replace(rows.opened, frame=frame), slices=Slices(WHOLE).with_found(()))
+    outside = replace(rows, source=queries.unassigned(rows), slices=whole_table())
     failing = {each: FailureCondition(sql.any_of([cut.invalid, fails[each]])) for each in numbers}
     samples = sample(outside, failing, SampleScope(outside, table, {each: {"": n} for each, n in numbers.items()}))
-    size = rows.in_all_partitions.count()
+    ((size,),) = rows.fetch(f"SELECT count(*) FROM {rows.in_all_partitions}")
     by_check = {each: Unassigned(n, size, tuple(samples.get((each, ""), ()))) for each, n in numbers.items()}
     whole = by_check.pop(every)
     if any(its.number == whole.number and its.fail(each.check) for each, its in by_check.items()):

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ...model import constraints as c
-from ...model.sqltypes import FAMILIES, UNKNOWN, SqlType, parse_type
-from ...model.typed_values import spells_logical_type, spells_spark_type
-from ...model.wording import counted
-from ...sql.conditions import holds
-from ...sql.context import SqlContext, Target
-from ..rows.checked_rows import CheckedRows
+from ..model import constraints as c
+from ..model.sqltypes import FAMILIES, UNKNOWN, SqlType, parse_type
+from ..model.typed_values import spells_logical_type, spells_spark_type
+from ..model.wording import counted
+from .conditions import holds
+from .context import SqlContext, Target
+from .rows import Rows
 
 _TIMESTAMPS = ("timestamp", "timestamp_ntz")
 _LOGICAL = {
@@ -23,34 +23,48 @@ _LOGICAL = {
 }
 
 
-def drift(test: c.HasColumns, rows: CheckedRows) -> dict[str, tuple[str, ...]]:
-    """Return how the table differs from its declaration, column by column, for each slice's key.
+class Drift:
+    """How a table whose columns are ``row`` differs from its declaration.
 
     CSV has no types, and Delta has none for a time of day. There the text of each slice is judged.
     """
-    row, text_only = rows.opened.row, rows.opened.text_only
-    differences: list[str] = []
-    in_text: list[c.Declared] = []
-    for column in test.columns:
-        real, label = _find(row, column.path), ".".join(column.path)
-        if column.depth:  # That it is missing, or no array, is said of the column itself.
-            for _ in range(column.depth):
-                real = real and real.element
-            if real:
-                differences += _differences(real, column, label, "has items of")
-        elif real is None:
-            differences.append(f"{label} is missing")
-        elif not text_only:
-            differences += _differences(real, column, label, "is")
-        if real and real.text_of and real.text_of.formats:
-            continue  # The check of its format judges the text.
-        if real and real.name == "string" and (text_only or column.logical == "time"):
-            in_text.append(column)
-    unfit, extra = _unfit_text(in_text, rows), []
-    if not test.allow_extra:
-        names = {column.path[0].lower() for column in test.columns}
-        extra = [f"{name} is not in the contract" for name, _ in row.fields if name.lower() not in names]
-    return {key: tuple(dict.fromkeys([*differences, *unfit.get(key, ()), *extra])) for key in rows.slices.keys.values()}
+
+    def __init__(self, test: c.HasColumns, row: SqlType, text_only: bool) -> None:
+        self._row, self._in_types = row, list[str]()
+        self._in_text: list[tuple[c.Declared, c.Test]] = []
+        for column in test.columns:
+            real, label = _find(row, column.path), ".".join(column.path)
+            if column.depth:  # That it is missing, or no array, is said of the column itself.
+                for _ in range(column.depth):
+                    real = real and real.element
+                if real:
+                    self._in_types += _differences(real, column, label, "has items of")
+            elif real is None:
+                self._in_types.append(f"{label} is missing")
+            elif not text_only:
+                self._in_types += _differences(real, column, label, "is")
+            if real and real.text_of and real.text_of.formats:
+                continue  # The check of its format judges the text.
+            if real and real.name == "string" and (text_only or column.logical == "time") and (fits := _spells(column)):
+                self._in_text.append((column, fits))
+        declared = {column.path[0].lower() for column in test.columns}
+        extra = () if test.allow_extra else (name for name, _ in row.fields if name.lower() not in declared)
+        self._extra = [f"{name} is not in the contract" for name in extra]
+
+    def query(self, rows: Rows) -> str | None:
+        """Return the query that counts, by slice, the texts that are no value of their column's type, if any may be."""
+        context = SqlContext(Target(self._row))  # The patterns are the same for every engine.
+        conditions = [holds(c.Each(column.path, fits), context.row, context) for column, fits in self._in_text]
+        return rows.by_slice(rows.checked, *(f"count_if(NOT ({each}))" for each in conditions)) if conditions else None
+
+    def differences(self, unfit: Sequence[int]) -> tuple[str, ...]:
+        """Return the differences in one slice, column by column. ``unfit`` has its counts from `query`, or none."""
+        in_text = (
+            f"{'.'.join(column.path)} holds text that is no {_name(column)} in {counted(count, 'row')}"
+            for (column, _), count in zip(self._in_text, unfit, strict=False)
+            if count
+        )
+        return tuple(dict.fromkeys([*self._in_types, *in_text, *self._extra]))
 
 
 def _name(declared: c.Declared) -> str:
@@ -111,24 +125,6 @@ def _same(real: SqlType, declared: SqlType) -> bool:
         return all((found := real.field(name)) and _same(found[1], sqltype) for name, sqltype in declared.fields)
     either_timestamp = real.name in _TIMESTAMPS and declared.name == "timestamp"
     return declared in (real, UNKNOWN) or real.name == "void" or either_timestamp
-
-
-def _unfit_text(columns: list[c.Declared], rows: CheckedRows) -> dict[str, list[str]]:
-    """Count, in one query for all slices, the rows whose text is no value of its column's declared type."""
-    tested = [(column, test) for column in columns if (test := _spells(column))]
-    if not tested:
-        return {}
-    context = SqlContext(Target(rows.opened.row))  # The patterns are the same for every engine.
-    conditions = [holds(c.Each(column.path, test), context.row, context) for column, test in tested]
-    counts = [f"count_if(NOT ({condition})) AS dq_{index}" for index, condition in enumerate(conditions)]
-    return {
-        key: [
-            f"{'.'.join(column.path)} holds text that is no {_name(column)} in {counted(count, 'row')}"
-            for (column, _), count in zip(tested, unfit, strict=True)
-            if count
-        ]
-        for key, *unfit in rows.by_slice(rows.rows, *counts).collect()
-    }
 
 
 def _spells(declared: c.Declared) -> c.Test | None:
