@@ -28,6 +28,7 @@ def register(commands: Commands) -> None:
     )
     add_sources(parser)
     parser.add_argument("--plan", metavar="FILE", type=Path, help="explain a compiled plan, in place of sources")
+    parser.add_argument("--sql", action="store_true", help="show each table's steps and their queries instead")
 
     parser = add_command(commands, "diff", "show what changed between two plans; exits 1 if anything did", _diff)
     for name in ("old", "new"):
@@ -74,9 +75,10 @@ def _compile(options: argparse.Namespace) -> int:
 
 
 def _explain(options: argparse.Namespace) -> int:
-    from ..reporting.explain import explain
+    from ..reporting.explain import explain, explain_sql
 
-    print(explain(stored_or_compiled(options)))
+    plan = stored_or_compiled(options)
+    print(explain_sql(plan) if options.sql else explain(plan))
     return 0
 
 

@@ -29,6 +29,12 @@ def _declared_row(table: TablePlan) -> SqlType:
     return with_text_values(struct_of(fields), table)
 
 
+def declared_target(plan: Plan) -> Target:
+    """Return a target whose ``row_of`` gives the declared columns of each of a plan's tables."""
+    tables = {table.key: table for table in (*plan.references, *plan.tables)}
+    return Target(UNKNOWN, declared=True, row_of=functools.cache(lambda key: _declared_row(tables[key])))
+
+
 Rule = tuple[SqlCheck, dict[str, Any] | None]
 
 
@@ -36,9 +42,8 @@ class _Rules:
     """Writes the rules of a plan's tables. A check that several tables have on an equal column is written once."""
 
     def __init__(self, plan: Plan) -> None:
-        tables = {table.key: table for table in (*plan.references, *plan.tables)}
-        self._names = {key: table.table for key, table in tables.items()}
-        self._target = Target(UNKNOWN, declared=True, row_of=functools.cache(lambda key: _declared_row(tables[key])))
+        self._names = {table.key: table.table for table in (*plan.references, *plan.tables)}
+        self._target = declared_target(plan)
         self._written: dict[tuple[Check, tuple[str, SqlType] | None], Rule] = {}
 
     def of(self, table: TablePlan) -> list[Rule]:

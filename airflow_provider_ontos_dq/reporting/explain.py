@@ -1,15 +1,21 @@
-"""Renders a plan in full: which shapes apply where, what each constraint became, and what was left out."""
+"""Renders a plan in full: which shapes apply where, what each constraint became, and how a run evaluates it."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from ..compiler.dqx_files import declared_rules
-from ..model.constraints import Measured, Query
+from ..compiler.dqx_files import declared_rules, declared_target
+from ..model.constraints import DqxRule, Measured, Query
 from ..model.plan import Plan, TablePlan, Unchecked
+from ..model.sqltypes import quote_table
 from ..model.wording import counted, printable
 from ..sql.checks import SqlCheck
+from ..sql.dqx import supplies_condition
+from ..sql.rows import Rows
+from ..sql.steps import steps
 from .text import describe_note, describe_unchecked, unchecked_by_default
 
 
@@ -52,8 +58,13 @@ def _unchecked(entries: list[Unchecked], indent: str) -> Iterator[str]:
     yield from (f"{indent}  {describe_unchecked(entry)}" for entry in entries)
 
 
+def _title(plan: Plan) -> str:
+    return f"Plan {plan.id}, environment {plan.environment}" if plan.environment else f"Plan {plan.id}"
+
+
 def explain(plan: Plan) -> str:
-    lines = [f"Plan {plan.id}, environment {plan.environment}" if plan.environment else f"Plan {plan.id}"]
+    """Return the text of ``ontos-dq explain``."""
+    lines = [_title(plan)]
     for contract in plan.contracts:
         title = f"Contract {contract.name} {contract.version}".strip()
         lines += ["", title if contract.id == contract.name else f"{title} ({contract.id})"]
@@ -66,3 +77,32 @@ def explain(plan: Plan) -> str:
     if plan.unreached:
         lines += ["", "Shapes that reach no table", *(f"  {name}" for name in plan.unreached)]
     return "\n".join(printable(line, 2000) for line in lines)
+
+
+def explain_sql(plan: Plan) -> str:
+    """Return the text of ``ontos-dq explain --sql``: each table's steps, with their checks and their queries."""
+    names = {table.key: quote_table(table.table) for table in (*plan.references, *plan.tables)}
+    declared = declared_target(plan)
+    lines = [
+        _title(plan),
+        "These queries check whole Delta tables that have the declared types, on Databricks.",
+        "Where a check names a function of DQX, that function supplies the condition there.",
+    ]
+    for table in plan.tables:
+        rules = dict(declared_rules(plan, table))
+        rows = Rows(source=names[table.key], source_of=names.__getitem__, narrow_batches=True)
+        target, found = replace(declared, row=declared.row_of(table.key)), steps(rules)
+        lines += ["", f"Schema {table.schema}: table {table.table}, {counted(len(found), 'step')}"]
+        for number, step in enumerate(found, 1):
+            lines.append(f"  {number}. {type(step).__name__}: {step.summary}")
+            lines += (f"    {rule.check.name}: {_evaluated_by(rule, rules[rule])}" for rule in step.checks)
+            lines += (f"      {line}" for query in step.queries(rows, target) for line in f"{query};".split("\n"))
+    return "\n".join(printable(line, sys.maxsize) for line in lines)
+
+
+def _evaluated_by(rule: SqlCheck, metadata: Mapping[str, Any] | None) -> str:
+    if rule.error:
+        return rule.error
+    if metadata and (isinstance(rule.check.test, DqxRule) or supplies_condition(rule, metadata)):
+        return f"DQX's {metadata['check']['function']}"
+    return "without DQX"
