@@ -138,7 +138,8 @@ class Moments:
 
     def aggregates(self, now: int | str) -> tuple[str, str, str]:
         """Return the aggregates for the newest moment, the number of moments, and the number of values."""
-        return f"max({self.at(now)})", f"count({self.begins})", f"count({self.column})"
+        # Sail names an aggregate without its casts, and would refuse count(column) as the same as the one before.
+        return f"max({self.at(now)})", f"count({self.begins})", f"count_if({self.column} IS NOT NULL)"
 
 
 def _case(condition: str, then: str, otherwise: str) -> str:
