@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 import re
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
 from ..model.constraints import Kind, Op, Term
 from ..model.sqltypes import FLOATING, INTEGER_BITS, SqlType
-from . import long_lists
 from . import text as sql
 from .context import Node
 from .forms import MOMENTS, Operand, as_kind, as_moment, identity, lexical
 
+LONGEST_IN = 20_000
+_PER_BUCKET = 4
+_PRIVATE_USE = range(0xE000, 0xF900)
 _NUMERAL = re.compile(r"[+-]?([0-9]{1,99}([.][0-9]*)?|[.][0-9]+)([Ee][+-]?[0-9]{1,3})?")
 _FEW = 8
 _DOUBLE_DIGITS = 15
@@ -140,7 +144,7 @@ def one_of(node: Node, terms: Iterable[Term], on_spark: bool = False) -> str:
     if node.type.name == "struct":
         return sql.FALSE
     return sql.any_of(
-        _one_of_kind(node, kind, group, is_long=on_spark and len(group) > long_lists.LONGEST_IN)
+        _one_of_kind(node, kind, group, is_long=on_spark and len(group) > LONGEST_IN)
         for kind, group in by_kind(terms).items()
     )
 
@@ -149,10 +153,10 @@ def _one_of_kind(node: Node, kind: Kind, terms: list[Term], is_long: bool) -> st
     if kind is Kind.CODE and node.type.kind is Kind.NUMBER:
         kind, terms = Kind.NUMBER, [Term(Kind.NUMBER, term.text) for term in terms if _NUMERAL.fullmatch(term.text)]
     if is_long and (kind is Kind.CODE or kind is node.type.kind is Kind.STRING):
-        return long_lists.is_among(lexical(node), [term.text for term in terms])
+        return is_among(lexical(node), [term.text for term in terms])
     is_whole = is_exact(node.type) and not node.type.scale
     if is_long and kind is Kind.NUMBER and is_whole and (numerals := literals(terms, node.type)):
-        return long_lists.is_among(f"CAST({node.sql} AS STRING)", [each.removesuffix("BD") for each in numerals])
+        return is_among(f"CAST({node.sql} AS STRING)", [each.removesuffix("BD") for each in numerals])
     if kind is Kind.CODE:
         return _is_in(lexical(node), literals(terms, node.type))
     value = as_kind(node, kind)
@@ -238,3 +242,20 @@ def between_operands(a: Operand, op: str, b: Operand) -> str:
     scale = max(a.type.scale, b.type.scale) or 10
     exact = [f"try_cast({x.text or x.sql} AS decimal(38,{scale}))" for x in (a, b)]
     return _with_tie_break(doubles[0], op, doubles[1], exact[0], exact[1])
+
+
+def is_among(text: str, members: Sequence[str]) -> str:
+    """Return the condition that a string, which is not NULL, is in a list too long for Spark to parse as ``IN``.
+
+    The list becomes one string of buckets, which Spark splits once, while it plans. A checksum picks a value's bucket.
+    """
+    buckets: list[list[str]] = [[] for _ in range(len(members) // _PER_BUCKET + 1)]
+    for member in members:
+        buckets[zlib.crc32(member.encode(errors="replace")) % len(buckets)].append(member)
+    used = set("".join(members))
+    outer, inner = itertools.islice((each for each in (*";,~!", *map(chr, _PRIVATE_USE)) if each not in used), 2)
+    # An empty bucket would be read as holding the empty string. A member in the wrong bucket does no harm.
+    whole = outer.join(inner.join(bucket or members[:1]) for bucket in buckets)
+    number = f"CAST(crc32(CAST({text} AS BINARY)) % {len(buckets)} AS INT) + 1"
+    bucket = f"element_at(split({sql.string(whole)}, '{outer}'), {number})"
+    return f"array_contains(split({bucket}, '{inner}'), {text})"

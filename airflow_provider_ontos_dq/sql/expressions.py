@@ -14,8 +14,7 @@ from ..model.sqltypes import SqlType, TextOf, parse_type, quote
 from . import text as sql
 from .conditions import holds
 from .context import Node, SqlContext
-from .days import parse_day
-from .text_values import moment_in, value_in
+from .text_values import moment_in, parse_day, value_in
 
 _AS_TEXT = " AS STRING)"
 """What follows a placeholder that was written in quotes."""

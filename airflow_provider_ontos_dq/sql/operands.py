@@ -40,7 +40,7 @@ def _defined(test: c.Defined, node: Node, context: SqlContext) -> str:
 
 
 @holds.register
-def _comparison(test: c.Comparison, node: Node, context: SqlContext) -> str:
+def comparison_holds(test: c.Comparison, node: Node, context: SqlContext) -> str:
     left, op, right = test.left, test.op, test.right
     if _is_computed_number(left) or _is_computed_number(right):
         return arithmetic.comparison(_number(left, context), op, _number(right, context))

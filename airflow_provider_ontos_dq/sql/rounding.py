@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .code import blanked
+from .users_text import blanked
 
 EPSILON = 2.0**-52
 """The distance between neighbouring doubles is at most this share of their size."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from datetime import date
 
 from ..model.constraints import Kind, Path
 from ..model.plan import TablePlan
@@ -17,6 +18,14 @@ from . import text as sql
 ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 WITH_OFFSET = ":[0-9.]+ *[A-Za-z+-]"
 """Is found in an ISO timestamp that has an offset or a zone."""
+
+
+def parse_day(value: str) -> date | None:
+    """Return the day that text of the form ``2026-01-02`` names, or None for any other text."""
+    try:
+        return date.fromisoformat(value) if re.fullmatch(r"\d{4}-\d\d-\d\d", value) else None
+    except ValueError:
+        return None
 
 
 def with_text_values(row: SqlType, table: TablePlan) -> SqlType:

@@ -8,7 +8,7 @@ import yaml
 from airflow_provider_ontos_dq.compiler.dqx_files import checks_files
 from airflow_provider_ontos_dq.compiler.shacl.read import graph, vocabulary
 from airflow_provider_ontos_dq.errors import InputError
-from airflow_provider_ontos_dq.sql.long_lists import LONGEST_IN, is_among
+from airflow_provider_ontos_dq.sql.compare import LONGEST_IN, is_among
 from tests.jvm import spark_python
 from tests.proof.project import EX, compile_shapes, run_on_jvm, run_on_sail, schema, write_table
 

@@ -19,7 +19,7 @@ from pyspark.sql import functions as F
 
 from ...model.errors import BrokenCheck
 from ...sql.rows import opaque_rows
-from ...sql.run_clock import at_clock
+from ...sql.users_text import at_clock
 from ..engine.errors import describe, without_data
 from ..rows.checked_rows import CheckedRows
 
