@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from databricks.labs.dqx.rule import CHECK_FUNC_REGISTRY
 from pyspark.sql import SparkSession
 
 from airflow_provider_ontos_dq.model.plan import Plan
@@ -42,3 +43,4 @@ if __name__ == "__main__":
     spark = SparkSession.builder.config(map=SETTINGS | INTERPRETED).getOrCreate()
     (folder / "plans.json").write_text(json.dumps(optimised_plans(spark, folder)))
     on_jvm.main(folder)
+    (folder / "functions.json").write_text(json.dumps(CHECK_FUNC_REGISTRY))

@@ -10,6 +10,7 @@ import pytest
 
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, Policy, RunSpec, Sampling
+from airflow_provider_ontos_dq.sql.dqx import DATASET_FUNCTIONS
 from tests.checking import Checker, by_name
 from tests.jvm import spark_python
 from tests.proof.project import run_on_jvm
@@ -102,3 +103,8 @@ def test_the_optimiser_drops_no_grouping_for_a_key_that_it_knows(folder):
         assert re.search(r"Aggregate \[[^]]*dq_key", plans[name]), plans[name]
     assert plans["users"].index("Aggregate [") < plans["users"].index("Generate")
     assert plans["filter"].index("Generate") < plans["filter"].index("Filter")
+
+
+def test_the_steps_know_which_of_dqxs_functions_compare_rows(folder):
+    kinds = json.loads((folder / "functions.json").read_text())
+    assert {name for name, kind in kinds.items() if kind != "row"} == DATASET_FUNCTIONS
