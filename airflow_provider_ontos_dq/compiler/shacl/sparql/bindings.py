@@ -13,8 +13,8 @@ from rdflib.term import Identifier, Literal, URIRef
 from ....errors import BrokenCheck, InvalidShape, NotCheckable
 from ....model import constraints as c
 from ....model.sqltypes import FLOATING, UNKNOWN, parse_type
-from ....sql.checks import holds
 from ....sql.context import Node, SqlContext, Target
+from ....sql.operands import comparison_holds
 from ...focus import Focus
 from ...references import References
 from ...request import IriMatch
@@ -234,6 +234,6 @@ def _require_exact(comparison: c.Comparison) -> None:
         context = SqlContext(Target(UNKNOWN))
         context.bound = {each.name: Node(each.name, parse_type(each.type), ("of the query",)) for each in variables}
         try:
-            holds(comparison, context.row, context)
+            comparison_holds(comparison, context.row, context)
         except BrokenCheck as error:
             raise NotCheckable(str(error)) from error
