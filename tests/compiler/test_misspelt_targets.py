@@ -69,3 +69,34 @@ def test_a_slip_in_the_class_of_a_condition_is_listed(compiled):
 
 def test_a_shape_that_only_sh_shape_names_is_said_to_reach_nothing(compiled):
     assert compiled(f":Employee sh:shape :S . :S {RULE} .").unreached == (f"{EX}S",)
+
+
+@pytest.mark.parametrize(
+    ("assigned", "columns", "declared", "is_listed"),
+    [
+        ("Employe", {"salary": "int"}, "", True),
+        ("Emlpoyee", {"salary": "int"}, "", True),
+        ("Employe", {"other": "int"}, "", False),
+        ("Employe", {"salary": "int"}, ":Employe a owl:Class .", False),
+        ("Employer", {"salary": "int"}, "", False),
+    ],
+)
+def test_a_slip_in_the_class_of_a_second_table_closes_the_gate(compiled, assigned, columns, declared, is_listed):
+    plan = compiled(declared, schema("u", assigned, columns))
+    found = [(entry.schema, entry.severity) for entry in plan.unchecked if entry.constraint == "sh:targetClass"]
+    assert found == [("u", "error")] * is_listed
+
+
+@pytest.mark.parametrize(("assigned", "severity"), [([], "error"), (["allowance"], None)])
+def test_a_rule_on_the_name_of_an_unassigned_column_closes_the_gate(compiled, assigned, severity):
+    other = schema("u", "Employee", {"salary": "int", "bonus": "int"}, assigned={"bonus": assigned})
+    (entry,) = compiled(":Good sh:property [ sh:path :bonus ; sh:minInclusive 0 ] .", other).unchecked
+    assert (entry.check, entry.severity) == ("u.bonus.path.unchecked", severity)
+
+
+def test_a_slip_in_the_type_of_an_assignment_drops_no_shape(compiled):
+    other = schema("u", "Employee", {"pay": "int"}, assigned={"pay": ["salary"]})
+    other["properties"][0]["authoritativeDefinitions"][0]["type"] = (
+        "http://databricks.com/ontology/uc/semanticAsignment"
+    )
+    assert "u.pay.minCount" in [check.name for check in compiled("", other).tables[1].checks]

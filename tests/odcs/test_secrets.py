@@ -34,6 +34,7 @@ def test_a_secret_variable_is_refused_wherever_it_would_be_filled_in(checker, mo
     [
         *((name, SECRET) for name in ("PGPASSWORD", "db_pwd", "AWS_SECRET_ACCESS_KEY", "apiKey", "ODCS_TOKEN")),
         ("AIRFLOW_CONN_ONTOS", SECRET),
+        ("STRIPE_KEY", SECRET),
         ("DATABASE_URL", f"postgresql://me:{SECRET}@db/shop"),
         ("JDBC", f"jdbc:databricks://host:443;UID=token;PWD={SECRET}"),
     ],

@@ -18,7 +18,7 @@ from .options import DESCRIPTIVE_OPTIONS, OPTIONS
 from .read import quality, vocabulary
 from .read.loader import Located, as_json, is_true
 from .read.quality import closest
-from .read.reader import ASSIGNMENTS, elements_within
+from .read.reader import ASSIGNMENTS, elements_within, link_type
 from .read.types import logical_name
 from .read.vocabulary import Place
 from .service_levels import lacks_its_column
@@ -135,7 +135,7 @@ def severity_of(key: str, raw: Mapping[str, Any], place: Place, in_schema: bool)
 
 def is_assignment(raw: Mapping[str, Any]) -> bool:
     """Return True for a link that assigns a class or a property, through which shapes reach a table."""
-    return str(raw.get("type")).lower() in ASSIGNMENTS
+    return link_type(str(raw.get("type"))) in ASSIGNMENTS
 
 
 def _holds_rules(value: Any) -> bool:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _SHORTEST = 5
 """Shorter names often differ by one letter on purpose."""
+_ASSIGN = "Assign it to that property, or to the one that it holds."
 
 
 def folded(iri: str) -> str:
@@ -45,34 +46,36 @@ def _small_letters(iri: str, shortest: int) -> list[int]:
     return [start + n for n, letter in enumerate(name) if letter.islower()] if len(name) >= shortest else []
 
 
-def _less_one_letter(iri: str) -> set[str]:
+def _less_one_letter(iri: str, shortest: int) -> set[str]:
     text = folded(iri)
-    return {text[:n] + text[n + 1 :] for n in _small_letters(iri, _SHORTEST + 1)}
+    return {text[:n] + text[n + 1 :] for n in _small_letters(iri, shortest + 1)}
 
 
-def _two_letters_swapped(iri: str) -> set[str]:
-    text, places = folded(iri), _small_letters(iri, _SHORTEST)
+def _two_letters_swapped(iri: str, shortest: int) -> set[str]:
+    text, places = folded(iri), _small_letters(iri, shortest)
     return {text[:n] + text[n + 1] + text[n] + text[n + 2 :] for n in places if n + 1 in places}
 
 
 class NearNames:
     """Holds IRIs, each of which is found by any IRI that it nearly is."""
 
-    def __init__(self, iris: Iterable[str]) -> None:
+    def __init__(self, iris: Iterable[str], shortest: int = _SHORTEST) -> None:
+        self._shortest = shortest
         self._whole: dict[str, set[str]] = defaultdict(set)
         self._shortened: dict[str, set[str]] = defaultdict(set)
         for iri in iris:
             self._whole[folded(iri)].add(iri)
             if _has_wrong_prefix(iri):
                 self._whole[folded(local_name(iri))].add(iri)
-            for key in _less_one_letter(iri):
+            for key in _less_one_letter(iri, shortest):
                 self._shortened[key].add(iri)
 
     def like(self, iri: str) -> list[str]:
         if not self._whole:
             return []
         # A target in quotes may be a bare name.
-        keys = {folded(iri), folded(local_name(iri)), *_less_one_letter(iri), *_two_letters_swapped(iri)}
+        slips = _less_one_letter(iri, self._shortest) | _two_letters_swapped(iri, self._shortest)
+        keys = {folded(iri), folded(local_name(iri)), *slips}
         found = self._shortened.get(folded(iri), set()).union(*(self._whole.get(key, ()) for key in keys))
         return sorted(found - {iri})
 
@@ -81,10 +84,12 @@ class Lookalike(NamedTuple):
     column: str
     misspelt: str = ""
     """The column's IRI, if it or the property has a typo. Otherwise the column only has the property's name."""
+    is_unassigned: bool = False
+    """The column has no IRI at all, so nothing says that it holds another property."""
 
     def reason(self, iri: str) -> str:
         if not self.misspelt:
-            return f"No column is assigned to <{iri}>, and column {self.column} has its name. Assign it, if it is that."
+            return f"No column is assigned to <{iri}>, and column {self.column} has its name. {_ASSIGN}"
         return (
             f"No column is assigned to <{iri}>; did you mean <{self.misspelt}>, as in column {self.column}? "
             "If so, correct one of the two. If not, declare each as an rdf:Property."
@@ -111,7 +116,7 @@ class Lookalikes:
             if self._named.isdisjoint(column.iris):
                 names = (column.path[-1], column.element.name, *map(local_name, column.iris))
                 alike = (iri for name in names for iri in self._by_name.get(folded(name), ()))
-                found |= dict.fromkeys(alike, Lookalike(column.label))
+                found |= dict.fromkeys(alike, Lookalike(column.label, is_unassigned=not column.iris))
         for own, columns in holder.by_property.items():
             for iri in self._typos(own):
                 found[iri] = Lookalike(columns[0].label, own)

@@ -1,4 +1,4 @@
-"""Finds targets that are nearly what a table is assigned to. A typo in one would drop its whole shape unnoticed."""
+"""Finds targets that are nearly what a table is assigned to. A typo in either would drop a shape unnoticed."""
 
 from __future__ import annotations
 
@@ -45,6 +45,7 @@ class MisspeltTargets:
                 ontology, {"sh:targetSubjectsOf": index.subjects, "sh:targetObjectsOf": index.objects}
             ),
         }
+        self.targeted = NearNames(index.classes, shortest=3)  # The table's columns must bear out a match.
 
     def _targetable(self, row: Focus) -> Iterator[tuple[str, str]]:
         """Yield the kind and IRI of each class and property by which a shape could reach this table."""
@@ -54,6 +55,25 @@ class MisspeltTargets:
             yield from (("rdf:Property", iri) for iri in set(node.by_property) - self.ontology.classes - classes)
 
     def report(self, row: Focus, checks: CheckSet) -> None:
+        self._report_targets(row, checks)
+        self._report_classes(row, checks)
+
+    def _report_classes(self, row: Focus, checks: CheckSet) -> None:
+        """List the shapes that a table misses because it is assigned to an unknown class which is nearly theirs."""
+        for own in row.classes - self.ontology.declared - self.index.classes.keys():
+            for iri in set(self.targeted.like(own)) - row.classes - row.contract_classes:
+                if iri not in self.ontology.declared and iri not in self.references.assigned_iris:
+                    continue  # The target is the suspect.
+                reason = (
+                    f"The table is assigned to <{own}>, which no shape targets; did you mean <{iri}>? "
+                    "If so, correct the assignment. If not, declare the table's class as an rdfs:Class."
+                )
+                for shape in self.index.classes[iri]:
+                    if not shape.deactivated and self.index.reads(shape, row):
+                        severity = worst_severity(shape, self.ontology)
+                        checks.unchecked("sh:targetClass", shape.name, reason, severity=severity)
+
+    def _report_targets(self, row: Focus, checks: CheckSet) -> None:
         for kind, meant in self._targetable(row):
             only_by_contract = meant in row.contract_classes - row.classes
             for term, iri, shape in self.suspects[kind].like(meant):

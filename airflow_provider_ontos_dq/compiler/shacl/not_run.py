@@ -162,7 +162,8 @@ class NotRun:
         for holder, iri in binder.navigator.missing:
             lookalike = self.references.lookalikes.of(holder).get(iri)
             if lookalike and (lookalike.misspelt or is_relevant):
-                self._path(iri, lookalike.column, lookalike.reason(iri), severity if lookalike.misspelt else None)
+                is_meant = lookalike.misspelt or (lookalike.is_unassigned and not self.references.request.allow_partial)
+                self._path(iri, lookalike.column, lookalike.reason(iri), severity if is_meant else None)
             elif not holder.is_row and not holder.fields:
                 reason = f"The contract declares no fields of {holder.label}, so none is assigned to <{iri}>. Add them."
                 self._path(iri, holder.label, reason, None if self.references.request.allow_partial else severity)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,6 +11,7 @@ from ....errors import InputError
 from ....model.constraints import Kind
 from ....model.sqltypes import STRING, UNKNOWN, SqlType, array_of, parse_type, struct_of
 from ....runner.masking.guess import is_sensitive_tag
+from ....wording import local_name
 from ...documents import Document
 from .formats import java_formats
 from .loader import Located, Plain, load_yaml
@@ -22,6 +25,13 @@ _LINKS = {"glossary", "taxonomy", "definition", "businessdefinition"}
 _PUBLIC = "public"
 # Classifications are free text. Any that is not known to be harmless is masked.
 _NOT_SENSITIVE = {"", _PUBLIC, "internal", "open", "none", "unclassified", "general"}
+
+
+@functools.lru_cache(maxsize=256)
+def link_type(written: str) -> str:
+    """Return the type of a link in lower case. A slip in ``semanticAssignment`` is mended, as it would drop shapes."""
+    is_meant = difflib.get_close_matches(local_name(written).lower(), ["semanticassignment"], cutoff=0.9)
+    return "semanticassignment" if is_meant else written.lower()
 
 
 def parse_contract(document: Document) -> Contract:
@@ -89,7 +99,7 @@ class _Reader:
 
     def urls(self, kinds: set[str], *elements: Mapping[str, Any]) -> tuple[str, ...]:
         links = [link for element in elements for link in self.mappings(element, "authoritativeDefinitions")]
-        urls = {self.text(link, "url").strip() for link in links if self.text(link, "type").lower() in kinds}
+        urls = {self.text(link, "url").strip() for link in links if link_type(self.text(link, "type")) in kinds}
         return tuple(sorted(urls - {""}))
 
     def contract(self, data: Any, ontos_id: str | None) -> Contract:

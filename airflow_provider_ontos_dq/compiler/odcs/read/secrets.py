@@ -73,6 +73,7 @@ def _hidden_by_name(found: re.Match[str]) -> str:
 
 PREFIX = "ODCS_"
 
+_KEY_OF_A_TABLE = re.compile(r"(primary|foreign|unique|partition|sort|join|business|natural|surrogate|row|date)_key$")
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
 
@@ -84,7 +85,8 @@ def substitute(value: object, contract: Contract) -> str:
     """
 
     def fill(found: re.Match[str]) -> str:
-        if names_a_secret(found[1].removeprefix(PREFIX)):
+        name = found[1].removeprefix(PREFIX)
+        if names_a_secret(name) or (snake(name).endswith("_key") and not _KEY_OF_A_TABLE.search(snake(name))):
             raise _refusal(found[1], contract, "name")
         names = [PREFIX + found[1], found[1]] if contract.from_file else [PREFIX + found[1]]
         text = next(filter(None, map(os.environ.get, names)), found[2])
