@@ -36,8 +36,9 @@ def check(checker, data):
         CLEAN.replace("zip,city,price", ' ZIP , "City",Price'),
         "\n\n" + CLEAN.replace("9.5\n", "9.5\n\n,,\n  \n") + ",,\n\n",
         "Cities by zip,,\nexported today\n\n" + CLEAN,
+        "Exported,by,Ann\n" + CLEAN,
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_every_way_of_saving_gives_the_same_result(checker, data):
     result = check(checker, data)
@@ -58,6 +59,9 @@ def test_every_way_of_saving_gives_the_same_result(checker, data):
         ("zip, city, price\n01234, Bonn, 1\n", "has a space after each ','"),
         ("zip,city,ZIP\n1,2,3\n", "two columns are named 'zip'"),
         ("zip,town,price\n1,,99\n" + CLEAN, "lines 1 and 3 both look like the header"),
+        ("01234,Bonn,99\n" + CLEAN, "line 1 looks like a row, but the header is below it, on line 2"),
+        ("Cities\n01234,Bonn,\n" + CLEAN, "line 2 looks like a row"),
+        (",,-5\n" + CLEAN, "line 1 looks like a row"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "file",
 )

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 _SEPARATORS = ",;\t|"
+_TIMES = ("date", "timestamp")
 _LINES_ABOVE_HEADER = 20
 _FIRST_LINES = 60
 """How many lines show the separator and the width of a file that no contract describes."""
@@ -206,7 +207,35 @@ def _find_header(data: bytes, table: TablePlan, path: Path) -> _Line:
     headers = [above for above, _, cells in candidates if matches(cells) and len(cells) == len(best.cells)]
     if headers and headers[0] < best.above:  # The rows between the two would not be checked.
         raise BrokenCheck(f"{path}: lines {headers[0] + 1} and {best.above + 1} both look like the header. Keep one.")
+    for line in candidates:
+        if line.above < best.above and line.separator == best.separator and _is_row(line.cells, best.cells, table):
+            raise BrokenCheck(
+                f"{path}: line {line.above + 1} looks like a row, but the header is below it, on line "
+                f"{best.above + 1}. Move the header to the top, or remove the lines above it."
+            )
     return best
+
+
+def _is_row(cells: list[str], header: list[str], table: TablePlan) -> bool:
+    """Return True if a line is as wide as the header and fits its columns, which a title does not.
+
+    Numbers and dates must start as such. A line that has none must be mostly filled.
+    """
+    if len(cells) != len(header):
+        return False
+    dated = {column.path[0].lower() for column in table.columns if (column.type or "").lower().startswith(_TIMES)}
+    typed = _numeric_columns(table) | dated
+    values = [cell for name, cell in zip(header, cells, strict=True) if cell and name.lower() in typed]
+    if values:
+        return all(re.match(r"[-+]?\.?[0-9]", value) for value in values)
+    return sum(map(bool, cells)) > len(cells) / 2
+
+
+def _numeric_columns(table: TablePlan) -> set[str]:
+    """Return, in lower case, the columns that are declared as numbers or compared with them."""
+    declared = (column.path[0] for column in table.columns if parse_type(column.type or "").kind is Kind.NUMBER)
+    compared = (check.column for check in table.checks if check.column and _wants_number(encode(check.test)))
+    return {name.lower() for name in (*declared, *compared)}
 
 
 def guess_header(path: Path) -> list[str]:
@@ -254,8 +283,7 @@ def _refuse_decimal_commas(rows: pyarrow.Table, table: TablePlan, separator: str
     """
     import pyarrow.compute as pc
 
-    numeric = {column.path[0].lower() for column in table.columns if parse_type(column.type or "").kind is Kind.NUMBER}
-    numeric |= {check.column.lower() for check in table.checks if check.column and _wants_number(encode(check.test))}
+    numeric = _numeric_columns(table)
     for name in (name for name in rows.column_names if name.lower() in numeric):
         commas, points = (
             pc.sum(pc.match_substring_regex(rows[name], regex)).as_py() or 0
