@@ -30,6 +30,8 @@ def shown(report, check):
         ("v", "tags: [finance, PII]", ["hunter2"], "***"),
         ("v", "tags: [non-PII]", ["plain"], "plain"),
         ("v", "", ["ann@example.org"], "***"),
+        ("v", "", ["Bearer hunter2hunter2"], "***"),
+        ("v", "", ["Server=db;Uid=ann;Pwd=hunter2"], "***"),
         ("v", "", [CARD], "***"),
         ("v", "", ['{"password": "hunter2"}'], "***"),
         ("v", "classification: public", ["ann@example.org"], "ann@example.org"),
@@ -152,6 +154,10 @@ def measured(checker, rule, name="v", declared="classification: restricted", **o
         (QUERY("SELECT max(v) FROM t"), "failed"),
         (QUERY("WITH a AS (SELECT x.V AS y FROM t x) SELECT CAST(avg(y) AS decimal(38, 20)) / 3 FROM a"), "failed"),
         (RULE("{reconcile: source, measure: max(v), sourceMeasure: max(w)}"), "failed"),
+        (QUERY("SELECT max(a) FROM (SELECT * FROM t) z(a, b)"), "failed"),
+        (QUERY("SELECT max(n) FROM t AS z(n, b)"), "failed"),
+        (QUERY("WITH z(a, b) AS (SELECT * FROM t) SELECT max(a) FROM z"), "failed"),
+        (QUERY("SELECT max(a) FROM (SELECT 0.0 AS a, 0 AS b UNION ALL SELECT * FROM t) z"), "failed"),
         (RULE("{anomaly: mean}"), "unchecked"),
         (RULE("{freshness: P1D}"), "failed"),
     ],
@@ -171,6 +177,7 @@ def test_an_aggregate_of_a_sensitive_column_is_judged_and_not_shown(checker, rul
         (QUERY("SELECT count(*) FROM t WHERE v > 0"), 2),
         (QUERY("SELECT max(n) FROM t WHERE v > 0"), 7),
         (RULE("{reconcile: source, measure: count(v), sourceMeasure: count(w)}"), 2),
+        (QUERY("SELECT max(abs(n)) FROM t WHERE (n > 0) AND (n = n) AND NOT isnan(v)"), 7),
         (RULE("{anomaly: distinctValues}"), 1),
     ],
 )
@@ -238,8 +245,10 @@ def test_a_filter_that_fails_on_a_value_does_not_quote_it(checker, condition):
 def test_the_guess_tells_a_value_from_a_fact_about_it():
     sensitive = "email emailAddress phone_number password_hash login_id birth_date marital_status tax_id api_key card"
     sensitive += " created_by billing_detail_name blood_type session_token client_ip health_status citizenship_status"
+    sensitive += " authorization auth_header jwt connection_string jdbc_url"
     ordinary = "email_verified last_login_at BillToAddressID phone_type token_count pay_date row_hash has_phone due_by"
     ordinary += " password_changed_at pass_rate address_country order_id amount status shipping product_name"
+    ordinary += " authorization_date"
     assert [name for name in sensitive.split() if not by_name("t", (name,), True)] == []
     assert [name for name in ordinary.split() if by_name("t", (name,), True)] == []
 

@@ -11,7 +11,7 @@ from .names import entity, snake, unprefixed
 _WORDS = (
     "ssn|sin|nino|nin|dob|age|sex|race|tel|cell|fax|zip|pin|cvv|cvc|pan|bic|swift|ip|ipv4|ipv6|mac|imei|pwd|pass|token|"
     "hash|salt|wage|wages|pay|bonus|login|addr|lat|lon|lng|geo|gps|icd|icd9|icd10|mrn|bmi|blood|health|medical|vin|"
-    "cookie|born|mail|mobile|plate|otp|fname|lname|dni|cpf|bsn|nhs|tin|msisdn"
+    "cookie|born|mail|mobile|plate|otp|fname|lname|dni|cpf|bsn|nhs|tin|msisdn|jwt|bearer|dsn"
 )
 _PARTS = (
     "e_?mail|phone|address|street|post(al)?_?code|zip_?code|birth|passport|password|passwd|passphrase|secret|"
@@ -19,6 +19,8 @@ _PARTS = (
     "salary|income|compensation|gender|ethnic|religio|nationality|citizenship|marital|disabilit|diagnos|disease|"
     "medication|allerg|pregnan|sexual|politic|biometric|fingerprint|latitude|longitude|surname|nickname|"
     "social_?security|(driver|driving)s?_?licen[cs]e|(credit|debit)_?card|credit_?score|acctbal|"
+    "authori[sz]ation(_?(header|code))?$|auth_?(header|code)|^auth$|conn(ection)?_?(str|string|ur[il])$|"
+    "(jdbc|odbc|database|db)_?ur[il]$|"
     "(api|access|private|auth|session|encryption)_?(key|token)|(national|tax|device|session)_?id|"
     "(card|cc|account|acct|routing|licen[cs]e|insurance)_?(number|num|no)(_|$)|"
     "(first|last|middle|given|family|full|maiden|display|user|sur|fore)_?name"
@@ -57,6 +59,7 @@ _VALUES = {
     "phone numbers": r"^\+[0-9][0-9 ()./-]{7,18}$|^(1[ .-])?\(?[0-9]{3}\)?[ .-][0-9]{3}[ .-][0-9]{4}$",
     "IP addresses": rf"^({_OCTET}\.){{3}}{_OCTET}$|^(?i:([0-9a-f]{{1,4}}:){{5,7}}[0-9a-f]{{1,4}})$",
     "secrets": r"^eyJ[\w-]{8,}\.|^(sk|pk|ghp|xox[a-z])[_-][\w-]{12}|^AKIA[A-Z0-9]{16}|^\$2[aby]\$|://[^/\s]+:[^/\s]+@",
+    "credentials": r"\bBearer [\w.~+/-]{8}|^Basic [A-Za-z0-9+/]{14,}={0,2}$|;(?i:pwd|accountkey)=\S",
     "passwords or keys": r"""(?i:password|passwd|secret|api_?key|access_?token)["']? ?(=|->|:) ?\S|PRIVATE KEY-----""",
 }
 _ANY_VALUE = re.compile("|".join(_VALUES.values()))

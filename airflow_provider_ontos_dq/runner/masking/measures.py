@@ -16,6 +16,15 @@ from ..rows.tables import Tables
 from . import guess
 
 MASKED = "Its values are masked, as they come from a sensitive column."
+_NAME = r"(?:`[^`]*`|[^\W\d]\w*)"
+_NAMES = rf"\s*\(\s*{_NAME}(?:\s*,\s*{_NAME})*\s*\)"
+_ALIAS_LIST = re.compile(
+    rf"(?:\)\s*|(?:\bfrom\s|\bjoin\s|,)\s*[^\s(),]+\s+)(?:as\s+)?"
+    rf"(?!(?:where|having|on|using|over|and|or|in|when|then|else)\b){_NAME}{_NAMES}|{_NAME}{_NAMES}\s*as\s*\(",
+    re.IGNORECASE,
+)
+"""New names for the columns of a table, a subquery or a common table expression, as in ``t AS z(a, b)``."""
+_SET_OPERATION = re.compile(r"\b(union|except|intersect|minus)\b", re.IGNORECASE)
 
 
 def without_sensitive_values(
@@ -58,7 +67,11 @@ def _measured_columns(test: c.Constraint, table: str, tables: Tables) -> Iterato
 def _in_sql(query: str, views: Mapping[str, str], tables: Tables) -> Iterator[tuple[str | None, c.Path]]:
     """Yield the columns that a query's names may stand for. A name may start with that of a table, or its alias."""
     rows = {key: tables.open(key).row for key in views.values()}
-    for name in result_names(query):
+    names = result_names(query)
+    if names and (_ALIAS_LIST.search(query) or (STAR in names and _SET_OPERATION.search(query))):
+        # Columns are named by their position, so a name may stand for any of them.
+        yield from ((key, (column,)) for key, row in rows.items() for column, _ in row.fields)
+    for name in names:
         if name == STAR:  # A result has one column.
             yield from ((key, (row.fields[0][0],)) for key, row in rows.items() if len(row.fields) == 1)
             continue
