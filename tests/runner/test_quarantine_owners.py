@@ -86,6 +86,22 @@ def test_a_new_version_of_the_contract_keeps_its_tables(run, tmp_path):
     assert values(tmp_path / "q") == [2]
 
 
+def test_another_path_is_another_source_unless_only_its_date_differs(checker, tmp_path):
+    plan = checker.plan("- {name: t, properties: [{name: x, required: true}]}")
+
+    def run(source, x):
+        write_deltalake(tmp_path / source, pa.table({"x": [x]}), mode="overwrite")
+        targets = {"t": Quarantine(passing=str(tmp_path / "q"))}
+        return checker.run(plan, {"t": tmp_path / source}, quarantine=targets).results[0].reason
+
+    assert (run("eu_2026-03-01", 1), run("eu_2026-03-02", 2), values(tmp_path / "q")) == ("", "", [2])
+    reason = run("us_2026-03-02", 3)
+    assert "holds the passing rows of t in t, read from another place" in reason
+    assert values(tmp_path / "q") == [2]
+    exec(reason.partition("run: ")[2], {"deltalake": deltalake})
+    assert (run("us_2026-03-02", 3), values(tmp_path / "q")) == ("", [3])
+
+
 def test_rows_that_someone_added_are_overwritten_only_after_the_statement_in_the_message(run, tmp_path):
     run(passing="q")
     DeltaTable(tmp_path / "q").update({"x": "3"})

@@ -12,6 +12,7 @@ from ...engine.commits import OWNER, Commit
 from ...engine.targets import Target
 
 FAILED_CHECKS = "dq_failed_checks"
+_AT_PATH = " at path "
 _BETWEEN_HALVES = 3600
 """The most seconds between a run's commits to its two tables, for one to vouch for the other."""
 
@@ -24,6 +25,8 @@ class Half:
     table: TablePlan
     row: SqlType
     """The real columns of the checked table."""
+    location: str
+    """A hash of the path from which the checked table is read. Empty for a table in the catalog."""
     is_failing: bool
     failing: Target | None = None
     """The table for the failing rows, if the run has one."""
@@ -32,7 +35,8 @@ class Half:
     def owner(self) -> str:
         """The value of `OWNER`. It leaves out the contract, whose id and name may change with each version."""
         kind = "failing" if self.is_failing else "passing"
-        return f"{kind} rows of {self.table.schema} in {self.table.table}".lower()
+        path = f"{_AT_PATH}{self.location}" if self.location else ""
+        return f"{kind} rows of {self.table.schema} in {self.table.table}{path}".lower()
 
     def require_ours(self) -> bool:
         """Raise `BrokenCheck` unless the existing table is ours. Return True if its property already says so."""
@@ -42,7 +46,7 @@ class Half:
                 raise self._refusal("holds another table, which quarantine did not write for this one")
             return False
         if owner != self.owner:
-            raise self._refusal(f"holds the {owner}")
+            raise self._held_by(owner)
         for commit in self.target.commits():
             if commit.record or commit.owner:
                 break
@@ -59,7 +63,11 @@ class Half:
         claims = [commit.owner for commit in self.target.commits_after(seen) if commit.owner]
         if claims and claims[-1] != self.owner:
             self.target.set_owner(claims[-1])
-            raise self._refusal(f"holds the {claims[-1]}")
+            raise self._held_by(claims[-1])
+
+    def _held_by(self, owner: str) -> BrokenCheck:
+        theirs, ours = (each.partition(_AT_PATH)[0] for each in (owner, self.owner))
+        return self._refusal(f"holds the {theirs}{', read from another place' if theirs == ours else ''}")
 
     def _refusal(self, why: str) -> BrokenCheck:
         return BrokenCheck(

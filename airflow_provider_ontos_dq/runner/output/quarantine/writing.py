@@ -17,6 +17,7 @@ from ....model.sqltypes import quote
 from ....sql import text as sql
 from ....sql.checks import SqlCheck
 from ....sql.slices import partition_columns
+from ....state.measured_values import location_of
 from ...engine.commits import Commit, Record
 from ...engine.targets import Target, despite_conflicts
 from ...evaluate.failure_conditions import FailureCondition, with_supplied
@@ -65,7 +66,8 @@ def separate(
 
 
 def _halves(checked: CheckedRows, table: TablePlan, targets: Quarantine) -> list[Half]:
-    engine, places = checked.tables.engine, list(filter(None, (targets.failing, targets.passing)))
+    engine, spec = checked.tables.engine, checked.tables.spec
+    places = list(filter(None, (targets.failing, targets.passing)))
     if any(map(checked.tables.is_shared, places)):
         raise BrokenCheck(
             "Quarantine would overwrite, or lie inside, a checked table or another quarantine table. "
@@ -74,7 +76,8 @@ def _halves(checked: CheckedRows, table: TablePlan, targets: Quarantine) -> list
     if not all(map(engine.can_write, places)):
         raise BrokenCheck("The local engine has no catalog, and writes to no URL. Give the quarantine tables as paths.")
     bad, good = (engine.target(place) if place else None for place in (targets.failing, targets.passing))
-    return [Half(target, table, checked.opened.row, target is bad, bad) for target in (bad, good) if target]
+    location = location_of(table, spec) if setting_for(table, spec.tables) else ""
+    return [Half(target, table, checked.opened.row, location, target is bad, bad) for target in (bad, good) if target]
 
 
 def _divided(checked: CheckedRows, failing: Mapping[SqlCheck, FailureCondition]) -> dict[bool, DataFrame]:
