@@ -64,7 +64,8 @@ class HoldingOperator(SettingsOperator):
             return message
         return (
             f"{message}\nThis task is the gate, as no DqGateOperator for this run comes before {listed(followers, 5)}. "
-            'If the DAG only monitors, give this task fail_on="never".'
+            'If the DAG only monitors, give this task fail_on="never". '
+            "A gate does not count for a task whose trigger rule starts it while the gate is closed."
         )
 
     def _gated(self, context: Context, result: dict[str, Any]) -> dict[str, Any]:
@@ -108,16 +109,16 @@ def of_same_run(task: Any, role: Role) -> list[Any]:
 
 
 def ungated_followers(task: Any, *, leaves_to_later: bool = False) -> list[str]:
-    """Return the user's tasks that only ``task`` can hold back, as no gate of its run comes before them.
+    """Return the user's tasks that only ``task`` can hold back, as no gate of its run does.
 
     They follow it directly, or through tasks that do not go by this run's verdict, such as the gate of another run.
     A teardown task loads nothing. ``leaves_to_later`` also leaves out a direct follower that a publisher holds.
     """
     if not (followers := list(_followers(task))):
         return []
-    gated = _downstream_of(of_same_run(task, "gate"))
+    gated = _held_by(of_same_run(task, "gate"))
     later = task.get_flat_relative_ids(upstream=False)
-    held = _downstream_of([each for each in of_same_run(task, "holder") if each.task_id in later])
+    held = _held_by([each for each in of_same_run(task, "holder") if each.task_id in later])
     return sorted(set(followers) - gated - (held if leaves_to_later else held - task.downstream_task_ids))
 
 
@@ -127,8 +128,33 @@ def ends_in_users_task(task: Any) -> bool:
     return any(role_of(each) == "user" and all(last.is_teardown for last in each.downstream_list) for each in later)
 
 
-def _downstream_of(tasks: list[Any]) -> set[str]:
-    return {name for task in tasks for name in task.get_flat_relative_ids(upstream=False)}
+def _held_by(tasks: list[Any]) -> set[str]:
+    """Return the ids of the tasks downstream of some gates or holders, less those that start when these are closed."""
+    found: set[str] = set()
+    for task in tasks:
+        arguments = task.partial_kwargs if is_mapped(task) else vars(task)
+        skips = arguments.get("on_bad_data") == "skip" and arguments.get("fail_on") != "never"
+        held, waiting = {task.task_id}, list(task.downstream_list)
+        while waiting:
+            each = waiting.pop()
+            if each.task_id not in held and not _starts_anyway(each, held, skips):
+                held.add(each.task_id)
+                waiting.extend(each.downstream_list)
+        found |= held - {task.task_id}
+    return found
+
+
+def _starts_anyway(task: Any, held: set[str], are_skipped: bool) -> bool:
+    """Return True if a task's trigger rule waits for success, yet starts it when the tasks in ``held`` have none.
+
+    A rule such as ``all_done`` does not count: it asks for a task that runs whatever happened.
+    """
+    has_other_upstream = not task.upstream_task_ids <= held
+    if task.trigger_rule == "none_failed":
+        return are_skipped
+    if task.trigger_rule == "none_failed_min_one_success":
+        return are_skipped and has_other_upstream
+    return task.trigger_rule == "one_success" and has_other_upstream
 
 
 def _followers(task: Any) -> Iterator[str]:

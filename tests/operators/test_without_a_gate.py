@@ -194,6 +194,23 @@ def test_fail_on_with_wait_false_is_refused_unless_it_is_never(world, parts):
     assert (run.states["load"], failed(run), world.jobs()) == ("success", ["strict"], ["SUCCESS"])
 
 
+@pytest.mark.parametrize(
+    ("holder", "rule", "on_bad_data", "fails"),
+    [
+        ("record", "none_failed_min_one_success", "skip", "record"),
+        ("record", "none_failed", "skip", "record"),
+        ("run", "one_success", "fail", "run"),
+        ("record", "none_failed_min_one_success", "fail", "gate"),
+    ],
+)
+def test_a_gate_counts_only_if_the_loads_trigger_rule_lets_it_hold(parts, holder, rule, on_bad_data, fails):
+    task = parts.run()
+    beside = task if holder == "run" else parts.record(task)
+    [beside, parts.gate(task, on_bad_data=on_bad_data)] >> parts.step("join", trigger_rule=rule)
+    run = parts.on(BAD_DAY)
+    assert (run.states["join"], failed(run)) == (HELD, [fails])
+
+
 def test_the_gate_of_another_run_does_not_count(parts):
     bad, good = parts.run("bad", partition=BAD_DAY), parts.run("good")
     bad >> parts.gate(good) >> parts.load
