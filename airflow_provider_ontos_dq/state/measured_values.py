@@ -35,6 +35,9 @@ _DATE = re.compile(
 )
 """A date in a path, with its time of day if it has one."""
 
+_SQL_TOKEN = re.compile(r"""--.*|/\*[\s\S]*?\*/|('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|`((?:``|[^`])*)`|(\w+|\S)""")
+"""A comment, or in a group each: a quoted text, a quoted name, and any other word or sign."""
+
 _Series = Mapping[str, tuple[Observation, ...]]
 """By `series_name`, the oldest first."""
 
@@ -51,6 +54,28 @@ def series_name(test: Anomaly, where: str | None, each: Slice) -> str:
     """
     partition = None if each.period else each.partition
     return json.dumps([test.metric.value, ".".join(test.path).lower(), where, partition, each.segment])
+
+
+def normalised(series: str) -> str:
+    """Return a series' name without the spaces, comments and capitals of its filter, which choose no other rows."""
+    metric, column, where, *rest = json.loads(series)
+    tokens = (text or (name or word).lower() for text, name, word in _SQL_TOKEN.findall(where or ""))
+    return json.dumps([metric, column, list(filter(None, tokens)), *rest])
+
+
+def earlier_values(table: TablePlan, spec: RunSpec) -> dict[str, list[Observation]]:
+    """Return the earlier values that a specification holds for a table, as measured, by `normalised` series.
+
+    The store names a series by its filter as it was written, so several may be one.
+    """
+    location = location_of(table, spec)
+    found: dict[str, dict[str, Observation]] = defaultdict(dict)
+    for name, observations in (spec.earlier or {}).get(table.key, {}).items():
+        factor, latest = scale(location, name), found[normalised(name)]
+        for each in observations:
+            if (key := each.period or each.at) not in latest or latest[key].recorded <= each.recorded:
+                latest[key] = replace(each, value=each.value / factor) if each.scaled else each
+    return {name: list(latest.values()) for name, latest in found.items()}
 
 
 def slice_of_series(name: str) -> Slice:
