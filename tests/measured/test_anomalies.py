@@ -45,6 +45,7 @@ def test_a_long_outage_in_a_range_never_becomes_usual(checker, severity):
     report = checker.run(checker.plan(VOLUME % severity), {"t": table}, partitions=days(*range(10, 80)))
     assert set(statuses(report, ROWS).values()) == {"failed"}
     assert "Too many of the earlier days failed" in results(report, ROWS)[str(day(79))].message
+    assert f'{{check: "{ROWS}", severity: warning' in results(report, ROWS)[str(day(79))].detail
 
 
 @pytest.mark.parametrize("waiver", [{"severity": "warning"}, {"tolerance": 90}])

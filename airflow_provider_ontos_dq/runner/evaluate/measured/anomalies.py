@@ -166,11 +166,12 @@ class AnomalyMeasurement(Measurement):
         expected = baseline.expected(rows, None if tolerance is None else float(tolerance))
         value = value if value is not None and math.isfinite(value) else None
         if expected is None and len(self._baseline(each, with_failed=True).known) >= baseline.cadence.least:
-            finding = (
-                f"Too many of the earlier {baseline.cadence.noun}s failed to leave a baseline. "
-                "Mend them, or accept them by checking them again with an override."
+            finding = f"Too many of the earlier {baseline.cadence.noun}s failed to leave a baseline."
+            advice = (
+                "Mend them, or accept them by checking them again with the override "
+                f'{{check: "{self.check.name}", severity: warning, reason: ...}}.'
             )
-            return self.result(False, finding, value, None)
+            return replace(self.result(False, finding, value, None), detail=advice)
         if expected is None:
             return self._unchecked(_too_little(baseline, each), value)
         if expected.unit is Unit.PERCENT and (expected.low, expected.high) == (0, 100):
