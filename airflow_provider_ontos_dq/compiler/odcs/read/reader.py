@@ -156,10 +156,19 @@ class _Reader:
         return _classification(element) not in _NOT_SENSITIVE
 
     def is_tagged(self, element: Mapping[str, Any]) -> bool:
-        """Return True if a property has a tag such as ``PII``. On a table, that says only that some column has."""
+        """Return True if a property has a tag or custom property such as ``PII``, or an ``encryptedName``.
+
+        On a table, such a tag says only that some column is sensitive.
+        """
         tags = element.get("tags") or ()
         listed = tags if isinstance(tags, list) else [tags]
-        return _classification(element) != _PUBLIC and any(is_sensitive_tag(str(tag)) for tag in listed)
+        marks = list(map(str, listed))
+        custom = element.get("customProperties")
+        for entry in custom if isinstance(custom, list) else ():
+            if isinstance(entry, Mapping) and len(str(entry.get("value")).split()) == 1:  # Prose is no tag.
+                marks.append(f"{entry.get('property')}={entry.get('value')}")
+        is_marked = bool(element.get("encryptedName")) or any(map(is_sensitive_tag, marks))
+        return is_marked and _classification(element) != _PUBLIC
 
     def ordered(self, properties: Iterable[Property], flag: str, position: str) -> tuple[str, ...]:
         def rank(prop: Property) -> float:
