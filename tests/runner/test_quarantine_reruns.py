@@ -41,7 +41,8 @@ class Table:
         """Run, and return the notes on quarantine."""
         options |= {"versions": {} if version is None else {"t": version}, "where": where and row_filters({"t": where})}
         options["quarantine"] = {"t": Quarantine(**{half: str(self.folder / half) for half in self.halves})}
-        report = self.checker.run(self.plan, {"t": self.folder / "t"}, partitions=tuple(map(DAYS.get, days)), **options)
+        options.setdefault("partitions", tuple(map(DAYS.get, days)))
+        report = self.checker.run(self.plan, {"t": self.folder / "t"}, **options)
         assert report.verdict != "broken", report.error or report.results[0].reason
         return " ".join(note for note in report.results[0].notes if "uarantine" in note)
 
@@ -77,6 +78,22 @@ def test_a_day_that_the_table_has_lost_is_kept_by_every_kind_of_run(t, spelling)
     t.holds((3, 3))
     t.check()
     assert t.stored == [-1, 1, 3, 23]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize(("days", "expected"), [((1, 2), [-1, 1, 23]), ((), [23])], ids=["after days", "only months"])
+def test_a_run_on_a_month_keeps_a_lost_day_that_a_daily_run_wrote(t, spelling, days, expected):
+    def check_month():
+        return t.check(partitions=("2026-03",), partitioning=Partitioning(grain="month"))
+
+    t.spelling = SPELLINGS[spelling]
+    t.holds((1, 1), (1, -1), (2, 2))
+    if days:
+        t.check(*days)
+    check_month()
+    t.holds((2, 23))
+    assert ("no rows for 2026-03-01" in check_month()) == bool(days)
+    assert t.stored == expected
 
 
 def test_tables_that_are_only_written_whole_follow_the_table_unless_it_is_empty_by_mistake(t):

@@ -33,6 +33,8 @@ class Record:
     filter_columns: Sequence[str] = ()
     partition_columns: Sequence[str] = ()
     """The columns by which this run, or else an earlier one, chose partitions."""
+    grain: str = ""
+    """The smallest `Grain` by which this run or an earlier one chose partitions, if any did."""
 
     def to_json(self) -> str:
         return json.dumps({_RECORD: asdict(self)})

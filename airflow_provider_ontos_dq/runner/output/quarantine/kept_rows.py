@@ -17,9 +17,9 @@ from ....sql import text as sql
 from ....sql.slices.cut import is_in
 from ....sql.slices.partitions import cut_of
 from ....sql.text_values import moment_in
-from ...engine.spark.storable import delta_schema
+from ...engine.commits import Commit, Record
+from ...engine.targets import delta_schema
 from ...rows.checked_rows import CheckedRows
-from .commits import Commit, Record
 
 _ROW = "dq_row"
 
@@ -54,17 +54,17 @@ def filled_partitions(checked: CheckedRows, table: TablePlan, sizes: Mapping[str
 
 
 def without_lost_partitions(
-    region: Region, checked: CheckedRows, stored: Sequence[DataFrame], names: Sequence[str]
+    region: Region, checked: CheckedRows, stored: Sequence[DataFrame], names: Sequence[str], grain: Grain
 ) -> Region:
-    """For a run on the whole table, leave out the stored partitions that it lacks. ``names`` are their columns."""
-    parts = [_partition_part(checked, name) for name in names]
+    """Leave out the stored partitions, of the size ``grain``, that the table lacks. ``names`` are their columns."""
+    parts = [_partition_part(checked, name, grain) for name in names]
     lost = [values for values in _lost_groups(region, checked, stored, parts) if None not in values]
     if not lost:
         return region
     return region.without(_in_groups(parts, lost), names, _not_held(["/".join(map(str, each)) for each in lost]))
 
 
-def _partition_part(checked: CheckedRows, name: str) -> str:
+def _partition_part(checked: CheckedRows, name: str, grain: Grain) -> str:
     """Return a partition column as text, and a time as the start of its partition."""
     (stored,) = [sqltype for column, sqltype in checked.opened.row.fields if column.lower() == name.lower()]
     value = quote(name)
@@ -75,7 +75,7 @@ def _partition_part(checked: CheckedRows, name: str) -> str:
         value = f"from_utc_timestamp({value}, {sql.string(partitioning.timezone)})"
     elif stored.name not in ("date", "timestamp_ntz"):
         return f"CAST({value} AS STRING)"
-    length = {Grain.MONTH: 7, Grain.DAY: 10, Grain.HOUR: 13}[partitioning.size]
+    length = {Grain.MONTH: 7, Grain.DAY: 10, Grain.HOUR: 13}[grain]
     return f"substr(CAST({value} AS STRING), 1, {length})"
 
 

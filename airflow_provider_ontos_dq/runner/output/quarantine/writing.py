@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pyspark.sql import DataFrame
 
 from ....model.errors import BrokenCheck
+from ....model.periods import Grain
 from ....model.plan import Severity, TablePlan
 from ....model.spec import Quarantine
 from ....model.sqltypes import quote
@@ -20,8 +21,7 @@ from ....sql.slices import partition_columns
 from ....state.measured_values import location_of
 from ...engine.commits import Commit, Record
 from ...engine.targets import Target, despite_conflicts
-from ...evaluate.failure_conditions import FailureCondition, with_supplied
-from ...rows.checked_rows import CheckedRows
+from ...rows.checked_rows import CheckedRows, FailureCondition, with_supplied
 from ...rows.tables import setting_for
 from . import kept_rows
 from .kept_rows import Region, Unfiltered
@@ -101,6 +101,11 @@ def _require_unchanged(found: int, counted: int) -> None:
         )
 
 
+def _smallest(grains: Sequence[str | None]) -> str:
+    """Return the smallest of the grains, or an empty string if none is set."""
+    return next((grain.value for grain in (Grain.HOUR, Grain.DAY, Grain.MONTH) if grain in grains), "")
+
+
 @dataclass
 class _Write:
     """One run's write to the tables that it owns."""
@@ -126,12 +131,18 @@ class _Write:
     def _region(self) -> Region:
         """Return the partitions, less what is stored for slices of them that the run has no rows for."""
         region, checked = self.partitions, self.checked
-        names = self._record.partition_columns if checked.slices.cut.where == sql.TRUE else ()
+        size = checked.tables.spec.partitioning.size
+        grain = _smallest([size, self._record.grain])
+        # The whole table, or a month, may hold days that earlier runs wrote one by one.
+        holds_smaller = checked.slices.cut.where == sql.TRUE or any(
+            each.period and each.period.grain != grain and self._earlier.grain for each in checked.slices.cut.keys
+        )
+        names = self._record.partition_columns if holds_smaller else ()
         if not (names or checked.slices.split.columns):
             return region
         stored = [self._stored(half.target).where(checked.slices.filter.condition) for half in self.halves]
         if names:
-            region = kept_rows.without_lost_partitions(region, checked, stored, names)
+            region = kept_rows.without_lost_partitions(region, checked, stored, names, Grain(grain))
         if checked.slices.split.columns:
             region = kept_rows.without_lost_segments(region, checked, self.table, stored)
         return region
@@ -210,6 +221,9 @@ class _Write:
     @functools.cached_property
     def _record(self) -> Record:
         checked, version = self.checked, self.checked.opened.version
+        earlier = self._earlier.partition_columns
+        still_there = earlier if all(map(checked.opened.row.field, earlier)) else ()
+        grains = [each.period.grain for each in checked.slices.cut.keys if each.period]
         return Record(
             run=checked.tables.spec.run,
             source="" if version is None else self._source_id(),
@@ -217,20 +231,19 @@ class _Write:
             partitions=self.partitions.where,
             filter=checked.slices.filter.condition,
             filter_columns=list(checked.slices.filter.columns),
-            partition_columns=list(checked.slices.cut.columns or self._earlier_partition_columns()),
+            partition_columns=list(checked.slices.cut.columns or still_there),
+            grain=_smallest([self._earlier.grain, *grains]),
         )
 
-    def _earlier_partition_columns(self) -> Sequence[str]:
-        """Return the columns by which earlier runs chose partitions, if they did and the table still has them."""
-        row, names = self.checked.opened.row, self._columns_on_record(self.halves[-1].target)
-        return names if all(map(row.field, names)) else ()
-
-    def _columns_on_record(self, target: Target) -> Sequence[str]:
-        in_parts = False
+    @functools.cached_property
+    def _earlier(self) -> Record:
+        """By which columns and grain earlier runs chose partitions. Release 0.1.0 left no record, and had only days."""
+        target, in_parts = self.halves[-1].target, False
         for commit in target.commits():
             if record := commit.record:
-                return record.partition_columns
+                return record
             is_append = commit.parameters.get("mode") == "Append" and commit.version > 1
             in_parts |= commit.operation == "WRITE" and (is_append or "predicate" in commit.parameters)
         declared = partition_columns(self.table, self.checked.opened.row, self.checked.tables.spec.partitioning)
-        return target.detail().partition_columns or (declared if in_parts else ())
+        columns = target.detail().partition_columns or (declared if in_parts else ())
+        return Record(partition_columns=columns, grain=Grain.DAY.value if in_parts else "")

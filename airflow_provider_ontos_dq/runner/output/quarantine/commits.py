@@ -1,2 +1,0 @@
-from ...engine.commits import Commit as Commit
-from ...engine.commits import Record as Record
