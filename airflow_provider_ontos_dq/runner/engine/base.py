@@ -21,8 +21,8 @@ from pyspark.sql import DataFrame, SparkSession
 from ...model.errors import BrokenCheck
 from ...model.plan import TablePlan
 from ...model.sqltypes import SqlType, from_spark
-from ...sql.run_clock import at_clock
 from ...sql.text_values import with_text_values
+from ...sql.users_text import at_clock
 from .change_log import ChangeLog
 from .csv import is_csv, read_csv, with_equal_keys_alike
 from .errors import describe, error_class

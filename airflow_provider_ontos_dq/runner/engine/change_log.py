@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 
 from ...model.changes import FoundBy
 from ...model.sqltypes import from_spark, quote
-from .spatial import without_spatial
+from ...sql.queries import without_spatial
 
 _ADDS = "_change_type IN ('insert', 'update_postimage')"
 _HASHED = (T.StringType, T.IntegralType)

@@ -11,7 +11,7 @@ from ...model.plan import Check
 from ...model.report import CheckResult
 from ...model.sqltypes import quote
 from ...model.verdicts import Status
-from ...sql.result_names import STAR, result_names
+from ...sql.users_text import STAR, result_names
 from ..rows.tables import Tables
 from . import guess
 

@@ -36,7 +36,6 @@ class Tables:
 
     def __init__(self, engine: Engine, plan: Plan, spec: RunSpec, marks: Marks | None = None) -> None:
         self.engine, self.spec, self.marks = engine, spec, marks
-        self.spark = engine.spark
         self.plans = {table.key: table for table in (*plan.references, *plan.tables)}
         self.names = {key: table.table for key, table in self.plans.items()}
         self.dqx_messages: dict[str, Column] = {}

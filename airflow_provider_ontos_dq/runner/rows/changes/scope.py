@@ -11,7 +11,7 @@ from ....model import constraints as c
 from ....model.codec import digest
 from ....model.plan import Check, Operator, Threshold
 from ....sql.checks import SqlCheck
-from ....sql.code import blanked
+from ....sql.users_text import blanked
 
 _CALL = re.compile(r"(\.\s*)?(\w+)\s*\(")
 _SYNTAX = {

@@ -1,1 +1,0 @@
-from ..targets import delta_schema as delta_schema
