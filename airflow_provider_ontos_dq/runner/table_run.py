@@ -137,7 +137,7 @@ class TableRun:
             for rule in self.rules
         }
         unsampled = self._add_samples(judged, counts)
-        problem, notes = self._quarantine(judged, sizes, counts)
+        problem, notes = self._quarantine(judged, unchecked, sizes, counts)
         findings = Findings(judged, sizes, left_out, unchecked, problem, unsampled, notes)
         results = slice_results(self.table, self.rows, findings)
         return unassigned.warned(self.changed.reported(results, self.rows.slices, changed_sizes))
@@ -218,20 +218,28 @@ class TableRun:
             log.warning("Some sample rows of %s could not be read: %s", self.table.table, describe(error))
         return sampler.samples
 
-    def _quarantine(self, judged: Judged, sizes: Sizes, counts: Counts) -> tuple[str, tuple[str, ...]]:
+    def _quarantine(
+        self, judged: Judged, unchecked: Sequence[Unchecked], sizes: Sizes, counts: Counts
+    ) -> tuple[str, tuple[str, ...]]:
         """Write the quarantine tables. Return what went wrong, if anything, and notes for the report."""
         targets = setting_for(self.table, self.spec.quarantine)
         if targets is None:
             return "", ()
-        if any(result.status is Status.BROKEN for results in judged.values() for result in results.values()):
+        results = [result for by_slice in judged.values() for result in by_slice.values()]
+        if any(result.status is Status.BROKEN for result in results):
             return "Quarantine was not written: while a check is broken, no row is known to pass.", ()
+        notes = []
+        own = (entry for entry in unchecked if entry.applies_to(self.table))
+        if targets.passing and (any(entry.blocks for entry in own) or any(result.blocks for result in results)):
+            targets = replace(targets, passing=None)
+            notes.append("Quarantine wrote no passing rows: while a blocking rule is unchecked, none is known to pass.")
         broken = {
             rule: fails
             for rule, fails in self.failing.items()
             if any(counts[rule].violations.values()) or self.changed.may_fail_elsewhere(rule)
         }
         try:
-            return "", quarantine.separate(self.rows, self.table, targets, broken, sizes)
+            return "", (*notes, *quarantine.separate(self.rows, self.table, targets, broken, sizes))
         except Exception as error:
             return f"Quarantine failed: {error if isinstance(error, BrokenCheck) else describe(error)}", ()
 

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from airflow_provider_ontos_dq.model.overrides import Override
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy, Quarantine
 
 CONTRACT = """
@@ -207,3 +208,18 @@ def test_a_rerun_replaces_its_own_rows_however_they_are_found(checker, tmp_path,
         table = checker.file("t.csv", "day,v\n" + "".join(f"{value},{v}\n" for value in values))
         assert checker.run(plan, {"t": table}, partitions=partitions, **options).results[0].reason == ""
     assert stored(tmp_path / "q", "day", "v") == sorted([(values[0], "2"), (values[1], "1")])
+
+
+def test_no_row_is_written_as_passing_until_a_blocking_unchecked_rule_is_waived(checker, tmp_path):
+    plan = checker.plan("- {name: t, properties: [{name: x, nullable: false}, {name: v, required: true}]}")
+
+    def run(**options):
+        targets = {"t": Quarantine(str(tmp_path / "failing"), str(tmp_path / "passing"))}
+        return checker.run(plan, {"t": {"x": [1, None], "v": [None, 1]}}, quarantine=targets, **options).results[0]
+
+    result = run()
+    assert (result.verdict, (tmp_path / "passing").exists()) == ("failed", False)
+    assert "wrote no passing rows" in result.notes[0]
+    assert DeltaTable(tmp_path / "failing").to_pyarrow_table()["x"].to_pylist() == [1]
+    run(overrides=(Override(plan.unchecked[0].check, severity="warning", reason="Known"),))
+    assert DeltaTable(tmp_path / "passing").to_pyarrow_table()["x"].to_pylist() == [None]
