@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import logging
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,14 +15,14 @@ from ..model.constraints import DqxRule, Expression, Query, Reconciliation
 from ..model.errors import BrokenCheck
 from ..model.plan import Plan, TablePlan
 from ..model.report import ExecutedRules, Report, TableResult, all_unreadable, executed_to_json, now
-from ..model.spec import RunSpec
+from ..model.spec import Policy, RunSpec
+from ..model.verdicts import Verdict, worst
 from ..state.files import EXECUTED, REPORT, write_in_place
 from ..state.journal import MountedFiles
 from ..state.marks import Marks
 from .engine.errors import describe
 from .engine.session import open_engine, spark_session
 from .mistakes import find_mistake
-from .rows.changes.idle import warned_if_idle
 from .rows.hidden_rows import hidden_by_policies
 from .rows.tables import Tables, find_missing_column
 
@@ -29,6 +30,11 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
+
+_IDLE = (
+    "No table has changed since the last good run. See whether the load ran, "
+    "or give Policy(allow_empty=True) or --allow-empty."
+)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -70,7 +76,7 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
         report = Report(
             plan.id,
             spec.run,
-            warned_if_idle((result for table in plan.tables for result in checked[table.key].results), spec.policy),
+            _warned_if_idle((result for table in plan.tables for result in checked[table.key].results), spec.policy),
             overrides.unchecked,
             spec.partitions,
             plan.environment,
@@ -122,3 +128,23 @@ def _may_switch_ansi(table: TablePlan, tables: Tables) -> bool:
     """Return True if `Engine.refuse_silent_overflow` may switch ANSI mode on while the table is checked."""
     has_users_sql = any(isinstance(check.test, Query | Expression | DqxRule | Reconciliation) for check in table.checks)
     return has_users_sql and not tables.engine.is_ansi
+
+
+def _warned_if_idle(results: Iterable[TableResult], policy: Policy) -> tuple[TableResult, ...]:
+    """Return a run's results, with a warning if none of the tables that start from the last good run has changed."""
+    every = tuple(results)
+    if policy.allow_empty or not all(map(_is_unchanged, filter(_is_followed, every))):
+        return every
+    return tuple(_warned(result) if _is_followed(result) else result for result in every)
+
+
+def _is_followed(result: TableResult) -> bool:
+    return bool(result.changes and result.changes.last_good)
+
+
+def _is_unchanged(result: TableResult) -> bool:
+    return bool(result.changes and not (result.rows or result.changes.full_check or result.changes.deleted))
+
+
+def _warned(result: TableResult) -> TableResult:
+    return replace(result, verdict=worst([result.verdict, Verdict.WARNED]), reason=f"{result.reason} {_IDLE}".strip())
