@@ -28,12 +28,13 @@ class OlderAirflow:
     def __init__(self, name, process, replies, log):
         self.name = name
         self._process, self._replies, self._log = process, replies, log
-        self.environment = {}
+        self.environment, self.ran = {}, set()
         self.found = self._reply()
 
     def run(self, dag, day=GOOD_DAY, conf=None, by_dataset=False):
         request = {"dag": dag, "day": day, "conf": conf, "by_dataset": by_dataset, "environment": self.environment}
         print(json.dumps(request), file=self._process.stdin, flush=True)
+        self.ran.add(dag)
         return self._reply()
 
     def _reply(self):
@@ -70,9 +71,8 @@ def world(airflow, tmp_path):
         yield World(airflow, ontos, databricks, tmp_path)
 
 
-def test_every_example_is_parsed_and_has_a_test_here(airflow):
+def test_every_example_is_parsed(airflow):
     assert (airflow.found.version, airflow.found.errors) == (VERSIONS[airflow.name], {})
-    assert [name for name in airflow.found.dags if f'"{name}"' not in Path(__file__).read_text()] == []
 
 
 def test_the_local_engine(airflow):
@@ -201,3 +201,11 @@ def test_the_doctor(world):
     with_identity(world.databricks).compute = replaying()
     run = world.airflow.run("ontos_dq_doctor")
     assert (run.state, world.jobs()) == ("success", ["SUCCESS"]), run.errors
+
+
+def test_the_tests_above_have_run_every_example(airflow, request):
+    selected = {item.originalname for item in request.session.items if item.module is request.module}
+    if selected != {name for name in globals() if name.startswith("test_")}:
+        pytest.skip("Only some tests of this file were selected.")
+    started_by_datasets = set() if airflow.name == "airflow211" else {"report_on_orders", "after_a_dataset"}
+    assert set(airflow.found.dags) - airflow.ran == started_by_datasets
