@@ -39,7 +39,7 @@ def test_datahub_says_why_until_the_rows_are_mended(checker, run):
         assert not datahub.is_healthy()
         publish(datahub, *checked(checker, DAYS))
         assert datahub.is_healthy()
-        publish(datahub, *run)
+        publish(datahub, *checked(checker, [*DAYS, None]))
         assert not datahub.is_healthy()
 
 
