@@ -23,24 +23,29 @@ BY_PLACE = {
         "odcs/test_slips.py::test_a_slip_in_a_contract_does_not_open_the_gate",
     ),
     "slow": (
+        "backends/test_local.py",
         "backends/test_saved_jobs.py",
         "changes/test_jobs.py",
+        "changes/test_oracle.py",
         "cli/test_closed_pipe.py",
         "doctor/test_known_answers.py",
         "example_dags/",
         "odcs/test_public.py",
         "operators/test_lineage.py",
         "pairs/",
+        "proof/test_differential.py",
         "proof/test_nesting.py",
         "proof/test_published_shapes.py",
         "proof/test_vocabularies.py",
         "runner/test_batching.py",
+        "runner/test_files.py",
         "runner/test_layouts.py",
         "runner/test_quarantine_reruns.py",
         "slices/test_oracle.py",
         "test_dqx_files.py",
-        "test_get_provider_info.py::test_our_operators_load_less_code_than_the_databricks_providers",
+        "test_get_provider_info.py",
         "user_sql/test_rules.py::test_a_long_chain_runs_or_is_refused_with_the_limit",
+        "user_sql/test_text_order.py",
     ),
 }
 QUICK_ANYWAY = (
@@ -53,9 +58,9 @@ QUICK_ANYWAY = (
     "operators/test_settings.py::test_templates_reach_the_job_as_their_types",
     *(f"pairs/test_pairs.py::test_a_case_keeps_the_three_rules[{seed}]" for seed in (1, 4, 5, 8, 11, 14)),
     "plugin/",
-    "sensors/test_run.py::test_the_run_task_returns_at_once_and_the_sensor_brings_the_verdict",
-    "test_on_demand.py::test_the_form_decides_what_is_checked",
-    "test_testing.py",
+    "sensors/test_run.py::test_the_run_task_returns_at_once_and_the_sensor_brings_the_verdict[deferred]",
+    "test_on_demand.py::test_the_form_decides_what_is_checked[form0",
+    "test_testing.py::test_nothing_leaves_the_test_and_a_real_gate_refuses_the_result",
 )
 """Slow tests and tests with DAGs that are quick all the same, as they guard a package that nothing else there does."""
 
