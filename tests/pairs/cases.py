@@ -17,7 +17,7 @@ TOLERANCE = {"check": "orders.amount.*", "tolerance": 30, "reason": "Refunds"}
 STRICTER = {"check": "orders.note.*", "severity": "error", "reason": "Production"}
 NOTE_TOLERANCE = {"check": "orders.note.*", "tolerance": 1, "reason": "Noise"}
 EXPIRED = {**WAIVER, "until": "2020-01-01"}
-KEY_WAIVER = {"check": "orders.id.*", "severity": "warning", "reason": "Sent twice"}
+KEY_WAIVER = {"check": "orders.primaryKey", "severity": "warning", "reason": "Sent twice"}
 UNCHECKED_WAIVER = {"check": "orders.region.*", "severity": "warning", "reason": "It runs elsewhere"}
 _OVERRIDES = [WAIVER, TOLERANCE, STRICTER, NOTE_TOLERANCE, EXPIRED, KEY_WAIVER, UNCHECKED_WAIVER]
 

@@ -102,6 +102,12 @@ class Commands(Site):
             words += ["--results-table", path] if name == "results" else [f"--{name}-rows", f"orders={path}"]
         return Outcome(cli.main(list(map(str, words))) == 0)
 
+    def check_another_source(self):
+        """Check a table of the same name at another path, as if its owner had copied the command."""
+        self.orders, first = self.folder / "other", self.case.steps[0]
+        self.deliver(replace(first, appended=[{**row, "line": -row["line"] - 1} for row in first.appended]))
+        self.check(first, 0)
+
 
 class Dags(Site):
     def __init__(self, case, folder, world):

@@ -20,7 +20,7 @@ SEEDS = range(*map(int, os.environ.get("PAIRS", "24").split("-")))
 
 
 def rows_of(path):
-    return DeltaTable(path).to_pyarrow_table().to_pylist() if (path / "_delta_log").exists() else []
+    return DeltaTable(path).to_pyarrow_dataset().to_table().to_pylist() if (path / "_delta_log").exists() else []
 
 
 def stored(site):
@@ -87,6 +87,10 @@ def test_a_case_keeps_the_three_rules(seed, request, tmp_path, monkeypatch, capf
             today = [f"2026-01-{1 + number:02}"] if step.days else []
             assert_nothing_is_lost(site, type(step)(step.rows, [], []), before, today)
         request.node.user_properties.append(("gate", "open" if outcome.is_open else "closed"))
+    if "quarantine" in case.features and not case.needs_dag and not case.users_table:
+        before = stored(site)
+        site.check_another_source()
+        assert [rows for name, rows in before.items() if any(row not in stored(site)[name] for row in rows)] == []
     assert_nothing_leaks(site, secrets, said, catalogs, caplog.text, capfd.readouterr())
 
 
