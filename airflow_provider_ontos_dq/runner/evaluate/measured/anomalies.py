@@ -19,7 +19,7 @@ from ....sql.measures import ROW_COUNT, metric_sql
 from ....sql.slices.segments import Items
 from ....state.anomalies import DAILY, Baseline
 from ....state.baselines import baseline_of_runs, earlier_periods
-from ....state.measure_history import location_of, scale, series_name, slice_of_series
+from ....state.measured_values import earlier_values, location_of, normalised, scale, series_name, slice_of_series
 from ...rows.checked_rows import CheckedRows
 from .base import Aggregates, Measurement, Subject, plain
 
@@ -73,7 +73,7 @@ class AnomalyMeasurement(Measurement):
         self._sql = metric_sql(check.test, subject.target)
         spec = subject.rows.tables.spec
         self._location = location_of(subject.table, spec)
-        self._stored = (spec.earlier or {}).get(subject.table.key, {})
+        self._stored = earlier_values(subject.table, spec)
         self._own, self._is_waived = check, is_waived
         self._failed: dict[Items, dict[str, float]] = {}
         look_back.wanted.append(self._sql)
@@ -88,9 +88,7 @@ class AnomalyMeasurement(Measurement):
         return series_name(self._test, self.subject.rows.slices.filter.shown, each)
 
     def _observations(self, each: Slice) -> list[Observation]:
-        name = self._series(each)
-        factor = scale(self._location, name)
-        return [replace(o, value=o.value / factor) if o.scaled else o for o in self._stored.get(name, ())]
+        return self._stored.get(normalised(self._series(each)), [])
 
     def _failed_periods(self, each: Slice) -> dict[str, float]:
         """Return the value with which each period of a segment failed, in an earlier run or so far in this one."""
