@@ -63,7 +63,7 @@ class LocalBackend(Backend):
         return JobHandle(spec.run, socket.gethostname(), spec.plan, spec.partitions, self._deadline())
 
     def _launch_self_test(self, run: str) -> JobHandle:
-        self._run_detached(run, "self_test", [self_test_path(run)], run_folder(run))
+        self._run_detached(run, "jobs.self_test", [self_test_path(run)], run_folder(run))
         return JobHandle(run, socket.gethostname(), "", (), self._deadline())
 
     def _run_detached(self, run: str, module: str, inputs: Sequence[str], wheel_folder: str) -> None:
