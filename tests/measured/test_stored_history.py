@@ -24,6 +24,7 @@ from airflow_provider_ontos_dq.runner.engine import session
 from airflow_provider_ontos_dq.state.measure_history import keep_measured_values, with_earlier_values
 from airflow_provider_ontos_dq.store.layout import plan_path_from_run
 from airflow_provider_ontos_dq.store.opening import open_store
+from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 
 from .tables import day, days, own, results, statuses, utc
 
@@ -210,3 +211,20 @@ def test_a_released_baseline_is_taken_over_and_no_mean_lies_in_the_store_in_clea
     ]
     assert len(runs.values()) == 7
     assert not any("7654321" in text for text in [runs.spec.to_json(), *(file.read_text() for file in runs.files())])
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [f"quality: [{own('{anomaly: rowCount}')}]", f"properties: [{{name: n, quality: [{own('{anomaly: sum}')}]}}]"],
+    ids=["rowCount", "sum"],
+)
+def test_a_filter_that_is_only_spelled_otherwise_keeps_its_baseline(checker, rules):
+    runs = Runs(checker, checker.plan(f"- {{name: t, {rules}}}"))
+    runs.repeat(runs.check(0, 1000, where=row_filters({"t": "n>=0 and 'a'<>'A'"})), range(1, 6))
+
+    def verdict(rows, condition):
+        return runs.check(7, rows, record=False, where=row_filters({"t": condition})).verdict
+
+    respelled = "`n` >= 0 /* all */ AND 'a' <> 'A'"
+    assert (verdict(1000, respelled), verdict(5, respelled)) == ("passed", "failed")
+    assert verdict(5, "n>=0 and 'A'<>'a'") == "warned"
