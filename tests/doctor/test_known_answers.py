@@ -12,11 +12,11 @@ WRONG_ENGINE = """
 import sys
 if ".runner.jobs.self_test" in sys.orig_argv[2]:
     sys.modules["__main__"].__file__ = "<string>"
-    from pyspark.sql.connect.expressions import SQLExpression
+    from pyspark.sql.connect.plan import SQL
     from pyspark.sql.connect.readwriter import DataFrameReader
 
-    build, option = SQLExpression.__init__, DataFrameReader.option
-    SQLExpression.__init__ = lambda self, text: build(self, text.replace("isnan(", "isnull("))
+    build, option = SQL.__init__, DataFrameReader.option
+    SQL.__init__ = lambda self, text, *more: build(self, text.replace("isnan(", "isnull("), *more)
     DataFrameReader.option = lambda self, key, value: self if key == "versionAsOf" else option(self, key, value)
 """
 
