@@ -15,7 +15,8 @@ from ...sql import text as sql
 from ...sql.helpers import Helper
 from ...sql.rows import Rows, opaque_rows
 from ...sql.slices import slices
-from .tables import OpenTable, Tables
+from ..engine.opened import OpenTable
+from .tables import Tables
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from ...model.sqltypes import quote_table
 from ...sql.slices import has_column, partition_columns
 from ...sql.slices.filters import unqualified
 from ...state.marks import Marks
-from ..engine.opened import OpenTable as OpenTable
+from ..engine.opened import OpenTable
 from ..masking.columns import Sensitivity
 
 if TYPE_CHECKING:
