@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .backends.engines import Databricks as Databricks
     from .backends.engines import Local as Local
     from .backends.engines import SavedJob as SavedJob
-    from .compiler.options import CompileOptions as CompileOptions
+    from .compiler.request import CompileOptions as CompileOptions
     from .dags.doctor import doctor_dag as doctor_dag
     from .dags.on_demand import on_demand_dag as on_demand_dag
     from .datahub.options import DataHubOptions as DataHubOptions
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .task_group import DataQualityTaskGroup as DataQualityTaskGroup
 
 _MODULES = {
-    "CompileOptions": ".compiler.options",
+    "CompileOptions": ".compiler.request",
     "DataHubOptions": ".datahub.options",
     "DataQualityTaskGroup": ".task_group",
     "Databricks": ".backends.engines",

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from .backends.engines import Engine
 from .compat import TaskGroup, XComArg
-from .compiler.options import CompileOptions
+from .compiler.request import CompileOptions
 from .datahub.options import DataHubOptions
 from .model.overrides import Override
 from .model.spec import Partitioning, Policy, Quarantine, Sampling

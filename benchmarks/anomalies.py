@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from airflow_provider_ontos_dq.model.constraints import Metric
-from airflow_provider_ontos_dq.state.anomalies import DAILY, Baseline
+from airflow_provider_ontos_dq.state.prediction import DAILY, Baseline
 
 from .flights import flights_archive
 from .measuring import Bench, agree, finished, show

@@ -27,8 +27,7 @@ YEAR, SEGMENTS = ("2025-01-01", "2025-12-31"), 10
 
 def slices(bench: Bench) -> None:
     from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning
-    from airflow_provider_ontos_dq.workflow.partitions import partitions_between
-    from airflow_provider_ontos_dq.workflow.row_choice import row_filters
+    from airflow_provider_ontos_dq.workflow.row_choice import partitions_between, row_filters
 
     from .measuring import PYTHONS, finished, show
 

@@ -13,9 +13,9 @@ from ..history.attempts import BROKEN_SUFFIX
 from ..model.plan import Plan, TablePlan, Unchecked
 from ..model.report import Report, TableResult
 from ..model.verdicts import Status, worst
-from ..model.wording import listed
 from ..store.base import Store
 from ..store.layout import report_path
+from ..wording import listed
 
 CLOCK_SKEW = 120
 """Seconds by which the clock of a cluster may lag that of the service that started the job."""

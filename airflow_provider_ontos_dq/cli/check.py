@@ -10,8 +10,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError, ShapesUnreadable
-from ..model.errors import BrokenCheck
+from ..errors import BrokenCheck, InputError, ShapesUnreadable
 from ..model.periods import Grain, utc_text
 from ..model.plan import Plan
 from ..model.report import Report

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from ..model.codec import dump_document
 from ..model.schedule import is_scheduled_run
-from ..model.wording import counted, listed, printable
 from ..reporting.text import table
 from ..store.layout import HISTORY, PLANS, run_folder
+from ..wording import counted, listed, printable
 from .sources import STORE_HELP, Commands, add_command
 
 if TYPE_CHECKING:

@@ -52,7 +52,7 @@ def _print(rows: list[tuple[str, ...]]) -> None:
 
 
 def _push(options: argparse.Namespace) -> int:
-    from ..ontos.push import push_shapes
+    from ..ontos.shape_files import push_shapes
 
     with _client(options) as client:
         pushed = push_shapes(client, options.paths, allow_mistakes=options.allow_mistakes, dry_run=options.dry_run)
@@ -78,7 +78,7 @@ def _list(options: argparse.Namespace) -> int:
 
 
 def _pull(options: argparse.Namespace) -> int:
-    from ..ontos.pull import pull_shapes
+    from ..ontos.shape_files import pull_shapes
 
     with _client(options) as client:
         files = pull_shapes(client, options.out, options.names, force=options.force)

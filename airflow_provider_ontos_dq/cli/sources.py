@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..compiler.options import IriMatch
+from ..compiler.request import IriMatch
 from ..errors import InputError
 from ..model.plan import Plan
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from ..compiler.catalog import source_id
 from ..compiler.odcs.read.loader import is_true
-from ..compiler.odcs.read.overlay import source_id
 from ..model.plan import Plan, TablePlan
 from ..model.sqltypes import name_parts
 from .descriptions import dataset_description, field_description

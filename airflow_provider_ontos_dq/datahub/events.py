@@ -14,7 +14,7 @@ from ..model.plan import Severity
 from ..model.report import CheckResult, Report, TableResult
 from ..model.slicing import Slice
 from ..model.verdicts import Status, Verdict, worst
-from ..model.wording import listed
+from ..wording import listed
 from .assertions import Assertion
 from .dataset import Dataset
 from .urns import Aspect, Json, present

@@ -9,13 +9,13 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 
-from ..compiler.moments import parse_moment
+from ..compiler.literals import parse_moment
 from ..history.entry import VANISHED
 from ..judging.checks import unassigned_check
 from ..judging.rollup import TableRollup
 from ..model.plan import NoteKind
 from ..model.report import Report
-from ..model.wording import listed
+from ..wording import listed
 from .assertions import check_urn
 from .client import DataHubClient, Rejected
 from .dataset import ACTOR, Dataset

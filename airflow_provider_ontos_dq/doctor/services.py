@@ -7,15 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..backends.engines import Databricks
-from ..backends.job_settings import DQX
-from ..backends.saved_jobs import check_users_job
+from ..backends.job_settings import DQX, check_users_job
 from ..backends.wheel import build_wheel
 from ..datahub.client import DataHubClient
 from ..datahub.urns import dataset_urn
 from ..errors import ServiceError
 from ..model.sqltypes import quote
 from ..ontos.client import OntosClient
-from ..ontos.rights import READ, missing_rights
+from ..ontos.login import READ, missing_rights
 from ..workspace import Workspace
 from .findings import Finding, Outcome
 

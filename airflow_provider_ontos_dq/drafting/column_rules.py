@@ -11,9 +11,9 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..model.wording import counted
 from ..runner.jobs.profiling.documents import ColumnProfile, Numbers, TableProfile
 from ..runner.masking import names as naming
+from ..wording import counted
 from .writing import figure, number, quoted, rounded_up
 
 SURE_ROWS = 100

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from ..model.sqltypes import SqlType, parse_type
-from ..model.wording import counted
 from ..runner.jobs.profiling.documents import ColumnProfile
+from ..wording import counted
 from .column_rules import is_required, parent_values
 from .ontology import TableTerms
 from .table_rules import TableDraft

@@ -9,8 +9,8 @@ from datetime import date
 from pathlib import Path
 
 from ..errors import InputError
-from ..model.wording import counted, listed, printable
 from ..runner.jobs.profiling.documents import Profile
+from ..wording import counted, listed, printable
 from .contract import write_contract
 from .ontology import Ontology, TableTerms, choose_terms
 from .shapes import write_shapes

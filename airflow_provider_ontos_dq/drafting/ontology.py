@@ -13,9 +13,9 @@ from rdflib.term import Identifier, Literal, URIRef
 from ..compiler.documents import Document
 from ..compiler.shacl.read.graph import Graph, short
 from ..errors import InvalidShape
-from ..model.wording import local_name
 from ..runner.jobs.profiling.documents import TableProfile
 from ..runner.masking import names as naming
+from ..wording import local_name
 
 _CLASSES = {"owl:Class", "rdfs:Class", "skos:Concept", "sh:ShapeClass"}
 _PROPERTIES = {"owl:DatatypeProperty", "owl:ObjectProperty", "owl:FunctionalProperty", "rdf:Property"}

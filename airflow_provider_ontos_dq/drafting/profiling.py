@@ -8,9 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..backends.base import Phase
-from ..errors import InputError, NotStored, OntosDqError, ServiceError
+from ..errors import BrokenCheck, InputError, NotStored, OntosDqError, ServiceError
 from ..model.codec import FormatError, load_document
-from ..model.errors import BrokenCheck
 from ..runner.jobs.profiling.documents import FORMAT, PROFILE, Profile, ProfileRequest
 from ..store.layout import run_file, run_folder
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..compiler.shacl.read.graph import PREFIXES
-from ..model.wording import counted
+from ..wording import counted
 from .column_rules import Rule
 from .ontology import TableTerms, Term
 from .table_rules import TableDraft

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from ..model.wording import counted
 from ..runner.jobs.profiling.documents import ColumnProfile, ForeignKey, Key, TableProfile
 from ..runner.masking import names as naming
-from ..sql.days import parse_day
+from ..sql.text_values import parse_day
+from ..wording import counted
 from .column_rules import SURE_DAYS, SURE_ROWS, Rule, column_rules
 from .writing import figure, number, rounded_up, scalar
 

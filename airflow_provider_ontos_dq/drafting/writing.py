@@ -7,7 +7,7 @@ import re
 import textwrap
 from decimal import Decimal
 
-from ..model.wording import printable
+from ..wording import printable
 
 _WIDTH = 120
 _YAML_WORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}

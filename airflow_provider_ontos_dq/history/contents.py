@@ -17,9 +17,9 @@ from datetime import datetime, timezone
 
 from ..errors import NotStored
 from ..model.codec import FormatError, digest, dump_document, load_document
-from ..model.wording import short_name
 from ..store.base import Store
 from ..store.layout import HISTORY_CONTENTS, history_folder
+from ..wording import short_name
 from .entry import Entry
 
 FORMAT = 1

@@ -15,7 +15,7 @@ from typing import Any
 
 from ..model.periods import periods_named
 from ..model.verdicts import Verdict
-from ..model.wording import listed
+from ..wording import listed
 from .entry import Entry, PartitionResult, Place, TableEntry, place
 
 Position = tuple[int, ...]

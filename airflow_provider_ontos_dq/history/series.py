@@ -10,7 +10,7 @@ from typing import Any
 from ..model.codec import encode
 from ..model.plan import Check, Plan
 from ..model.verdicts import Verdict, percent_passed, worst
-from ..model.wording import short_name
+from ..wording import short_name
 from .attempts import replacements
 from .current import Timeline
 from .entry import Entry, Place, TableEntry, place

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..compat import BaseHook
 from ..errors import InputError, OntosDqError
 from ..ontos.connection_form import EXTRA_FIELDS, FIELD_BEHAVIOUR
-from ..ontos.rights import READ, missing_rights
+from ..ontos.login import READ, missing_rights
 
 if TYPE_CHECKING:
     from ..ontos.client import OntosClient

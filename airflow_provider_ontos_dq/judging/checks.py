@@ -13,7 +13,7 @@ from ..model.plan import Check, Dimension, Operator, Severity, TablePlan, Thresh
 from ..model.report import CheckResult
 from ..model.spec import Policy
 from ..model.verdicts import Status, Verdict, verdict_of_unchecked, worst
-from ..model.wording import counted
+from ..wording import counted
 
 IN_PARTITION = "dq:inPartition"
 """The constraint of `unassigned_check`. Its count is that of the whole table, repeated in each slice."""

@@ -17,7 +17,7 @@ from ..model.plan import Check, TablePlan, Unchecked
 from ..model.report import CheckResult, Report, TableResult, all_unreadable
 from ..model.slicing import Slice
 from ..model.verdicts import FINDINGS, Status, Verdict, worst
-from ..model.wording import listed
+from ..wording import listed
 from .checks import IN_PARTITION, unassigned_check
 
 _Rollup = TypeVar("_Rollup", bound="TableRollup")

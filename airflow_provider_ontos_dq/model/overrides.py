@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
 
+from ..wording import counted
 from .codec import StrEnum
 from .plan import Severity
 from .verdicts import Status, Verdict, verdict_of
-from .wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)

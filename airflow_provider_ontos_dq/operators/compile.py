@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..backends.engines import Engine
-from ..compiler.options import CompileOptions
+from ..compiler.request import CompileOptions
 from ..errors import InputError, OntosDqError, ShapesUnreadable
 from ..model.codec import digest
 from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 from ..compat import AirflowFailException, AirflowSkipException, Asset, BaseOperator, XComArg
 from ..model.codec import digest
 from ..model.verdicts import Verdict
-from ..model.wording import listed
 from ..tasks.base import no_retry_on_bad_input
 from ..tasks.upstream import LoadedRun, ReportOperator, collected_with, why_closed
+from ..wording import listed
 from ..workflow.gate import Decision, FailOn, checked_versions, decide, decided, reasons
 from ..workflow.tables import name_of, reports_by_table
 from .links import REPORT_BUTTON

@@ -106,7 +106,7 @@ class OntosPushShapesOperator(SettingsOperator):
 
     def execute(self, context: Context) -> dict[str, str]:
         from ..hooks.ontos import OntosHook
-        from ..ontos.push import push_shapes
+        from ..ontos.shape_files import push_shapes
 
         with no_retry_on_bad_input():
             self._convert_arguments()

@@ -13,10 +13,10 @@ from ..compat import conf
 from ..errors import InputError, OntosDqError
 from ..model.overrides import Override
 from ..model.spec import Policy, Quarantine, Sampling
-from ..model.wording import listed
 from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection
 from ..tasks.partitions import cadence_warning
 from ..tasks.xcom import RunXCom, this_task
+from ..wording import listed
 from ..workflow.options import RunOptions
 from .waiting import WaitingOperator
 

@@ -18,7 +18,7 @@ from sqlalchemy import select
 
 from ..history.entry import Entry
 from ..model.codec import digest
-from ..tasks.failures import ERROR_KEY
+from ..tasks.base import ERROR_KEY
 
 _MOST_FAILURES = 10
 

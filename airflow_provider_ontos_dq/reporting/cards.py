@@ -16,7 +16,7 @@ from ..history.entry import Place
 from ..history.results import Streak
 from ..model.plan import Plan, Source
 from ..model.report import ExecutedRules
-from ..model.wording import counted, short_name
+from ..wording import counted, short_name
 from .charts import MOST_POINTS, range_charts
 from .groups import classes_of, properties_of
 from .summary import CheckSummary, SampleTable, TableSummary, sample_table, worst_first

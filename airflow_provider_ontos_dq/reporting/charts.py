@@ -19,7 +19,7 @@ from ..judging.rollup import CheckInSlice
 from ..model.measures import Expected
 from ..model.report import CheckResult
 from ..model.verdicts import Verdict
-from ..model.wording import counted
+from ..wording import counted
 from .rows import segment_label
 from .text import finding
 

@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 from ..compiler.dqx_files import declared_rules
 from ..model.plan import Check, Plan, TablePlan
-from ..model.wording import counted, printable
+from ..wording import counted, printable
 from .explain import outcome
 from .text import describe_note
 

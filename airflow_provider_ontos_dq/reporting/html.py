@@ -17,7 +17,7 @@ from markupsafe import Markup
 
 from ..history.series import HistoryFilter, Point
 from ..model.verdicts import Verdict
-from ..model.wording import and_more, counted, listed, short_name
+from ..wording import and_more, counted, listed, short_name
 from . import charts
 from .markdown import is_web_address
 

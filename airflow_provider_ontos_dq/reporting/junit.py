@@ -13,7 +13,7 @@ from ..model.overrides import OverrideUse
 from ..model.plan import Plan
 from ..model.report import Report
 from ..model.verdicts import Status, Verdict
-from ..model.wording import listed, printable
+from ..wording import listed, printable
 from .summary import CheckSummary, TableSummary, summarize
 from .text import describe_note
 

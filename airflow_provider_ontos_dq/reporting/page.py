@@ -19,9 +19,9 @@ from ..history.results import SliceResult, TableState
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report
 from ..model.verdicts import Status, Verdict
-from ..model.wording import counted, listed
 from ..store.base import Store
 from ..store.layout import executed_path, plan_origin_path
+from ..wording import counted, listed
 from . import groups
 from .backfill import NO_ROWS, ROWS_MISSING, Backfill, backfill, calendar_of
 from .cards import MOST_CARDS, cards

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..model.report import TableResult
 from ..model.slicing import Slice
-from ..model.wording import counted
+from ..wording import counted
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ..model.plan import Plan, Severity, TablePlan
 from ..model.report import Report, TableResult
 from ..model.spec import MAX_SAMPLES
 from ..model.verdicts import Status, Verdict, worst
-from ..model.wording import counted
+from ..wording import counted
 from .rows import RowCount, narrowing, slice_noun
 from .text import finding
 

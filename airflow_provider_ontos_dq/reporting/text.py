@@ -12,7 +12,7 @@ from ..model.plan import Note, NoteKind, Plan, Unchecked
 from ..model.report import CheckResult, Report, TableResult
 from ..model.spec import Policy
 from ..model.verdicts import Status, Verdict, worst
-from ..model.wording import and_more, counted, first_lines, listed, printable
+from ..wording import and_more, counted, first_lines, listed, printable
 from .rows import RowCount, narrowing, slice_noun
 
 MAX_ROWS = 25

@@ -10,15 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..errors import BrokenCheck
 from ..judging.overrides import Overrides
 from ..model.constraints import DqxRule, Expression, Query, Reconciliation
-from ..model.errors import BrokenCheck
 from ..model.plan import Plan, TablePlan
 from ..model.report import ExecutedRules, Report, TableResult, all_unreadable, executed_to_json, now
 from ..model.spec import Policy, RunSpec
 from ..model.verdicts import Verdict, worst
-from ..state.files import EXECUTED, REPORT, write_in_place
-from ..state.journal import MountedFiles
+from ..state.files import EXECUTED, REPORT, MountedFiles, write_in_place
 from ..state.marks import Marks
 from .engine.errors import describe
 from .engine.session import open_engine, spark_session

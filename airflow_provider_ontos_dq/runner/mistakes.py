@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Mapping
 
-from ..model.errors import BrokenCheck
+from ..errors import BrokenCheck
 from ..model.plan import Column, Plan, TablePlan
 from ..model.spec import MAX_PARTITIONS, Partitioning, RunSpec
 from ..model.sqltypes import parse_type

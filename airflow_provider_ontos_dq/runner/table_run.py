@@ -11,9 +11,9 @@ from typing import Any
 
 from pyspark.sql import Column
 
+from ..errors import BrokenCheck
 from ..judging.overrides import Overrides
 from ..model import constraints as c
-from ..model.errors import BrokenCheck
 from ..model.plan import TablePlan, Unchecked
 from ..model.report import TableResult
 from ..model.sqltypes import unquote

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from ..errors import BrokenCheck
 from ..model.constraints import Function, Term
-from ..model.errors import BrokenCheck
 from ..model.sqltypes import INTEGER_BITS, SqlType, parse_type
 from . import compare
 from . import text as sql

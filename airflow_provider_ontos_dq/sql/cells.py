@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from decimal import Decimal
 
+from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.errors import BrokenCheck
 from ..model.sqltypes import FLOATING, UNKNOWN, SqlType, array_of
 from . import text as sql
 from .compare import is_exact

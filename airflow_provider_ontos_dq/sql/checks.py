@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.errors import BrokenCheck
 from ..model.plan import Check
 from . import cells, expressions, operands  # noqa: F401  (they register their tests with `holds`)
 from . import text as sql

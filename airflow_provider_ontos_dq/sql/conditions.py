@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import singledispatch
 
+from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.errors import BrokenCheck
 from ..model.sqltypes import FLOATING, STRING
 from ..model.xsd import ABSOLUTE_IRI, DATATYPES, Xsd
 from . import compare

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from ..errors import BrokenCheck
 from ..model.constraints import Link, Ordering, Path, Reference
-from ..model.errors import BrokenCheck
 from ..model.sqltypes import STRING, UNKNOWN, SqlType, quote
 from . import text as sql
 from .helpers import Helper, Lookup

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.errors import BrokenCheck
 from ..model.measures import NotJudged
 from ..model.plan import Check, Severity
 from ..model.sqltypes import FLOATING, INTEGER_BITS, UNKNOWN, quote, quote_table

@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Callable, Mapping
 from datetime import datetime, timezone, tzinfo
 
+from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.errors import BrokenCheck
 from ..model.periods import Grain
 from ..model.slicing import Slice
 from ..model.sqltypes import SqlType, TextOf, parse_type, quote

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from ..errors import BrokenCheck
 from ..model.constraints import Kind
-from ..model.errors import BrokenCheck
 from ..model.sqltypes import FLOATING, SqlType
 from ..model.xsd import DATATYPES, NUMBER
 from . import text as sql

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.errors import BrokenCheck
 from ..model.sqltypes import FLOATING, STRING, SqlType
 from . import arithmetic, compare
 from . import text as sql

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from ..model import constraints as c
 from ..model.sqltypes import FAMILIES, UNKNOWN, SqlType, parse_type
-from ..model.typed_values import spells_logical_type, spells_spark_type
-from ..model.wording import counted
+from ..model.xsd import spells_logical_type, spells_spark_type
+from ..wording import counted
 from .conditions import holds
 from .context import SqlContext, Target
 from .rows import Rows

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.errors import BrokenCheck
 from ..model.measures import NotJudged
 from ..model.spec import MAX_SLICES
 from .checks import SqlCheck

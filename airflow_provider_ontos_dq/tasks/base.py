@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from ..backends.engines import Databricks, Engine, Local, SavedJob
 from ..compat import HAS_PLUGIN_PAGES, AirflowFailException, BaseOperator, XComArg, get_current_context
-from ..compiler.options import CompileOptions
+from ..compiler.request import CompileOptions
 from ..datahub.options import DataHubOptions
 from ..errors import InputError, OntosDqError
 from ..model.overrides import Override

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..compat import AirflowFailException
 from ..model.verdicts import Verdict
-from ..model.wording import listed
+from ..wording import listed
 from ..workflow.gate import FailOn
 from .base import Role, SettingsOperator, no_retry_on_bad_input
 from .upstream import LoadedRun, why_closed

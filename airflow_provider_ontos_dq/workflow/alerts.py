@@ -11,7 +11,7 @@ from ..judging.rollup import TableRollup, slice_labels
 from ..model.plan import ContractInfo, NoteKind, Plan, Unchecked
 from ..model.report import Report
 from ..model.verdicts import AGAINST, Verdict
-from ..model.wording import counted, first_lines, listed, printable
+from ..wording import counted, first_lines, listed, printable
 from .tables import table_names
 
 ON_CHANGE = "change"

@@ -9,8 +9,8 @@ from ..model.codec import StrEnum
 from ..model.report import Report, TableResult
 from ..model.slicing import Slice
 from ..model.verdicts import Verdict
-from ..model.wording import first_lines, printable
 from ..reporting.text import describe_unchecked
+from ..wording import first_lines, printable
 from .tables import table_names
 
 _MAX_LINES = 20

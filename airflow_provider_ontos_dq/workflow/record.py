@@ -14,7 +14,7 @@ from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report, executed_to_json
 from ..model.spec import RunSpec
 from ..reporting.html import encoded
-from ..reporting.stored_page import stored_page
+from ..reporting.page import stored_page
 from ..state.measured_values import keep_measured_values, with_earlier_values
 from ..store.base import Store
 from ..store.layout import executed_path, page_path

@@ -8,12 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
-from ..compiler.moments import parse_moment
-from ..errors import InputError, InvalidRule
+from ..compiler.literals import parse_moment
+from ..errors import BrokenCheck, InputError, InvalidRule
 from ..history.entry import TaskRef
 from ..model.changes import LAST_GOOD, ChangedSince
 from ..model.constraints import Expression
-from ..model.errors import BrokenCheck
 from ..model.periods import Grain, Period, periods_named, time_zone
 from ..model.spec import MAX_PARTITIONS, MAX_SEGMENTS, MAX_SPLIT_COLUMNS, Partitioning
 

@@ -12,7 +12,7 @@ from ..model import constraints as c
 from ..model.plan import Check, Plan, TablePlan
 from ..model.report import Report, TableResult
 from ..model.verdicts import Verdict
-from ..model.wording import listed
+from ..wording import listed
 
 
 def table_names(tables: Iterable[TablePlan | TableResult]) -> dict[tuple[str, str], str]:

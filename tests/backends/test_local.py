@@ -8,7 +8,7 @@ import tomllib
 
 from airflow_provider_ontos_dq.backends.base import JobHandle, Phase
 from airflow_provider_ontos_dq.backends.engines import Local
-from airflow_provider_ontos_dq.backends.interpreter import REQUIREMENTS
+from airflow_provider_ontos_dq.backends.local import REQUIREMENTS
 from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.hooks.databricks import get_backend
 from airflow_provider_ontos_dq.model.verdicts import Verdict

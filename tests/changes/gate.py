@@ -3,7 +3,7 @@
 from airflow_provider_ontos_dq.model.changes import LAST_GOOD, ChangedSince
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
 from airflow_provider_ontos_dq.runner.main import run
-from airflow_provider_ontos_dq.state.journal import MountedFiles
+from airflow_provider_ontos_dq.state.files import MountedFiles
 from airflow_provider_ontos_dq.state.marks import Marks
 
 

@@ -12,7 +12,7 @@ from airflow_provider_ontos_dq.model.overrides import Override
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, Policy, Quarantine, RunSpec
 from airflow_provider_ontos_dq.runner.rows.changes.scope import depends_on_row_alone
-from airflow_provider_ontos_dq.state.journal import MountedFiles
+from airflow_provider_ontos_dq.state.files import MountedFiles
 from airflow_provider_ontos_dq.state.marks import KEPT, Mark, Marks
 from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 from tests.changes.gate import Gate

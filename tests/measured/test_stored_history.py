@@ -21,7 +21,7 @@ from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, RunSp
 from airflow_provider_ontos_dq.runner import main as runner
 from airflow_provider_ontos_dq.runner import scheduled
 from airflow_provider_ontos_dq.runner.engine import session
-from airflow_provider_ontos_dq.state.measure_history import keep_measured_values, with_earlier_values
+from airflow_provider_ontos_dq.state.measured_values import keep_measured_values, with_earlier_values
 from airflow_provider_ontos_dq.store.layout import plan_path_from_run
 from airflow_provider_ontos_dq.store.opening import open_store
 from airflow_provider_ontos_dq.workflow.row_choice import row_filters

@@ -10,7 +10,7 @@ from rdflib import SH, XSD, Graph, URIRef
 from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.compiler.shacl.read.graph import short
-from airflow_provider_ontos_dq.model.wording import local_name
+from airflow_provider_ontos_dq.wording import local_name
 from tests.proof.project import run_on_sail, schema, write_contract, write_table
 
 FOLDER = Path(__file__).parents[3] / "shared" / "public" / "shacl"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from airflow_provider_ontos_dq import runner
-from airflow_provider_ontos_dq.model.errors import BrokenCheck
+from airflow_provider_ontos_dq.errors import BrokenCheck
 from airflow_provider_ontos_dq.model.spec import EngineKind
 from airflow_provider_ontos_dq.runner.engine.session import open_engine
 

@@ -7,7 +7,7 @@ import pytest
 from airflow_provider_ontos_dq.cli import main
 from airflow_provider_ontos_dq.model.spec import Partitioning, Sampling
 from airflow_provider_ontos_dq.runner.masking.guess import by_name, is_sensitive_tag
-from airflow_provider_ontos_dq.sql.result_names import result_names
+from airflow_provider_ontos_dq.sql.users_text import result_names
 from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 from tests.checking import by_name as checks_of
 

@@ -6,8 +6,7 @@ from datetime import date
 import pytest
 
 from airflow_provider_ontos_dq import Partitioning, Policy
-from airflow_provider_ontos_dq.workflow.partitions import partitions_between
-from airflow_provider_ontos_dq.workflow.row_choice import row_filters
+from airflow_provider_ontos_dq.workflow.row_choice import partitions_between, row_filters
 from tests.checking import by_name
 from tests.proof.project import assignments, compile_shapes, schema
 

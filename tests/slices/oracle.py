@@ -10,8 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy, RunSpec, Sampling
-from airflow_provider_ontos_dq.workflow.partitions import partitions_between, window_between
-from airflow_provider_ontos_dq.workflow.row_choice import row_filters, valid_partitioning
+from airflow_provider_ontos_dq.workflow.row_choice import (
+    partitions_between,
+    row_filters,
+    valid_partitioning,
+    window_between,
+)
 
 # Each zone with a moment at which its clock changes, or a month ends.
 ZONES = [

@@ -15,9 +15,13 @@ from airflow_provider_ontos_dq.errors import InputError
 from airflow_provider_ontos_dq.model.periods import periods_named
 from airflow_provider_ontos_dq.model.schedule import Schedule
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
-from airflow_provider_ontos_dq.tasks.cadence import cadence_warning
-from airflow_provider_ontos_dq.workflow.partitions import listed_partitions, partitions_between, window_between
-from airflow_provider_ontos_dq.workflow.row_choice import valid_partitioning
+from airflow_provider_ontos_dq.tasks.partitions import cadence_warning
+from airflow_provider_ontos_dq.workflow.row_choice import (
+    listed_partitions,
+    partitions_between,
+    valid_partitioning,
+    window_between,
+)
 from tests.in_process import at
 from tests.test_on_demand import CUSTOMERS, trigger
 from tests.world import new_dag

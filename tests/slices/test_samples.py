@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from airflow_provider_ontos_dq import Partitioning
-from airflow_provider_ontos_dq.workflow.partitions import partitions_between
+from airflow_provider_ontos_dq.workflow.row_choice import partitions_between
 from tests.checking import by_name
 
 START = datetime(2020, 1, 1, tzinfo=UTC)

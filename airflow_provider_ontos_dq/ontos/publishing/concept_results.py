@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...compiler.odcs.read.remarks import SOME_COLUMN
+from ...compiler.catalog import SOME_COLUMN
 from ...model.plan import Check, Plan, TablePlan, Unchecked
 from ...model.report import CheckResult, TableResult
 from ...model.verdicts import Status, Verdict, verdict_of_unchecked, worst
-from ...model.wording import and_more, short_name
 from ...reporting.markdown import one_line
+from ...wording import and_more, short_name
 
 _MOST_LISTED = 100
 

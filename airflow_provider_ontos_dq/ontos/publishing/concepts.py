@@ -18,8 +18,8 @@ from urllib.parse import quote
 from rdflib import RDFS, XSD, Graph, Literal, Namespace, URIRef
 
 from ...model.codec import digest
-from ...model.wording import listed
 from ...reporting.markdown import is_web_address, one_line
+from ...wording import listed
 from ..client import RESULT_COLLECTIONS, OntosClient
 from ..errors import NotFound
 from .concept_results import ConceptResult

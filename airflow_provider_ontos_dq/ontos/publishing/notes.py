@@ -20,8 +20,8 @@ from ...errors import ServiceError
 from ...history.results import SliceResult
 from ...model.plan import Unchecked
 from ...model.verdicts import Status
-from ...model.wording import counted, listed, short_name
 from ...reporting.markdown import is_web_address, link, literal, one_line
+from ...wording import counted, listed, short_name
 from ..assignments import Entity
 from ..client import Attachment, OntosClient, Row
 from .concepts import ShownConcept, shown_concepts

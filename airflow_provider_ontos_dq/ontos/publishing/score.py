@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from ...compiler.moments import parse_moment
+from ...compiler.literals import parse_moment
 from ...history.results import start_of
 from ...model.codec import FormatError, digest, encode, load_document
 from ...model.plan import Dimension

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 
-from ...compiler.moments import parse_moment
+from ...compiler.literals import parse_moment
 from ...history.current import Timeline
 from ...history.entry import ALL_ROWS, Entry, PartitionResult, Selection, SharedOutcome, TableEntry
 from ...history.results import SliceResult, position_of

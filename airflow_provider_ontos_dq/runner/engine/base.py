@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from pyspark import inheritable_thread_target
 from pyspark.sql import DataFrame, SparkSession
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.plan import TablePlan
 from ...model.sqltypes import SqlType, from_spark
 from ...sql.text_values import with_text_values

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ...errors import BrokenCheck
 from ...model.codec import encode
 from ...model.constraints import Kind, Unique
-from ...model.errors import BrokenCheck
 from ...model.plan import TablePlan
 from ...model.sqltypes import INTEGER_BITS, parse_type, quote
-from ...model.wording import counted
 from ...model.xsd import DATATYPES
 from ...state.files import decode_text
+from ...wording import counted
 
 if TYPE_CHECKING:
     import pyarrow

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.spec import EngineKind
 
 if TYPE_CHECKING:

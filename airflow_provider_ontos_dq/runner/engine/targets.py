@@ -17,7 +17,7 @@ from pyspark.sql import DataFrame, DataFrameWriter
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, MapType, NullType, StringType, StructField, StructType
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.sqltypes import quote
 from .commits import Commit, Record
 from .errors import describe

@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...errors import BrokenCheck
 from ...judging.checks import judge_check, untested
 from ...judging.overrides import Overrides
 from ...model import constraints as c
-from ...model.errors import BrokenCheck
 from ...model.plan import Check, TablePlan
 from ...model.report import CheckResult
 from ...model.slicing import WHOLE_TABLE
 from ...model.verdicts import Status
-from ...model.wording import listed
 from ...sql import steps
 from ...sql.checks import SqlCheck
 from ...sql.rows import where
 from ...sql.schema_drift import Drift
+from ...wording import listed
 from ..engine.errors import describe, without_data
 from ..rows.checked_rows import CheckedRows
 from ..rows.excluded_rows import Unassigned

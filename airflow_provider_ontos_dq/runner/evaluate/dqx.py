@@ -17,7 +17,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...sql.rows import opaque_rows
 from ...sql.users_text import at_clock
 from ..engine.errors import describe, without_data

@@ -9,8 +9,8 @@ from decimal import Decimal
 
 from pyspark.sql import Row
 
+from ...errors import BrokenCheck
 from ...model.constraints import Query
-from ...model.errors import BrokenCheck
 from ...model.periods import time_zone
 from ...model.slicing import Slice
 from ...model.sqltypes import FLOATING, SqlType, parse_type, quote

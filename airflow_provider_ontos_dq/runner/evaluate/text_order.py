@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+from ...errors import BrokenCheck
 from ...model import constraints as c
-from ...model.errors import BrokenCheck
 from ...model.sqltypes import parse_type, quote
 from ...sql.queries import misordered
 from ..rows.tables import Tables

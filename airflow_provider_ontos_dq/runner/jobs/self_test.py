@@ -15,8 +15,7 @@ from ...model.codec import dump_document, load_document
 from ...model.report import Report
 from ...model.spec import Quarantine, RunSpec
 from ...model.sqltypes import quote, quote_table
-from ...state.files import write_in_place
-from ...state.journal import MountedFiles
+from ...state.files import MountedFiles, write_in_place
 from ...state.marks import Marks
 from ..engine.errors import describe
 from ..engine.session import open_engine, spark_session

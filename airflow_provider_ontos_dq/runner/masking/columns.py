@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from ...errors import BrokenCheck
 from ...model.constraints import Path
-from ...model.errors import BrokenCheck
 from ...model.plan import Column
 from ...model.report import TableResult
 from ...model.sqltypes import STRING, UNKNOWN, SqlType, parse_type

@@ -9,8 +9,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from ...errors import BrokenCheck
 from ...judging.checks import unassigned_check
-from ...model.errors import BrokenCheck
 from ...model.periods import utc_moment
 from ...model.plan import Check, Plan, TablePlan
 from ...model.report import CheckResult, Report, TableResult

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame, Row
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.plan import TablePlan
 from ...model.slicing import Slice
 from ...sql import text as sql

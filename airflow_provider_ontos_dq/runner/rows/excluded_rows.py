@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...errors import BrokenCheck
 from ...judging.checks import judge_check, unassigned_check
-from ...model.errors import BrokenCheck
 from ...model.plan import Check, Severity, TablePlan
 from ...model.report import CheckResult, TableResult
 from ...model.slicing import Slice
 from ...model.verdicts import Status, worst
-from ...model.wording import counted, listed
 from ...sql import queries
 from ...sql import text as sql
 from ...sql.checks import SqlCheck
 from ...sql.slices import Slices, whole_table
+from ...wording import counted, listed
 from ..engine.errors import describe, without_data
 from ..output.sampling import Samples, SampleScope
 from .checked_rows import CheckedRows, FailureCondition

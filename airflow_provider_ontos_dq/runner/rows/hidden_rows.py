@@ -6,8 +6,8 @@ import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from ...errors import BrokenCheck
 from ...model import constraints as c
-from ...model.errors import BrokenCheck
 from ...model.plan import UNCHECKED, Check, Severity, TablePlan, Unchecked
 from ..engine.opened import EVERY_COLUMN, Protection
 from .tables import Tables

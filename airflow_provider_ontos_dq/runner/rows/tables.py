@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from ...errors import BrokenCheck
 from ...model.constraints import Expression
-from ...model.errors import BrokenCheck
 from ...model.plan import Plan, TablePlan
 from ...model.spec import RunSpec
 from ...model.sqltypes import quote_table

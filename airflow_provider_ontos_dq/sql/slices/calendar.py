@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.periods import Grain, Period
 from ...model.slicing import Slice
 from ...model.sqltypes import INTEGER_BITS, SqlType, quote

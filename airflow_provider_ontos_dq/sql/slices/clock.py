@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, time, timedelta
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.periods import Grain, Period, time_zone
 from ...model.slicing import Slice
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from ...errors import BrokenCheck
 from ...model.constraints import Expression
-from ...model.errors import BrokenCheck
 from ...model.plan import TablePlan
 from ...model.sqltypes import SqlType, name_parts, quote, unquote
 from .. import text as sql

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from datetime import date, time
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.periods import Grain
 
 _CODE = re.compile(r"(%[-_0^#:EO]*.)", re.S)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.periods import Grain, time_zone
 from ...model.plan import TablePlan
 from ...model.slicing import WHOLE_TABLE, Slice

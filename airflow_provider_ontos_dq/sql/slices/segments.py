@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.plan import TablePlan
 from ...model.slicing import Slice
 from ...model.spec import MAX_SEGMENTS, MAX_SLICES, Partitioning

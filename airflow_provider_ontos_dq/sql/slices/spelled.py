@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ...model.errors import BrokenCheck
+from ...errors import BrokenCheck
 from ...model.periods import Grain
 from ...model.slicing import Slice
 from .. import text as sql

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 import pyarrow.parquet
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
+from ....errors import BrokenCheck
 from ....model.changes import FoundBy
-from ....model.errors import BrokenCheck
 from ....model.sqltypes import quote
-from ....model.wording import listed
 from ....sql import text as sql
+from ....wording import listed
 from ..change_log import Change, ChangeLog, present_rows
 from ..commits import OWNER, Commit, Record
 from ..targets import LOCK, Detail, Target, delta_schema, despite_conflicts, storable

@@ -11,7 +11,7 @@ import pyarrow.parquet
 from pyspark.sql import DataFrame
 from pyspark.sql.connect import dataframe, plan
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 from ....model.plan import TablePlan
 from ....model.sqltypes import SqlType
 from ..base import Engine, Snapshot

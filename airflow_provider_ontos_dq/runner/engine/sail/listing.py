@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import pyarrow.ipc
 import pyarrow.parquet
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_LOGS = {"_delta_log": "a Delta table. Give that folder", ".hoodie": "a Hudi table. Export it as Parquet"}

@@ -17,12 +17,12 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_type
 
+from ....errors import BrokenCheck
 from ....model.constraints import Kind
-from ....model.errors import BrokenCheck
 from ....model.plan import TablePlan
 from ....model.sqltypes import parse_type, quote
-from ....model.wording import listed
 from ....sql import text as sql
+from ....wording import listed
 from . import schemas
 from .listing import DataFile, list_files
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import types as T
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 from ....model.plan import TablePlan
-from ....model.wording import listed
+from ....wording import listed
 from ..nested import rewrite, unchanged
 
 _WIDENING = ((T.ByteType(), T.ShortType(), T.IntegerType(), T.LongType()), (T.FloatType(), T.DoubleType()))

@@ -15,7 +15,7 @@ import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import OptimizeError, SqlglotError
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 from ....model.sqltypes import FLOATING, INTEGER_BITS, SqlType
 from ....sql import text as sql
 from .number_types import DIALECT, MAX_PRECISION, NumberTypes, alternatives_of, exact_size

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pyspark.sql import DataFrame, Row
 from pyspark.sql.types import StringType, StructField, StructType
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 from ....model.plan import TablePlan
 from ....model.sqltypes import SqlType, quote, quote_table
 from ..base import Engine, Snapshot

@@ -14,12 +14,11 @@ from ....model.plan import Check
 from ....model.report import CheckResult
 from ....model.slicing import Slice
 from ....model.verdicts import Status
-from ....model.wording import counted
 from ....sql.measures import ROW_COUNT, metric_sql
 from ....sql.slices.segments import Items
-from ....state.anomalies import DAILY, Baseline
-from ....state.baselines import baseline_of_runs, earlier_periods
 from ....state.measured_values import earlier_values, location_of, normalised, scale, series_name, slice_of_series
+from ....state.prediction import DAILY, Baseline, baseline_of_runs, earlier_periods
+from ....wording import counted
 from ...rows.checked_rows import CheckedRows
 from .base import Aggregates, Measurement, Subject, plain
 

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from pyspark.sql import Row
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 from ....model.measures import Expected
 from ....model.plan import Check, TablePlan
 from ....model.report import CheckResult

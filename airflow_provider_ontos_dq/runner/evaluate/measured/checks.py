@@ -6,9 +6,9 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
+from ....errors import BrokenCheck
 from ....judging.overrides import Overrides
 from ....model import constraints as c
-from ....model.errors import BrokenCheck
 from ....model.measures import NotJudged
 from ....model.plan import Check, TablePlan
 from ....model.report import CheckResult

@@ -11,8 +11,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from ....model.constraints import Freshness
-from ....model.durations import Duration
-from ....model.measures import Expected, NotJudged, Unit
+from ....model.measures import Duration, Expected, NotJudged, Unit
 from ....model.periods import Period, utc_text
 from ....model.plan import Check
 from ....model.report import CheckResult

@@ -10,8 +10,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import TypeGuard, TypeVar
 
+from ....errors import BrokenCheck
 from ....model.constraints import Expression, Reconciliation
-from ....model.errors import BrokenCheck
 from ....model.measures import Expected, NotJudged
 from ....model.plan import Check
 from ....model.report import CheckResult

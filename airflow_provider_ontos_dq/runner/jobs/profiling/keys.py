@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ...engine.declared_keys import opaque
+from ....sql.rows import opaque
 from ...masking import names as naming
 from .documents import ForeignKey, Key
 from .fields import Field

@@ -11,7 +11,7 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
-from ....sql.days import parse_day
+from ....sql.text_values import parse_day
 from ...masking.names import snake, unprefixed
 from . import texts
 from .fields import Field, aggregate_by

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 from ....model.plan import Column, TablePlan
 from ...engine.base import Engine
 from ...engine.csv import guess_header, is_csv

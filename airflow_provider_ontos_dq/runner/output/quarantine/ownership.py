@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 from ....model.plan import TablePlan
 from ....model.sqltypes import SqlType, quote
 from ....sql import text as sql

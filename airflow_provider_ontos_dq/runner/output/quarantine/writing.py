@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 
-from ....model.errors import BrokenCheck
+from ....errors import BrokenCheck
 from ....model.periods import Grain
 from ....model.plan import Severity, TablePlan
 from ....model.spec import Quarantine

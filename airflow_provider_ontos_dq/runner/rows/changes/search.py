@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 
+from ....errors import BrokenCheck
 from ....model.changes import LAST_GOOD, Changes, FoundBy, FullCheck
 from ....model.codec import digest
-from ....model.errors import BrokenCheck
 from ....model.plan import TablePlan
 from ....state.marks import Mark
 from ...engine.change_log import ChangeLog

@@ -1,1 +1,0 @@
-from .local import REQUIREMENTS as REQUIREMENTS

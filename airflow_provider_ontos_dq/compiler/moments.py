@@ -1,1 +1,0 @@
-from .literals import parse_moment as parse_moment

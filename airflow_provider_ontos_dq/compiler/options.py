@@ -1,2 +1,0 @@
-from .request import CompileOptions as CompileOptions
-from .request import IriMatch as IriMatch

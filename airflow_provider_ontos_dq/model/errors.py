@@ -1,1 +1,0 @@
-from ..errors import BrokenCheck as BrokenCheck

@@ -1,1 +1,0 @@
-from ..judging.checks import unassigned_check as unassigned_check

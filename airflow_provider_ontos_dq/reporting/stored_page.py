@@ -1,1 +1,0 @@
-from .page import stored_page as stored_page

@@ -1,1 +1,0 @@
-from ...sql.rows import opaque as opaque

@@ -1,1 +1,0 @@
-from ...sql.queries import without_spatial as without_spatial

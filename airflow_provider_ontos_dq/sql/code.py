@@ -1,1 +1,0 @@
-from .users_text import blanked as blanked

@@ -1,1 +1,0 @@
-from .text_values import parse_day as parse_day

@@ -1,1 +1,0 @@
-from .users_text import at_clock as at_clock

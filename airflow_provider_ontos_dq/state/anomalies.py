@@ -1,2 +1,0 @@
-from .prediction import DAILY as DAILY
-from .prediction import Baseline as Baseline

@@ -1,1 +1,0 @@
-from .files import MountedFiles as MountedFiles

@@ -1,1 +1,0 @@
-from .partitions import cadence_warning as cadence_warning

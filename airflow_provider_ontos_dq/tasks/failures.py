@@ -1,1 +1,0 @@
-from .base import ERROR_KEY as ERROR_KEY
