@@ -19,8 +19,8 @@ from .history.entry import Selection
 from .judging.rollup import CheckRollup, TableRollup, slice_labels
 from .model.plan import Plan, Severity, TablePlan, Unchecked
 from .model.report import CheckResult, Report
-from .model.sqltypes import name_parts
 from .model.verdicts import FINDINGS, Status, Verdict
+from .sql.types import name_parts
 
 _STATUSES = {Status.PASSED: "pass", Status.FAILED: "fail", Status.BROKEN: "error"}
 _MOST_NAMED = 20

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..model.spec import EngineKind
-from ..model.sqltypes import name_parts
 from ..runner.jobs.profiling.documents import Profile, ProfileRequest
+from ..sql.types import name_parts
 from .sources import Commands, add_command, add_compute, add_repeated, compute_settings, ontos_client, pairs
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ import yaml
 from ..model.codec import digest
 from ..model.constraints import Each
 from ..model.plan import Check, Plan, TablePlan
-from ..model.sqltypes import UNKNOWN, SqlType, parse_type, struct_of
 from ..sql.checks import SqlCheck, lower
 from ..sql.context import VARIABLE, Target
 from ..sql.dqx import dqx_rule
 from ..sql.text_values import with_text_values
+from ..sql.types import UNKNOWN, SqlType, parse_type, struct_of
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _RESOLVER = yaml.resolver.Resolver()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..model.constraints import Kind, Path
-from ..model.sqltypes import SqlType, parse_type
+from ..sql.types import SqlType, parse_type
 from .odcs.read.model import Contract, Property, Schema
 from .shacl.read.graph import PREFIXES
 from .shacl.read.model import Ontology

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError
 from ..model.constraints import Path
 from ..model.plan import Column, TablePlan, schema_aliases
-from ..model.sqltypes import name_parts, quote
+from ..sql.types import name_parts, quote
 from .focus import Focus, assigned
 from .odcs.read.model import Contract, Property, Schema
 from .odcs.read.scalars import declared_zone, type_options

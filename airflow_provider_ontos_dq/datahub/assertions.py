@@ -11,7 +11,7 @@ from ..model import constraints as c
 from ..model.constraints import HasColumns, Measured
 from ..model.measures import Expected
 from ..model.plan import Check
-from ..model.sqltypes import quote
+from ..sql.types import quote
 from .dataset import Dataset
 from .elements import fields, numbered, text
 from .rules import AssertionBuilder, custom_body

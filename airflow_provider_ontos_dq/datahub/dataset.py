@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from ..compiler.catalog import source_id
 from ..compiler.odcs.read.loader import is_true
 from ..model.plan import Plan, TablePlan
-from ..model.sqltypes import name_parts
+from ..sql.types import name_parts
 from .descriptions import dataset_description, field_description
 from .elements import Element, Field, entries, fields, listed, text
 from .options import DataHubOptions

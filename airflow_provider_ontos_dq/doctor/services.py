@@ -12,9 +12,9 @@ from ..backends.wheel import build_wheel
 from ..datahub.client import DataHubClient
 from ..datahub.urns import dataset_urn
 from ..errors import ServiceError
-from ..model.sqltypes import quote
 from ..ontos.client import OntosClient
 from ..ontos.login import READ, missing_rights
+from ..sql.types import quote
 from ..workspace import Workspace
 from .findings import Finding, Outcome
 

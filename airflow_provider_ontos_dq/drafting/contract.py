@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
-from ..model.sqltypes import SqlType, parse_type
 from ..runner.jobs.profiling.documents import ColumnProfile
+from ..sql.types import SqlType, parse_type
 from ..wording import counted
 from .column_rules import is_required, parent_values
 from .ontology import TableTerms

@@ -10,11 +10,11 @@ from typing import Any
 from ..compiler.dqx_files import declared_rules, declared_target
 from ..model.constraints import DqxRule, Measured, Query
 from ..model.plan import Plan, TablePlan, Unchecked
-from ..model.sqltypes import quote_table
 from ..sql.checks import SqlCheck
 from ..sql.dqx import supplies_condition
 from ..sql.rows import Rows
 from ..sql.steps import steps
+from ..sql.types import quote_table
 from ..wording import counted, printable
 from .text import describe_note, describe_unchecked, unchecked_by_default
 

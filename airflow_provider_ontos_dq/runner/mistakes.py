@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from ..errors import BrokenCheck
 from ..model.plan import Column, Plan, TablePlan
 from ..model.spec import MAX_PARTITIONS, Partitioning, RunSpec
-from ..model.sqltypes import parse_type
+from ..sql.types import parse_type
 
 _LIKE_A_DAY = re.compile(r"[0-9OoIl]{4}-[0-9OoIl]{2}-[0-9OoIl]{2}")
 

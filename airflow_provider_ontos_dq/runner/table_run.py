@@ -16,12 +16,12 @@ from ..judging.overrides import Overrides
 from ..model import constraints as c
 from ..model.plan import TablePlan, Unchecked
 from ..model.report import TableResult
-from ..model.sqltypes import unquote
 from ..model.verdicts import Status
 from ..sql.checks import SqlCheck, lower
 from ..sql.context import Target
 from ..sql.dqx import compares_rows, dqx_rule, supplies_condition
 from ..sql.steps import Group, Join, Measure, Scan, steps
+from ..sql.types import unquote
 from .engine.errors import describe, without_data
 from .evaluate import counting, dqx
 from .evaluate.check_results import Judge

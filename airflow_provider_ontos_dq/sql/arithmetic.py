@@ -12,11 +12,11 @@ from decimal import Decimal
 
 from ..errors import BrokenCheck
 from ..model.constraints import Function, Term
-from ..model.sqltypes import INTEGER_BITS, SqlType, parse_type
 from . import compare
 from . import text as sql
 from .context import Node
 from .forms import Operand
+from .types import INTEGER_BITS, SqlType, parse_type
 
 _DOUBLE = SqlType("double")
 _MAX_DIGITS = 38

@@ -6,7 +6,6 @@ from decimal import Decimal
 
 from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.sqltypes import FLOATING, UNKNOWN, SqlType, array_of
 from . import text as sql
 from .compare import is_exact
 from .conditions import holds, predicate
@@ -14,6 +13,7 @@ from .context import Node, SqlContext, Values
 from .forms import as_kind, key_text
 from .helpers import Keys, Lookup
 from .joins import follow_all, key_form, referenced_key
+from .types import FLOATING, UNKNOWN, SqlType, array_of
 
 
 def _items(node: Node) -> Values:

@@ -13,10 +13,10 @@ from decimal import Decimal
 from fractions import Fraction
 
 from ..model.constraints import Kind, Op, Term
-from ..model.sqltypes import FLOATING, INTEGER_BITS, SqlType
 from . import text as sql
 from .context import Node
 from .forms import MOMENTS, Operand, as_kind, as_moment, identity, lexical
+from .types import FLOATING, INTEGER_BITS, SqlType
 
 LONGEST_IN = 20_000
 _PER_BUCKET = 4

@@ -9,14 +9,14 @@ from functools import singledispatch
 
 from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.sqltypes import FLOATING, STRING
-from ..model.xsd import ABSOLUTE_IRI, DATATYPES, Xsd
 from . import compare
 from . import text as sql
 from .context import Node, SqlContext, Values
+from .datatypes import ABSOLUTE_IRI, DATATYPES, Xsd
 from .forms import identity, key_text, lexical, require_plain, temporal_text
 from .helpers import WEIGHT
 from .joins import follow, follow_all, is_key_of
+from .types import FLOATING, STRING
 
 # Sail copies a class for each repetition, and refuses the size of ^\w{1,255}$.
 _LONG_RUN = re.compile(r"\^(?P<chars>\[[^][]+]|\\[pP]\{\w+})\{(?P<low>\d+),(?P<high>\d{3,})}\\z")

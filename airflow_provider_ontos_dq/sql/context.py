@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from ..errors import BrokenCheck
 from ..model.constraints import Link, Ordering, Path, Reference
-from ..model.sqltypes import STRING, UNKNOWN, SqlType, quote
 from . import text as sql
 from .helpers import Helper, Lookup
+from .types import STRING, UNKNOWN, SqlType, quote
 
 VARIABLE = re.compile(r"v\d+", re.IGNORECASE)
 """The names of lambdas' arguments. A column with such a name changes the SQL of checks that do not read it."""

@@ -11,7 +11,6 @@ from ..errors import BrokenCheck
 from ..model import constraints as c
 from ..model.measures import NotJudged
 from ..model.plan import Check, Severity
-from ..model.sqltypes import FLOATING, INTEGER_BITS, UNKNOWN, quote, quote_table
 from . import compare
 from . import text as sql
 from .checks import SqlCheck
@@ -19,6 +18,7 @@ from .context import SqlContext, Target, Values
 from .joins import follow, referenced_key
 from .measures import failure_query
 from .rows import Rows
+from .types import FLOATING, INTEGER_BITS, UNKNOWN, quote, quote_table
 
 Call = tuple[str, dict[str, Any]]
 

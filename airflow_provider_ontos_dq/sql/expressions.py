@@ -10,11 +10,11 @@ from ..errors import BrokenCheck
 from ..model import constraints as c
 from ..model.periods import Grain
 from ..model.slicing import Slice
-from ..model.sqltypes import SqlType, TextOf, parse_type, quote
 from . import text as sql
 from .conditions import holds
 from .context import Node, SqlContext
 from .text_values import moment_in, parse_day, value_in
+from .types import SqlType, TextOf, parse_type, quote
 
 _AS_TEXT = " AS STRING)"
 """What follows a placeholder that was written in quotes."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from ..errors import BrokenCheck
 from ..model.constraints import Kind
-from ..model.sqltypes import FLOATING, SqlType
-from ..model.xsd import DATATYPES, NUMBER
 from . import text as sql
 from .context import Node
+from .datatypes import DATATYPES, NUMBER
 from .text_values import ISO_DAY, has_time_of_day, moment_in, value_in
+from .types import FLOATING, SqlType
 
 MOMENTS = (Kind.DATE, Kind.DATETIME)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..model.codec import digest
-from ..model.sqltypes import quote
+from .types import quote
 
 KEY, WEIGHT = "dq_key", "dq_rows"
 """Two fields of each joined row: the key by which it was found, and the number of rows that it stands for."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from ..errors import BrokenCheck
 from ..model import constraints as c
-from ..model.sqltypes import FLOATING, STRING, SqlType
 from . import arithmetic, compare
 from . import text as sql
 from .conditions import holds
 from .context import Node, SqlContext
 from .forms import MOMENTS, Operand, lexical
 from .joins import key_form
+from .types import FLOATING, STRING, SqlType
 
 _SWAPPED = {"=": "=", "<": ">", "<=": ">="}
 

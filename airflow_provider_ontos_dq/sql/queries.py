@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..model.constraints import Ordering
-from ..model.sqltypes import SqlType, quote
 from . import text as sql
 from .rows import PART, Rows, numbered, union, where
+from .types import SqlType, quote
 
 _VALUE = "coalesce(try_cast(dq_text AS DECIMAL(38,9)), unix_micros(try_cast(dq_text AS timestamp)))"
 _BEFORE = "max(dq_value) OVER (ORDER BY dq_text ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"

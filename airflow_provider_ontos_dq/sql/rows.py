@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..model.sqltypes import quote
 from . import text as sql
 from .helpers import KEY, WEIGHT, Duplicates, Helper, Lookup, merged
 from .slices import Slices, whole_table
+from .types import quote
 
 PART = "dq_partition"
 """The column that holds a slice's key."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..model import constraints as c
-from ..model.sqltypes import FAMILIES, UNKNOWN, SqlType, parse_type
-from ..model.xsd import spells_logical_type, spells_spark_type
 from ..wording import counted
 from .conditions import holds
 from .context import SqlContext, Target
+from .datatypes import spells_logical_type, spells_spark_type
 from .rows import Rows
+from .types import FAMILIES, UNKNOWN, SqlType, parse_type
 
 _TIMESTAMPS = ("timestamp", "timestamp_ntz")
 _LOGICAL = {

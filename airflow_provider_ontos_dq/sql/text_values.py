@@ -12,8 +12,8 @@ from datetime import date
 
 from ..model.constraints import Kind, Path
 from ..model.plan import TablePlan
-from ..model.sqltypes import SqlType, TextOf, parse_type
 from . import text as sql
+from .types import SqlType, TextOf, parse_type
 
 ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 WITH_OFFSET = ":[0-9.]+ *[A-Za-z+-]"

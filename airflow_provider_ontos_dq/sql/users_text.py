@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta, timezone
 
 from ..model.constraints import Path
-from ..model.sqltypes import name_parts, quote
+from .types import name_parts, quote
 
 _NO_CODE = re.compile(
     r"""\br'[^']*'|\br"[^"]*"|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|--[^\n]*|/\*.*?\*/|`(?P<name>[^`]*)`""",

@@ -12,8 +12,8 @@ from airflow_provider_ontos_dq.compiler.build import compile_plan
 from airflow_provider_ontos_dq.compiler.odcs.read.model import SEMANTIC_ASSIGNMENT
 from airflow_provider_ontos_dq.compiler.request import CompileRequest
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec, Sampling
-from airflow_provider_ontos_dq.model.sqltypes import parse_type
 from airflow_provider_ontos_dq.runner.main import run
+from airflow_provider_ontos_dq.sql.types import parse_type
 
 EX = "https://example.com/ns#"
 PREFIXES = f"""@prefix : <{EX}> . @prefix sh: <http://www.w3.org/ns/shacl#> . @prefix dq: <urn:ontos-dq:> .

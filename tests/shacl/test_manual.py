@@ -10,7 +10,7 @@ from airflow_provider_ontos_dq.compiler.shacl import conformance
 from airflow_provider_ontos_dq.compiler.shacl.read import graph, paths, sparql, syntax
 from airflow_provider_ontos_dq.compiler.shacl.read.components import COMPONENTS, NOT_RUN
 from airflow_provider_ontos_dq.compiler.shacl.sparql import patterns
-from airflow_provider_ontos_dq.model.xsd import DATATYPES
+from airflow_provider_ontos_dq.sql.datatypes import DATATYPES
 
 MANUAL = Path(__file__).parents[2] / "docs" / "shacl.md"
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ...errors import InputError, InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, Source
-from ...model.sqltypes import name_parts
+from ...sql.types import name_parts
 from ..check_set import CheckSet
 from ..references import References
 from ..request import CompileRequest

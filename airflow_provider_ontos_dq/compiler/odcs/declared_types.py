@@ -11,8 +11,8 @@ from typing import Any
 from ...errors import NotCheckable
 from ...model import constraints as c
 from ...model.plan import Dimension, NoteKind
-from ...model.sqltypes import FAMILIES, FLOATING
-from ...model.xsd import spells_logical_type
+from ...sql.datatypes import spells_logical_type
+from ...sql.types import FAMILIES, FLOATING
 from .element import ContractElement
 from .read.quality import closest
 from .read.scalars import type_options

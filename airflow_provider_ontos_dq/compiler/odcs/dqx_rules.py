@@ -10,7 +10,7 @@ from typing import Any
 from ...errors import InvalidRule
 from ...model import constraints as c
 from ...model.plan import Check
-from ...model.sqltypes import quote
+from ...sql.types import quote
 from ..user_sql.guard import parse_expression, parse_query, refuse_code_in_value
 from ..user_sql.orderings import orderings_in
 from .element import ContractElement

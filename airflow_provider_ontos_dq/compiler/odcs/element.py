@@ -12,7 +12,7 @@ from typing import Any
 from ...errors import InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, Severity, Source
-from ...model.sqltypes import parse_type
+from ...sql.types import parse_type
 from ...wording import printable
 from ..check_set import CheckSet
 from .read.loader import Located

@@ -10,7 +10,7 @@ from ...errors import InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.measures import Duration
 from ...model.plan import Check, Dimension
-from ...model.sqltypes import name_parts
+from ...sql.types import name_parts
 from ..measures import anomaly_test, dimension_of, freshness_test
 from ..references import References
 from ..table_names import aliases

@@ -11,7 +11,7 @@ from typing import Any
 from ...errors import InputError, InvalidRule, NotCheckable
 from ...model import constraints as c
 from ...model.plan import Check, Dimension, NoteKind, Operator
-from ...model.sqltypes import FLOATING, UNKNOWN, parse_type
+from ...sql.types import FLOATING, UNKNOWN, parse_type
 from ..documents import Document
 from ..references import References
 from . import measured_rules

@@ -8,8 +8,8 @@ from sqlglot import TokenType, exp
 
 from ...errors import InvalidRule
 from ...model.constraints import Expression, Query
-from ...model.sqltypes import name_parts, quote
 from ...sql import text as sql
+from ...sql.types import name_parts, quote
 from ..user_sql.guard import ParsedSql, parse_expression, parse_query, tokenize
 from ..user_sql.names import RUN_VALUES, WHOLE_TABLE_NAME, TableNames, resolve_expression, resolve_query
 from .element import ContractElement

@@ -10,7 +10,7 @@ from ...errors import NotCheckable
 from ...model.constraints import Kind
 from ...model.measures import Duration
 from ...model.plan import Note, NoteKind
-from ...model.sqltypes import name_parts
+from ...sql.types import name_parts
 from ...wording import printable
 from .element import ContractElement
 from .measured_rules import freshness_check

@@ -13,7 +13,7 @@ import sys
 from dataclasses import dataclass, replace
 
 from ...model.constraints import Pattern
-from ...model.xsd import NAME_RANGES, NAME_START_RANGES
+from ...sql.datatypes import NAME_RANGES, NAME_START_RANGES
 from . import java_stack
 from .charsets import CharSet, Range, complement, merged, with_other_cases
 

@@ -15,8 +15,8 @@ from sqlglot.optimizer.scope import traverse_scope
 
 from ...errors import InvalidRule
 from ...model.constraints import Expression, Moment, Placeholder, Query
-from ...model.sqltypes import quote
 from ...sql.expressions import with_literals
+from ...sql.types import quote
 from .guard import DIALECT, ParsedSql, parse_expression, parse_query
 from .orderings import orderings_in
 

@@ -16,7 +16,7 @@ from ...compiler.odcs.read.model import Contract, Property, Schema
 from ...compiler.odcs.read.quality import ARGUMENTS, unchecked_severity
 from ...errors import NotCheckable
 from ...model.plan import Note, NoteKind
-from ...model.sqltypes import quote
+from ...sql.types import quote
 from . import forms
 from .forms import Translation
 

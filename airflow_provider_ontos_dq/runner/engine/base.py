@@ -20,8 +20,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from ...errors import BrokenCheck
 from ...model.plan import TablePlan
-from ...model.sqltypes import SqlType, from_spark
 from ...sql.text_values import with_text_values
+from ...sql.types import SqlType, from_spark
 from ...sql.users_text import at_clock
 from .change_log import ChangeLog
 from .csv import is_csv, read_csv, with_equal_keys_alike

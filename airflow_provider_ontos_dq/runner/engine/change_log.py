@@ -11,8 +11,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ...model.changes import FoundBy
-from ...model.sqltypes import from_spark, quote
 from ...sql.queries import without_spatial
+from ...sql.types import from_spark, quote
 
 _ADDS = "_change_type IN ('insert', 'update_postimage')"
 _HASHED = (T.StringType, T.IntegralType)

@@ -17,8 +17,8 @@ from ...errors import BrokenCheck
 from ...model.codec import encode
 from ...model.constraints import Kind, Unique
 from ...model.plan import TablePlan
-from ...model.sqltypes import INTEGER_BITS, parse_type, quote
-from ...model.xsd import DATATYPES
+from ...sql.datatypes import DATATYPES
+from ...sql.types import INTEGER_BITS, parse_type, quote
 from ...state.files import decode_text
 from ...wording import counted
 

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, BinaryType, DataType, MapType, StringType, StructField, StructType
 
-from ...model.sqltypes import quote
+from ...sql.types import quote
 
 _DECLARED_TYPE = "__CHAR_VARCHAR_TYPE_STRING"
 """Spark shows CHAR and VARCHAR as STRING, and keeps the declared type under this key of the column's metadata."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ...model.sqltypes import SqlType
+from ...sql.types import SqlType
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

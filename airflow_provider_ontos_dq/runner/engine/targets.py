@@ -18,7 +18,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, MapType, NullType, StringType, StructField, StructType
 
 from ...errors import BrokenCheck
-from ...model.sqltypes import quote
+from ...sql.types import quote
 from .commits import Commit, Record
 from .errors import describe
 

@@ -13,10 +13,10 @@ from ...errors import BrokenCheck
 from ...model.constraints import Query
 from ...model.periods import time_zone
 from ...model.slicing import Slice
-from ...model.sqltypes import FLOATING, SqlType, parse_type, quote
 from ...sql.expressions import query_text
 from ...sql.queries import users_statement
 from ...sql.rows import opaque_rows
+from ...sql.types import FLOATING, SqlType, parse_type, quote
 from ..engine.errors import describe, without_data
 from ..rows.checked_rows import CheckedRows
 from .text_order import QUERY_KINDS

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable
 
 from ...errors import BrokenCheck
 from ...model import constraints as c
-from ...model.sqltypes import parse_type, quote
 from ...sql.queries import misordered
+from ...sql.types import parse_type, quote
 from ..rows.tables import Tables
 
 QUERY_KINDS = (c.Kind.NUMBER, c.Kind.BOOLEAN)

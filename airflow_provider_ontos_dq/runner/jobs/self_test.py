@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from ...model.codec import dump_document, load_document
 from ...model.report import Report
 from ...model.spec import Quarantine, RunSpec
-from ...model.sqltypes import quote, quote_table
+from ...sql.types import quote, quote_table
 from ...state.files import MountedFiles, write_in_place
 from ...state.marks import Marks
 from ..engine.errors import describe

@@ -14,8 +14,8 @@ from ...errors import BrokenCheck
 from ...model.constraints import Path
 from ...model.plan import Column
 from ...model.report import TableResult
-from ...model.sqltypes import STRING, UNKNOWN, SqlType, parse_type
 from ...model.verdicts import Verdict
+from ...sql.types import STRING, UNKNOWN, SqlType, parse_type
 from ..engine.opened import EVERY_COLUMN, OpenTable
 from . import guess
 from .shared_values import Place, shared_values

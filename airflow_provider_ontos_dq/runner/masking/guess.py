@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...model.sqltypes import SqlType
+from ...sql.types import SqlType
 from .names import entity, snake, unprefixed
 
 _WORDS = (

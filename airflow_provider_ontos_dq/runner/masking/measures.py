@@ -9,8 +9,8 @@ from dataclasses import replace
 from ...model import constraints as c
 from ...model.plan import Check
 from ...model.report import CheckResult
-from ...model.sqltypes import quote
 from ...model.verdicts import Status
+from ...sql.types import quote
 from ...sql.users_text import STAR, result_names
 from ..rows.tables import Tables
 from . import guess

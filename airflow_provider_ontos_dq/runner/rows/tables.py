@@ -11,9 +11,9 @@ from ...errors import BrokenCheck
 from ...model.constraints import Expression
 from ...model.plan import Plan, TablePlan
 from ...model.spec import RunSpec
-from ...model.sqltypes import quote_table
 from ...sql.slices import has_column, partition_columns
 from ...sql.slices.filters import unqualified
+from ...sql.types import quote_table
 from ...state.marks import Marks
 from ..engine.opened import OpenTable
 from ..masking.columns import Sensitivity

@@ -9,8 +9,8 @@ from ...model.constraints import Expression
 from ...model.plan import TablePlan
 from ...model.slicing import Slice
 from ...model.spec import Partitioning
-from ...model.sqltypes import SqlType
 from .. import text as sql
+from ..types import SqlType
 from .cut import WHOLE, Cut
 from .filters import RowFilter, row_filter
 from .partitions import cut_of, has_column, partition_columns

@@ -10,8 +10,8 @@ from datetime import datetime
 from ...errors import BrokenCheck
 from ...model.periods import Grain, Period
 from ...model.slicing import Slice
-from ...model.sqltypes import INTEGER_BITS, SqlType, quote
 from .. import text as sql
+from ..types import INTEGER_BITS, SqlType, quote
 from .clock import Span, too_coarse, unit_of, units_in, wall_spans
 from .cut import Cut, grouped, is_in
 

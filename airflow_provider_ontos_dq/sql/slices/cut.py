@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...model.slicing import WHOLE_TABLE, Slice
-from ...model.sqltypes import quote
 from .. import text as sql
+from ..types import quote
 
 
 @dataclass(frozen=True)

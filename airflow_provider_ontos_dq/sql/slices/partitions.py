@@ -11,9 +11,9 @@ from ...model.periods import Grain, time_zone
 from ...model.plan import TablePlan
 from ...model.slicing import WHOLE_TABLE, Slice
 from ...model.spec import Partitioning
-from ...model.sqltypes import INTEGER_BITS, SqlType, TextOf, parse_type, quote
 from .. import text as sql
 from ..text_values import ISO_DAY, WITH_OFFSET, first_of, has_time_of_day, letters_of, moment_in
+from ..types import INTEGER_BITS, SqlType, TextOf, parse_type, quote
 from . import calendar
 from .calendar import Field
 from .clock import periods_of, too_coarse, unit_of, wall_spans

@@ -10,7 +10,7 @@ from ...errors import BrokenCheck
 from ...model.plan import TablePlan
 from ...model.slicing import Slice
 from ...model.spec import MAX_SEGMENTS, MAX_SLICES, Partitioning
-from ...model.sqltypes import INTEGER_BITS, SqlType, quote
+from ..types import INTEGER_BITS, SqlType, quote
 from .partitions import has_column
 
 Items = tuple[tuple[str, str | None], ...]

@@ -6,7 +6,7 @@ import re
 
 from ....errors import NotCheckable
 from ....model import constraints as c
-from ....model.xsd import ABSOLUTE_IRI
+from ....sql.datatypes import ABSOLUTE_IRI
 
 _LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"

@@ -9,8 +9,8 @@ from typing import Any
 
 from ....errors import InputError
 from ....model.constraints import Kind
-from ....model.sqltypes import STRING, UNKNOWN, SqlType, array_of, parse_type, struct_of
 from ....runner.masking.guess import is_sensitive_tag
+from ....sql.types import STRING, UNKNOWN, SqlType, array_of, parse_type, struct_of
 from ....wording import local_name
 from ...documents import Document
 from .formats import java_formats

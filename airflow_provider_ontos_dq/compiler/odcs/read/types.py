@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ....model import constraints as c
-from ....model.sqltypes import FAMILIES, INTEGER_BITS, UNKNOWN, SqlType, array_of, parse_type, struct_of, unquote
-from ....model.xsd import has_digits, in_range
+from ....sql.datatypes import has_digits, in_range
+from ....sql.types import FAMILIES, INTEGER_BITS, UNKNOWN, SqlType, array_of, parse_type, struct_of, unquote
 
 Readings = tuple[str, ...]
 

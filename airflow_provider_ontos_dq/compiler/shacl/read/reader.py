@@ -14,7 +14,7 @@ from rdflib.term import BNode, Identifier, URIRef
 from ....errors import InvalidShape, NotCheckable
 from ....model import constraints as c
 from ....model.plan import Severity
-from ....model.xsd import DATATYPES
+from ....sql.datatypes import DATATYPES
 from ....wording import local_name
 from ...documents import Document
 from . import rules as r

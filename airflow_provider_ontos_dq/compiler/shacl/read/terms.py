@@ -11,7 +11,7 @@ from rdflib.term import Identifier, Literal, URIRef
 from ....errors import InvalidShape, NotCheckable
 from ....model.constraints import Kind, Term
 from ....model.plan import Dimension, Severity
-from ....model.xsd import DATATYPES
+from ....sql.datatypes import DATATYPES
 from ....wording import local_name
 from ...literals import parse_term
 from .graph import short

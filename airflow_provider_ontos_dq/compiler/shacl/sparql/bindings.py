@@ -12,9 +12,9 @@ from rdflib.term import Identifier, Literal, URIRef
 
 from ....errors import BrokenCheck, InvalidShape, NotCheckable
 from ....model import constraints as c
-from ....model.sqltypes import FLOATING, UNKNOWN, parse_type
 from ....sql.context import Node, SqlContext, Target
 from ....sql.operands import comparison_holds
+from ....sql.types import FLOATING, UNKNOWN, parse_type
 from ...focus import Focus
 from ...references import References
 from ...request import IriMatch

@@ -16,8 +16,8 @@ from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
 from ....errors import BrokenCheck
 from ....model.changes import FoundBy
-from ....model.sqltypes import quote
 from ....sql import text as sql
+from ....sql.types import quote
 from ....wording import listed
 from ..change_log import Change, ChangeLog, present_rows
 from ..commits import OWNER, Commit, Record

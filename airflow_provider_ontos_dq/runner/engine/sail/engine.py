@@ -13,7 +13,7 @@ from pyspark.sql.connect import dataframe, plan
 
 from ....errors import BrokenCheck
 from ....model.plan import TablePlan
-from ....model.sqltypes import SqlType
+from ....sql.types import SqlType
 from ..base import Engine, Snapshot
 from ..errors import describe
 from ..opened import OpenTable

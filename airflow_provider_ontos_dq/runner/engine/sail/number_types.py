@@ -11,7 +11,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 from sqlglot.schema import MappingSchema
 
-from ....model.sqltypes import FLOATING, INTEGER_BITS, UNKNOWN, SqlType, parse_type
+from ....sql.types import FLOATING, INTEGER_BITS, UNKNOWN, SqlType, parse_type
 
 DIALECT = "databricks"
 MAX_PRECISION = 38

@@ -20,8 +20,8 @@ from pyspark.sql.pandas.types import from_arrow_type
 from ....errors import BrokenCheck
 from ....model.constraints import Kind
 from ....model.plan import TablePlan
-from ....model.sqltypes import parse_type, quote
 from ....sql import text as sql
+from ....sql.types import parse_type, quote
 from ....wording import listed
 from . import schemas
 from .listing import DataFile, list_files

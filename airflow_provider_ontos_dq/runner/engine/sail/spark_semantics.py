@@ -16,8 +16,8 @@ from sqlglot import TokenType, exp
 from sqlglot.errors import OptimizeError, SqlglotError
 
 from ....errors import BrokenCheck
-from ....model.sqltypes import FLOATING, INTEGER_BITS, SqlType
 from ....sql import text as sql
+from ....sql.types import FLOATING, INTEGER_BITS, SqlType
 from .number_types import DIALECT, MAX_PRECISION, NumberTypes, alternatives_of, exact_size
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div)

@@ -11,8 +11,8 @@ from pyspark.sql import DataFrame, DataFrameReader, DataFrameWriter, Row, SparkS
 from pyspark.sql.types import ArrayType, DataType, MapType, StructType
 
 from ....model.changes import FoundBy
-from ....model.sqltypes import quote, quote_table
 from ....sql import text as sql
+from ....sql.types import quote, quote_table
 from ..change_log import Change, ChangeLog, present_rows
 from ..commits import OWNER, Commit, Record
 from ..nested import with_plain_strings

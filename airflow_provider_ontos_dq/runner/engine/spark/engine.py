@@ -13,7 +13,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from ....errors import BrokenCheck
 from ....model.plan import TablePlan
-from ....model.sqltypes import SqlType, quote, quote_table
+from ....sql.types import SqlType, quote, quote_table
 from ..base import Engine, Snapshot
 from ..csv import is_csv
 from ..errors import describe

@@ -8,8 +8,8 @@ import logging
 
 from pyspark.sql import SparkSession
 
-from ....model.sqltypes import name_parts, quote, quote_table
 from ....sql.text import string
+from ....sql.types import name_parts, quote, quote_table
 from ...masking.guess import is_sensitive_tag
 from ..errors import describe
 from ..opened import EVERY_COLUMN, Protection

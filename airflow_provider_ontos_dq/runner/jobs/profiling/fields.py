@@ -9,8 +9,8 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ....model.sqltypes import FLOATING, INTEGER_BITS, SqlType, quote
 from ....sql import text as sql
+from ....sql.types import FLOATING, INTEGER_BITS, SqlType, quote
 from ...engine.opened import OpenTable
 from . import texts
 from .documents import ColumnProfile

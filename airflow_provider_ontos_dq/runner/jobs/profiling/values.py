@@ -11,8 +11,8 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ....model.sqltypes import FLOATING
 from ....sql import text as sql
+from ....sql.types import FLOATING
 from ...masking import guess as sensitivity
 from ...masking import names as naming
 from . import texts

@@ -11,11 +11,11 @@ from pyspark.sql import functions as F
 
 from ....model.periods import Grain
 from ....model.plan import TablePlan
-from ....model.sqltypes import quote
 from ....sql import text as sql
 from ....sql.slices.cut import is_in
 from ....sql.slices.partitions import cut_of
 from ....sql.text_values import moment_in
+from ....sql.types import quote
 from ....wording import listed
 from ...engine.commits import Commit, Record
 from ...engine.targets import delta_schema

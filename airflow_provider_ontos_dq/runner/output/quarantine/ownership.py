@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ....errors import BrokenCheck
 from ....model.plan import TablePlan
-from ....model.sqltypes import SqlType, quote
 from ....sql import text as sql
+from ....sql.types import SqlType, quote
 from ...engine.commits import OWNER, Commit
 from ...engine.targets import Target
 

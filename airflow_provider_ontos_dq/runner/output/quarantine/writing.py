@@ -14,10 +14,10 @@ from ....errors import BrokenCheck
 from ....model.periods import Grain
 from ....model.plan import Severity, TablePlan
 from ....model.spec import Quarantine
-from ....model.sqltypes import quote
 from ....sql import text as sql
 from ....sql.checks import SqlCheck
 from ....sql.slices import partition_columns
+from ....sql.types import quote
 from ....state.measured_values import location_of
 from ...engine.commits import Commit, Record
 from ...engine.targets import Target, despite_conflicts

@@ -8,9 +8,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from decimal import Decimal
 
-from . import constraints as c
-from .constraints import Kind
-from .sqltypes import FLOATING, INTEGER_BITS, parse_type
+from ..model import constraints as c
+from ..model.constraints import Kind
+from .types import FLOATING, INTEGER_BITS, parse_type
 
 NAME_START_RANGES = (
     *((0x3A, 0x3A), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A), (0xC0, 0xD6), (0xD8, 0xF6), (0xF8, 0x2FF)),
