@@ -96,8 +96,8 @@ class Contenders:
         return dict(checked.selectExpr("explode(_errors) AS e").groupBy("e.name").count().collect())
 
     def ours(self) -> Counts:
-        route = EngineKind.LOCAL if self.engine == "sail" else EngineKind.DATABRICKS
-        report, _ = run(self.plan, RunSpec("bench", self.plan.id, route, tables={"t": self.data}), self.spark)
+        engine_kind = EngineKind.LOCAL if self.engine == "sail" else EngineKind.DATABRICKS
+        report, _ = run(self.plan, RunSpec("bench", self.plan.id, engine_kind, tables={"t": self.data}), self.spark)
         checks = [check for check in report.results[0].checks if check.name in self.names]
         if any(check.violations is None or len(check.samples) != min(5, check.violations) for check in checks):
             raise SystemExit(f"A check is broken or lacks samples: {report.to_json()[:2000]}")

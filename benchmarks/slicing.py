@@ -42,9 +42,11 @@ def slices(bench: Bench) -> None:
         "a filter that keeps 5%": {"where": row_filters({"t": f"id < {bench.rows // 20}"})},
     }
     rows = []
-    for engine, route in (("sail", EngineKind.LOCAL), ("jvm", EngineKind.DATABRICKS)):
+    for engine, engine_kind in (("sail", EngineKind.LOCAL), ("jvm", EngineKind.DATABRICKS)):
         for label, bad in (("clean", 0), ("1% bad", 0.01)):
-            whole = RunSpec("bench", plan.stem, route, tables={"t": str(_over_a_year(bench.data(bad), bench.rows))})
+            whole = RunSpec(
+                "bench", plan.stem, engine_kind, tables={"t": str(_over_a_year(bench.data(bad), bench.rows))}
+            )
             specs = bench.folder / "slices.json"
             specs.write_text(json.dumps({name: replace(whole, **own).to_json() for name, own in settings.items()}))
             output = finished([PYTHONS[engine], "-m", __name__, engine, plan, specs, bench.rounds])

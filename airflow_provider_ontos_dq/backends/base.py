@@ -2,7 +2,7 @@
 
 ::
 
-    handle = backend.start(RunSpec(run=key, plan=plan.id, route=backend.route, partitions=...))
+    handle = backend.start(RunSpec(run=key, plan=plan.id, engine_kind=backend.engine_kind, partitions=...))
     state = backend.wait(handle)       # or poll until ``state.done``, from any process
     report = backend.collect(handle, state)
 """
@@ -139,7 +139,7 @@ def seconds(name: str, value: float | timedelta, *, least: float = 1) -> float:
 class Backend(ABC):
     """Starts, polls and cancels jobs on one engine. Every call blocks on I/O, so a trigger runs them in a thread."""
 
-    route: ClassVar[EngineKind]
+    engine_kind: ClassVar[EngineKind]
 
     def __init__(self, store: Store, tables: Mapping[str, str]) -> None:
         self.store = store
@@ -151,8 +151,8 @@ class Backend(ABC):
         ``spec.run`` is the key: any text, the same for every retry and new for every fresh check.
         The same key and specification give the job in flight, or the one that succeeded. After a job that broke,
         was cancelled or left no sound report they give a new one. One call starts at most one job.
-        The backend fills in the route, the plan's path and the engine's tables. ``inform`` adds what the store knows
-        from earlier runs. That may change between tries, so the key leaves it out.
+        The backend fills in the kind of engine, the plan's path and the engine's tables. ``inform`` adds what the
+        store knows from earlier runs. That may change between tries, so the key leaves it out.
         """
         plan = self.store.load_plan(spec.plan)  # A job without its plan would be paid for and break.
         spec = self._complete(spec)
@@ -236,7 +236,7 @@ class Backend(ABC):
 
     def _complete(self, spec: RunSpec) -> RunSpec:
         tables = {**self._tables, **spec.tables}
-        return replace(spec, route=self.route, plan_path=plan_path_from_run(spec.plan), tables=tables)
+        return replace(spec, engine_kind=self.engine_kind, plan_path=plan_path_from_run(spec.plan), tables=tables)
 
     def _recorded(self, run: str) -> JobHandle | None:
         try:

@@ -42,7 +42,7 @@ class ScheduledRun:
 
 
 class DatabricksBackend(Backend):
-    route = EngineKind.DATABRICKS
+    engine_kind = EngineKind.DATABRICKS
 
     def __init__(self, engine: Databricks, store: Store, workspace: Workspace) -> None:
         if not isinstance(store, VolumeStore):

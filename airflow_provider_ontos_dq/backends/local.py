@@ -49,7 +49,7 @@ class LocalBackend(Backend):
     private temporary folder, and the first poll after its end moves the results to the store.
     """
 
-    route = EngineKind.LOCAL
+    engine_kind = EngineKind.LOCAL
 
     def __init__(self, engine: Local, store: Store) -> None:
         super().__init__(store, {key: _absolute(str(path)) for key, path in engine.tables.items()})

@@ -174,7 +174,7 @@ def _run(plan: Plan, spec: RunSpec, marks: Marks | None) -> tuple[Report, Execut
     from ..runner.main import run
 
     try:
-        with spark_session(spec.route) as spark:
+        with spark_session(spec.engine_kind) as spark:
             return run(plan, spec, spark, marks)
     except BrokenCheck as error:
         raise InputError(str(error)) from error

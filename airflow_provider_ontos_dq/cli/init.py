@@ -82,14 +82,14 @@ def _request(options: argparse.Namespace, given: dict[str, str]) -> ProfileReque
     partition = () if columns is None else tuple(name.strip() for name in columns.split(","))
     if len(partition) not in (0, 1, 3) or "" in partition:
         raise InputError("--partition-column takes one column, or three as YEAR,MONTH,DAY.")
-    route = EngineKind.LOCAL if options.store is None else EngineKind.DATABRICKS
-    places = {name: _place(text, route) for name, text in given.items()}
+    engine_kind = EngineKind.LOCAL if options.store is None else EngineKind.DATABRICKS
+    places = {name: _place(text, engine_kind) for name, text in given.items()}
     sensitivity = dict.fromkeys(options.not_sensitive, False) | dict.fromkeys(options.sensitive, True)
-    return ProfileRequest(route, places, partition, sensitivity)
+    return ProfileRequest(engine_kind, places, partition, sensitivity)
 
 
-def _place(text: str, route: EngineKind) -> str:
-    if route is EngineKind.DATABRICKS:
+def _place(text: str, engine_kind: EngineKind) -> str:
+    if engine_kind is EngineKind.DATABRICKS:
         if not text.startswith(("/", "dbfs:/")) and "://" not in text and ("/" in text or len(name_parts(text)) != 3):
             raise InputError(f"--table {text}: a job reads CATALOG.SCHEMA.TABLE, a URL or a path such as /Volumes/...")
         return text

@@ -158,7 +158,7 @@ class _Examination:
                 backend = self._backend(self._store)
                 yield finding
             grants = Grants(services.job_principal(self._engine, grants.principal))
-        places = Places(backend.route, self._given.scratch_schema, self._token)
+        places = Places(backend.engine_kind, self._given.scratch_schema, self._token)
         yield from SelfTestJob(
             engine=self._engine,
             backend=backend,

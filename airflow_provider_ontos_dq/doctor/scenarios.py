@@ -50,7 +50,7 @@ class Trial:
 class Places:
     """Where the scenarios of one job may make tables."""
 
-    route: EngineKind
+    engine_kind: EngineKind
     scratch_schema: str | None
     token: str
     """Makes the names of this job's tables unique."""
@@ -60,19 +60,19 @@ class Places:
 
     def in_schema(self, name: str) -> str:
         """Return a table name in the scratch schema, or a path on the local engine, which has no catalog."""
-        if self.route is EngineKind.LOCAL:
+        if self.engine_kind is EngineKind.LOCAL:
             return self.in_folder(name)
         return f"{self.scratch_schema}.ontos_dq_doctor_{self.token}_{name}"
 
     @property
     def has_schema(self) -> bool:
-        return self.route is EngineKind.LOCAL or bool(self.scratch_schema)
+        return self.engine_kind is EngineKind.LOCAL or bool(self.scratch_schema)
 
 
 def trials(places: Places) -> list[Trial]:
     chosen = [_values(places, name, cases) for name, cases in GROUPS.items()]
     chosen += [_collations(places), _days(places), _versions(places), _changed_rows(places, FoundBy.CHANGE_FEED)]
-    if places.route is EngineKind.DATABRICKS:
+    if places.engine_kind is EngineKind.DATABRICKS:
         chosen += [_changed_rows(places, FoundBy.ROW_TRACKING)]
     if places.has_schema:
         chosen += [_quarantine(places), _relied_key(places)]
@@ -129,7 +129,7 @@ def _versions(places: Places) -> Trial:
 def _changed_rows(places: Places, found_by: FoundBy) -> Trial:
     """Return a good table of which three rows are then spoilt. One of them is mended again, and one is deleted."""
     properties = {"delta.enableChangeDataFeed": str(found_by is FoundBy.CHANGE_FEED).lower()}
-    if places.route is EngineKind.DATABRICKS:
+    if places.engine_kind is EngineKind.DATABRICKS:
         properties["delta.enableRowTracking"] = str(found_by is FoundBy.ROW_TRACKING).lower()
     edits = (Edit(f"{KEY} <> 'r0'", {"amount": "-1"}), Edit(f"{KEY} = 'r2'", {"amount": "2"}), Edit(f"{KEY} = 'r3'"))
     place = (places.in_schema if places.has_schema else places.in_folder)(found_by.name.lower())
@@ -143,7 +143,7 @@ def _changed_rows(places: Places, found_by: FoundBy) -> Trial:
 
 def _relied_key(places: Places) -> Trial:
     """Return a table in which two rows share a key. In a catalog it is marked RELY, so the optimiser may trust it."""
-    key = "amount" if places.route is EngineKind.DATABRICKS else ""
+    key = "amount" if places.engine_kind is EngineKind.DATABRICKS else ""
     fixture = Fixture(places.in_schema("relied_key"), (_loads(_TWO_DAYS[:3], [7, 7, 8]),), relied_key=key)
     query = "SELECT count(*) FROM (SELECT DISTINCT amount FROM {object})"
     rules = [{"id": _QUERY, "type": "sql", "query": query, "mustBe": 2}]
@@ -210,7 +210,7 @@ def _scenario(
     is_path = "/" in fixture.place
     plan = _compile(types, shapes, rules, _SCHEMA if is_path else fixture.place)
     tables = {_SCHEMA: fixture.place} if is_path else {}
-    spec = RunSpec(run=name, plan=plan.id, route=places.route, tables=tables, sampling=Sampling(rows=10))
+    spec = RunSpec(run=name, plan=plan.id, engine_kind=places.engine_kind, tables=tables, sampling=Sampling(rows=10))
     return Scenario(name, plan, (fixture,), (spec,))
 
 

@@ -42,7 +42,9 @@ class SelfTestJob:
 
     def findings(self) -> list[Finding]:
         chosen = trials(self.places)
-        test = SelfTest(self.backend.route, tuple(trial.scenario for trial in chosen), tuple(self.readable_tables))
+        test = SelfTest(
+            self.backend.engine_kind, tuple(trial.scenario for trial in chosen), tuple(self.readable_tables)
+        )
         log.info("Running a small job on %s.", self._compute)
         try:
             handle = self.backend.start_self_test(self.run, test)

@@ -27,7 +27,7 @@ def profile_locally(request: ProfileRequest) -> Profile:
     from ..runner.jobs.profiling.tables import profile
 
     try:
-        with spark_session(request.route) as spark:
+        with spark_session(request.engine_kind) as spark:
             return _accepted(profile(request, spark))
     except BrokenCheck as error:
         raise InputError(str(error)) from error

@@ -140,7 +140,7 @@ class _Update:
         entry, table = self.added[0].entry, self.added[0].table
         judged_all = not table.undecided and all(result.outcome.has_rows for result in self.added)
         found = {} if judged_all else _longest([*self.ended, *self.displaced])
-        for check in table.trouble:
+        for check in table.failed_checks:
             so_far = self.ongoing.get(check.name) or Streak(entry.time.isoformat(), 0, self.had_rows, only_broke=True)
             only_broke = so_far.only_broke and check.verdict is Verdict.BROKEN
             found[check.name] = replace(so_far, runs=so_far.runs + 1, only_broke=only_broke)
@@ -149,7 +149,7 @@ class _Update:
     def step(self, streaks: Mapping[str, Streak], standing: Iterable[SliceResult]) -> Step:
         """Return which checks began or stopped failing. ``standing`` are the table's results after the run."""
         table, replaced = self.added[0].table, [*self.ended, *self.displaced]
-        own = {check.name: streaks[check.name] for check in table.trouble}
+        own = {check.name: streaks[check.name] for check in table.failed_checks}
         # A filtered run that passes says nothing about the other rows.
         retested = [*self.ended, *(each for each in self.displaced if table.selection.covers(each.table.selection))]
         stopped = _failing(_longest(retested)) - {*own, *(table.undecided or ())}

@@ -133,7 +133,7 @@ class PartitionResult:
     has_rows: bool | None = True
     """None if the table could not be read."""
     failing: tuple[int, ...] = ()
-    """Positions in `TableEntry.trouble`."""
+    """Positions in `TableEntry.failed_checks`."""
     segments: tuple[str, ...] = ()
     """The labels of the segments that are held back."""
 
@@ -174,12 +174,12 @@ class TableEntry:
     verdict: Verdict
     checks: int
     rows: int
-    trouble: tuple[FailedCheck, ...] = ()
+    failed_checks: tuple[FailedCheck, ...] = field(default=(), metadata={"key": "trouble"})
     """The checks that failed or broke."""
-    partitions: int = 1
+    slice_count: int = field(default=1, metadata={"key": "partitions"})
     """The number of slices: each segment of a partition counts."""
     unreadable: int = 0
-    """The number of slices in which no check could run. ``trouble`` does not list these."""
+    """The number of slices in which no check could run. ``failed_checks`` does not list these."""
     reason: str = ""
     empty: int = 0
     """How many slices had no rows, so that no check passed there."""
@@ -222,8 +222,8 @@ class TableEntry:
             verdict=rollup.verdict,
             checks=len(rollup.checks),
             rows=sum(result.rows or 0 for result in read),
-            trouble=tuple(map(FailedCheck.of, failed)),
-            partitions=len(results),
+            failed_checks=tuple(map(FailedCheck.of, failed)),
+            slice_count=len(results),
             unreadable=len(results) - len(read),
             empty=sum(result.rows == 0 for result in read),
             unchecked=max(result.unchecked for result in results),
@@ -367,13 +367,13 @@ class Entry:
         if table.outcomes:
             return
         # Only the sums are known. A partition did no worse than its table, nor than the run did in that partition.
-        has_rows = None if table.unreadable == table.partitions else table.rows > 0
-        if table.partitions != len(names):
-            yield None, PartitionResult(table.verdict, has_rows, tuple(range(len(table.trouble))))
+        has_rows = None if table.unreadable == table.slice_count else table.rows > 0
+        if table.slice_count != len(names):
+            yield None, PartitionResult(table.verdict, has_rows, tuple(range(len(table.failed_checks))))
             return
         for name, of_run in self.partitions.items():
             verdict = min(table.verdict, of_run, key=lambda each: each.rank)
-            failing = (at for at, check in enumerate(table.trouble) if check.verdict.rank <= verdict.rank)
+            failing = (at for at, check in enumerate(table.failed_checks) if check.verdict.rank <= verdict.rank)
             yield name, PartitionResult(verdict, has_rows, tuple(failing))
 
     def to_json(self) -> str:

@@ -123,7 +123,7 @@ class SliceResult:
     @property
     def failing(self) -> list[str]:
         """The names of the checks that failed or broke."""
-        return [self.table.trouble[at].name for at in self.outcome.failing]
+        return [self.table.failed_checks[at].name for at in self.outcome.failing]
 
     @property
     def streaks(self) -> Mapping[str, Streak]:

@@ -116,7 +116,7 @@ class Line:
             **self.point.to_json(),
             "rows": table.rows,
             "reason": entry.error or table.reason,
-            "not_passed": encode(table.trouble),
+            "not_passed": encode(table.failed_checks),
             **self.state.to_json(),
         }
 
@@ -162,12 +162,12 @@ class SeriesBuilder:
             if table.unreadable and place(entry, table) in self.rules:
                 total.verdicts.append(Verdict.BROKEN)
             return
-        failures = [found for found in table.trouble if names is None or found.name in names]
+        failures = [found for found in table.failed_checks if names is None or found.name in names]
         count = table.checks if names is None else len(names)
         not_run = [] if names is None else self._unchecked_of_property(entry, table)
         unchecked = table.unchecked if names is None else len(not_run)
-        tested = table.partitions - table.unreadable - table.empty
-        total.results += (count + unchecked) * table.partitions
+        tested = table.slice_count - table.unreadable - table.empty
+        total.results += (count + unchecked) * table.slice_count
         total.passed += count * tested - sum(found.times - found.on_no_rows for found in failures)
         undecided = [times for name, times in (table.undecided or {}).items() if names is None or name in names]
         total.passed -= sum(undecided)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .codec import StrEnum
 from .plan import TablePlan
@@ -19,7 +19,7 @@ class ChangedSince:
     """`LAST_GOOD` for every table, or ``SCHEMA`` or ``CONTRACT/SCHEMA`` to that or to a version."""
     task: str = ""
     """Who asks. Each task follows its own marks, so that one does not use up another's changes."""
-    occasion: str = ""
+    dag_run_id: str = field(default="", metadata={"key": "occasion"})
     """The same for all tries and clears of a task instance, which therefore start from the same mark."""
 
     def of(self, table: TablePlan) -> int | str | None:

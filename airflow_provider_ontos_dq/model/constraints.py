@@ -464,7 +464,7 @@ class Query(TableTest):
     orderings: tuple[Ordering, ...] = ()
 
     @property
-    def doubt(self) -> str:
+    def self_comparison_warning(self) -> str:
         """Why the query may not do on a slice what its author meant, or an empty string."""
         if not self.own_names:
             return ""

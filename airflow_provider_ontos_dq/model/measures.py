@@ -74,7 +74,7 @@ class Observation:
     period: str | None = None
     """The name of the hour, day, month or window that it is about. None for a slice that is no period."""
     scaled: bool = False
-    """``value`` was multiplied by `measure_history.scale`."""
+    """``value`` was multiplied by `measured_values.scale`."""
     recorded: str = ""
     """When the run ended. Of two observations of one clock or period, the later one counts."""
 
@@ -86,7 +86,7 @@ class Kept:
     location: str
     """A hash of where the table was read."""
     value: float
-    """The measured value, multiplied by `measure_history.scale`."""
+    """The measured value, multiplied by `measured_values.scale`."""
     unusual: bool = False
     """As `Observation.unusual`."""
 

@@ -152,7 +152,7 @@ class RunSpec(Choices):
     """Names this run in the store. The report repeats it, so that a foreign report is recognised."""
     plan: str
     """The plan's id."""
-    route: EngineKind
+    engine_kind: EngineKind = field(metadata={"key": "route"})
     plan_path: str = ""
     """The plan's file, absolute or relative to the folder of this specification."""
     partitions: tuple[str, ...] = ()
@@ -177,7 +177,7 @@ class RunSpec(Choices):
         """
         choices = values_of(Choices, self)
         choices["changed_since"] = self.changed_since and self.changed_since.for_schedule
-        return RunSpec("", self.plan, self.route, self.plan_path, unchecked=self.unchecked, **choices)
+        return RunSpec("", self.plan, self.engine_kind, self.plan_path, unchecked=self.unchecked, **choices)
 
     @property
     def clock(self) -> datetime:

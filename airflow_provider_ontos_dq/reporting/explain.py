@@ -25,8 +25,8 @@ def outcome(rule: SqlCheck, metadata: Mapping[str, Any] | None) -> str:
         return f"broken: {rule.error}"
     if isinstance(rule.check.test, Measured):
         return f"measured on each slice: {rule.check.message}"
-    if isinstance(rule.check.test, Query) and rule.check.test.doubt:
-        return f"judged on a whole table, and at best unchecked on a slice: {rule.check.test.doubt}"
+    if isinstance(rule.check.test, Query) and rule.check.test.self_comparison_warning:
+        return f"judged on a whole table, and at best unchecked on a slice: {rule.check.test.self_comparison_warning}"
     if metadata is None:
         return "holds by the declared type" if rule.proven else "judged on all the checked rows together"
     arguments = metadata["check"].get("arguments") or {}

@@ -47,7 +47,7 @@ def main(arguments: list[str] | None = None) -> None:
     if plan.id != spec.plan:
         raise ValueError(f"{folder / spec.plan_path} is plan {plan.id}, not {spec.plan}. Compile again.")
     marks = Marks(MountedFiles(folder.absolute().parent.parent), spec)
-    with spark_session(spec.route) as spark:
+    with spark_session(spec.engine_kind) as spark:
         report, executed = run(plan, spec, spark, marks)
     write_in_place(folder / EXECUTED, executed_to_json(executed).encode())
     write_in_place(folder / REPORT, report.chunks())
@@ -60,7 +60,7 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
     from .output import results_table
 
     started, overrides = now(), Overrides(plan, spec)
-    with open_engine(spec.route, spark) as engine:
+    with open_engine(spec.engine_kind, spark) as engine:
         overridden = replace(plan, tables=tuple(map(overrides.table, plan.tables)))
         tables = Tables(engine, overridden, spec, marks)
         mistake = find_mistake(plan, spec) or find_missing_column(plan, spec, tables)

@@ -103,7 +103,7 @@ def comparison(a: Number, op: str, b: Number) -> str:
     else:
         left, right = _times(a, b.divisor), _times(b, a.divisor)
         compared = compare.between_operands(Operand(left.sql, left.type), op, Operand(right.sql, right.type))
-    return sql.all_of([a.valid, b.valid, sql.settled(compared, False)])
+    return sql.all_of([a.valid, b.valid, sql.null_as(compared, False)])
 
 
 def _times(number: Number, factor: Number | None) -> Number:

@@ -37,7 +37,7 @@ def _size(test: c.Size, node: Node, context: SqlContext) -> str:
         size = sql.total([sql.one_if(f"{context.cell(node, name).sql} IS NOT NULL") for name, _ in node.type.fields])
     else:
         size = f"size({node.sql if node.type.name == 'map' else _items(node).sql})"
-    return sql.otherwise(f"{size} {test.op} {test.limit}", False)
+    return sql.coalesce_bool(f"{size} {test.op} {test.limit}", False)
 
 
 @holds.register
@@ -73,7 +73,7 @@ def _multiple_of(test: c.MultipleOf, node: Node, context: SqlContext) -> str:
     if value.text:  # Sail casts no exponent to a decimal.
         text = f"IF({text} RLIKE '[Ee]', {key_text(Node(value.sql, value.type))}, {text})"
     finer = sql.search(text, f"[.][0-9]{{{places}}}[0-9]*[1-9]")
-    divides = sql.otherwise(f"try_cast({text} AS decimal(38,{places})) % {step:f}BD = 0", False)
+    divides = sql.coalesce_bool(f"try_cast({text} AS decimal(38,{places})) % {step:f}BD = 0", False)
     return sql.all_of([sql.TRUE if node.type.name in FLOATING else value.valid, sql.negate(finer), divides])
 
 
@@ -99,7 +99,7 @@ def _foreign_key(test: c.ForeignKey, node: Node, context: SqlContext) -> str:
     left, right = (_joined_key(side) for side in zip(*pairs, strict=True))
     lookup = Lookup(left, False, (Keys(test.target.table, right),))
     context.helpers[lookup] = None
-    return sql.any_of([f"{left} IS NULL", sql.otherwise(f"array_contains({lookup.name}, {left})", False)])
+    return sql.any_of([f"{left} IS NULL", sql.coalesce_bool(f"array_contains({lookup.name}, {left})", False)])
 
 
 def _joined_key(parts: tuple[Node, ...]) -> str:

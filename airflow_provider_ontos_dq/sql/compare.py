@@ -109,7 +109,7 @@ def _against_number(value: Operand, op: str, number: Decimal) -> str:
     scale = 37 - max(0, number.adjusted() + 1) if number.is_finite() else -1
     wide = SqlType("decimal", 38, scale)
     if scale < 0 or not (exact := literal(Term(Kind.NUMBER, str(number)), wide)):
-        return sql.otherwise(f"{value.sql} {op} {double}", False)
+        return sql.coalesce_bool(f"{value.sql} {op} {double}", False)
     return _with_tie_break(value.sql, op, double, f"try_cast({value.text} AS {wide.ddl})", _trimmed(exact))
 
 
@@ -120,8 +120,8 @@ def _trimmed(decimal: str) -> str:
 
 def _with_tie_break(left: str, op: str, right: str, exact_left: str, exact_right: str) -> str:
     """Compare as doubles and, if those are equal, exactly: 2^53 and 2^53+1 are the same double."""
-    tie = sql.otherwise(f"{exact_left} {op} {exact_right}", "=" in op)
-    return f"CASE WHEN {left} = {right} THEN {tie} ELSE {sql.otherwise(f'{left} {op} {right}', False)} END"
+    tie = sql.coalesce_bool(f"{exact_left} {op} {exact_right}", "=" in op)
+    return f"CASE WHEN {left} = {right} THEN {tie} ELSE {sql.coalesce_bool(f'{left} {op} {right}', False)} END"
 
 
 def by_kind(terms: Iterable[Term]) -> dict[Kind, list[Term]]:
@@ -194,7 +194,7 @@ def _among_numerals(value: Operand, numbers: list[Decimal]) -> str:
         )
         for alike in by_size.values()
     ]
-    return sql.otherwise(sql.any_of([sql.all_of([short, f"length({digits}) <= {_DOUBLE_DIGITS}"]), *long]), False)
+    return sql.coalesce_bool(sql.any_of([sql.all_of([short, f"length({digits}) <= {_DOUBLE_DIGITS}"]), *long]), False)
 
 
 def _digits(number: Decimal) -> str:
@@ -238,7 +238,7 @@ def between_operands(a: Operand, op: str, b: Operand) -> str:
     # Through text, so that the FLOAT 0.1 is the DOUBLE 0.1, and no decimal overflows another's precision.
     doubles = [x.sql if x.type.name == "double" else f"try_cast(try_cast({x.sql} AS STRING) AS DOUBLE)" for x in (a, b)]
     if any(x.type.name in FLOATING and not x.text for x in (a, b)):
-        return sql.otherwise(f"{doubles[0]} {op} {doubles[1]}", False)
+        return sql.coalesce_bool(f"{doubles[0]} {op} {doubles[1]}", False)
     scale = max(a.type.scale, b.type.scale) or 10
     exact = [f"try_cast({x.text or x.sql} AS decimal(38,{scale}))" for x in (a, b)]
     return _with_tie_break(doubles[0], op, doubles[1], exact[0], exact[1])

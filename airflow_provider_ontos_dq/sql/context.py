@@ -207,7 +207,7 @@ class SqlContext:
         holds = sql.TRUE if values.type.name == "void" else sql.any_of([f"{item} IS NULL", test(values.node(item))])
         if not values.many or holds == sql.TRUE:
             return holds
-        return sql.settled(f"forall({values.sql}, {item} -> {holds})", True)
+        return sql.null_as(f"forall({values.sql}, {item} -> {holds})", True)
 
     def some(self, values: Values, test: Callable[[Node], str]) -> str:
         """Return the condition that some value passes."""
@@ -219,7 +219,7 @@ class SqlContext:
         )
         if not values.many or holds == sql.FALSE:
             return holds
-        return sql.settled(f"exists({values.sql}, {item} -> {holds})", False)
+        return sql.null_as(f"exists({values.sql}, {item} -> {holds})", False)
 
     def kept(self, values: Values, test: Callable[[Node], str] = lambda node: sql.TRUE) -> str:
         """Return an array of the values that pass. NULL when the array itself is."""

@@ -24,7 +24,7 @@ _AS_TEXT = " AS STRING)"
 def _expression(test: c.Expression, node: Node, context: SqlContext) -> str:
     if node.path:
         raise BrokenCheck("An expression is evaluated on the row. Put it on the table, or on one of its columns.")
-    return sql.otherwise(f"({typed_text(test, context)})", True)
+    return sql.coalesce_bool(f"({typed_text(test, context)})", True)
 
 
 def typed_text(test: c.Expression, context: SqlContext) -> str:

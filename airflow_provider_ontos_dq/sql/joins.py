@@ -65,7 +65,7 @@ def is_key_of(context: SqlContext, node: Node, references: Sequence[c.Reference]
     targets = tuple(Keys(reference.table, form(key)) for reference, key in zip(references, keys, strict=True))
     lookup = _lookup(context, node.values(), form, targets)
     context.need(node.origin, lookup)
-    return sql.settled(f"array_contains({_helper_column(context, node.origin, lookup.name)}, {form(node)})", False)
+    return sql.null_as(f"array_contains({_helper_column(context, node.origin, lookup.name)}, {form(node)})", False)
 
 
 def as_keys(context: SqlContext, table: str, columns: Sequence[Values], form: Form) -> Keys:

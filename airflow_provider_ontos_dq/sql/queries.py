@@ -56,7 +56,7 @@ def without_spatial(value: str, sqltype: SqlType, depth: int = 0) -> str:
 def left_out(rows: Rows) -> str:
     """Return a query for each slice's key, the rows that the filter leaves out, and those for which it is NULL."""
     condition = rows.slices.filter.condition
-    counts = f"count_if({sql.negate(sql.otherwise(condition, False))})", f"count_if({condition} IS NULL)"
+    counts = f"count_if({sql.negate(sql.coalesce_bool(condition, False))})", f"count_if({condition} IS NULL)"
     return rows.by_slice(where(rows.source, rows.slices.cut.where), *counts)
 
 

@@ -182,7 +182,7 @@ class Rows:
         if self._may_span_partitions(helper):
             everywhere = self._rows_by_key_in_table(f"SELECT {key} FROM {self.in_all_partitions}", names)
             relation += _beside(where(f"({everywhere})", "dq_rows > 1"), names, "dq_in_table")
-            across = sql.otherwise("dq_in_table > dq_in_partition", False)
+            across = sql.coalesce_bool("dq_in_table > dq_in_partition", False)
         if helper.elsewhere:
             taken = [
                 f"SELECT {named((part.each for part in other), names)} FROM {self.source_of(other[0].table)}"

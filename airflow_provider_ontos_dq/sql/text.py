@@ -52,13 +52,13 @@ def negate(condition: str) -> str:
     return {TRUE: FALSE, FALSE: TRUE}.get(condition) or f"NOT ({condition})"
 
 
-def otherwise(condition: str, default: bool) -> str:
+def coalesce_bool(condition: str, default: bool) -> str:
     """Return the condition with a value in place of NULL."""
     return f"coalesce({condition}, {constant(default)})"
 
 
-def settled(condition: str, default: bool) -> str:
-    """As `otherwise`, for a condition that may hold others. Sail's planner copies what `coalesce` is given."""
+def null_as(condition: str, default: bool) -> str:
+    """As `coalesce_bool`, for a condition that may hold others. Sail's planner copies what `coalesce` is given."""
     return f"(({condition}) IS {'NOT FALSE' if default else 'TRUE'})"
 
 

@@ -6,7 +6,7 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..model.changes import LAST_GOOD, ChangedSince
 from ..model.codec import digest
@@ -39,8 +39,8 @@ class Mark:
     clean: tuple[str, ...]
     """A hash of each row check that no row failed. Any other check has to read all rows again."""
     run: str = ""
-    occasion: str = ""
-    """As `ChangedSince.occasion`."""
+    dag_run_id: str = field(default="", metadata={"key": "occasion"})
+    """As `ChangedSince.dag_run_id`."""
 
 
 class Marks:
@@ -58,8 +58,8 @@ class Marks:
         """
         journal = Journal(self._files, _folder(table, self._spec))
         marks = (journal.read(Mark, prefix_of(self._asked.task)) or journal.read(Mark)).values()
-        occasion = self._asked.occasion
-        return list(itertools.takewhile(lambda mark: not occasion or mark.occasion != occasion, marks))
+        dag_run_id = self._asked.dag_run_id
+        return list(itertools.takewhile(lambda mark: not dag_run_id or mark.dag_run_id != dag_run_id, marks))
 
     def offer(self, table: TablePlan, mark: Mark) -> None:
         self._offered[_folder(table, self._spec)] = mark

@@ -20,7 +20,7 @@
     tasks/<hash>.json                      the job of a task instance, for its retries
     tasks/plan-<hash>.json                 the plan that a compile task stored last
     schedules/<hash>.json                  what a saved job checks when Databricks starts it
-    marks/<table and location>/            an entry for each good run of a task; `model.journal` names them
+    marks/<table and location>/            an entry for each good run of a task; `state.files` names them
     baselines/<table>/                     what earlier runs measured, with entries for each location
     baselines/<table>.json                 the same from version 0.1, until a location takes it over
     runner/<wheel>

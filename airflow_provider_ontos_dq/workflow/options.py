@@ -145,7 +145,7 @@ class RunOptions(RunSettings, PartitionOptions):
         spec = RunSpec(
             run="",
             plan=plan.id,
-            route=engine,
+            engine_kind=engine,
             partitions=partitions,
             partitioning=replace(self.partitioning, grain=grain),
             versions={name: int(version) for name, version in (self.versions or {}).items()},

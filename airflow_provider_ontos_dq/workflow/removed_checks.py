@@ -79,7 +79,7 @@ class _EarlierRuns:
         standing = (result for dag in dags for result in dag.standing if self._counts(result.entry))
         for result in sorted(standing, key=lambda result: result.entry.time):
             entry, table = result.entry, result.table
-            for check in (table.trouble[at] for at in result.outcome.failing):
+            for check in (table.failed_checks[at] for at in result.outcome.failing):
                 if not check.verdict.good or check.name in table.waived:
                     self._failures[table.contract][entry.plan, table.schema, check.name] = _Run(entry, table)
 

@@ -31,7 +31,7 @@ GOOD_DAY, BAD_DAY = "2026-01-01", "2026-01-02"
 
 
 def spec(key="dag/run/task", **fields):
-    return RunSpec(run=key, plan=PLAN.id, route=EngineKind.LOCAL, **fields)
+    return RunSpec(run=key, plan=PLAN.id, engine_kind=EngineKind.LOCAL, **fields)
 
 
 def put_plan(store, plan=PLAN):

@@ -13,10 +13,10 @@ class Gate:
     def __init__(self, checker, schemas, **options):
         self.checker, self.plan, self.options = checker, checker.plan(schemas), options
 
-    def run(self, start=LAST_GOOD, task="", occasion="", **options):
+    def run(self, start=LAST_GOOD, task="", dag_run_id="", **options):
         folder = self.checker.folder
         tables = {table.schema: str(folder / table.schema) for table in self.plan.tables}
-        asked = ChangedSince(start, task, occasion)
+        asked = ChangedSince(start, task, dag_run_id)
         spec = RunSpec(
             "t", self.plan.id, EngineKind.LOCAL, tables=tables, changed_since=asked, **self.options | options
         )

@@ -67,5 +67,5 @@ class Desk:
 
 @pytest.fixture
 def desk(tmp_path, capsys, monkeypatch, embedded_spark):  # noqa: F811
-    monkeypatch.setattr(session, "spark_session", lambda route: contextlib.nullcontext(embedded_spark))
+    monkeypatch.setattr(session, "spark_session", lambda engine_kind: contextlib.nullcontext(embedded_spark))
     return Desk(tmp_path, capsys)

@@ -36,7 +36,7 @@ def main(folder):
     plan = Plan.from_json((folder / "plan.json").read_bytes())
     spec = RunSpec.from_json((folder / "spec.json").read_bytes())
     checks = yaml.safe_load((folder / "orders.yml").read_text())
-    with spark_session(spec.route) as spark:
+    with spark_session(spec.engine_kind) as spark:
         (folder / "report.json").write_text(run(plan, spec, spark)[0].to_json())
         stock = {
             "good": by_stock_dqx(spark, checks, hours=3, amount=10.05, rows=2),

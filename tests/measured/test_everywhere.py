@@ -60,7 +60,7 @@ def test_an_overrides_tolerance_turns_a_deviation_into_a_warning(plan, spec, emb
 
 @pytest.mark.jvm
 def test_spark_gives_the_same_results_and_stock_dqx_those_that_it_can(folder, plan, spec, report):
-    files = {"plan.json": plan.to_json(), "spec.json": replace(spec, route=EngineKind.DATABRICKS).to_json()}
+    files = {"plan.json": plan.to_json(), "spec.json": replace(spec, engine_kind=EngineKind.DATABRICKS).to_json()}
     for name, text in (files | checks_files(plan)).items():
         (folder / name).write_text(text)
     run_on_jvm(spark_python(os.environ.get("ONTOS_DQ_SPARK", "spark4")), folder, "tests.measured.on_jvm", folder)

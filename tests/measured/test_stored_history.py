@@ -35,7 +35,7 @@ START = utc("2026-01-05T06:00")
 @pytest.fixture
 def plan(checker, monkeypatch):
     for module in (session, runner):
-        monkeypatch.setattr(module, "spark_session", lambda route: nullcontext(checker.spark))
+        monkeypatch.setattr(module, "spark_session", lambda engine_kind: nullcontext(checker.spark))
     return checker.plan(f"- {{name: t, quality: [{own('{anomaly: rowCount}')}]}}")
 
 

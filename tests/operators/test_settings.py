@@ -85,7 +85,7 @@ def test_a_schedule_keeps_every_choice_and_nothing_of_one_run():
     spec = RunSpec(**values | {"changed_since": ChangedSince({"a": "last_good", "b": 7}, "task", "dag run")})
     kept = {name for name, value in vars(spec.for_schedule()).items() if value == values[name]}
     choices = {each.name for each in dataclasses.fields(Choices)}
-    assert kept == choices - {"changed_since"} | {"plan", "plan_path", "route", "unchecked"}
+    assert kept == choices - {"changed_since"} | {"plan", "plan_path", "engine_kind", "unchecked"}
     assert spec.for_schedule().changed_since == ChangedSince({"a": "last_good"}, "task")
 
 

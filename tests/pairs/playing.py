@@ -183,4 +183,4 @@ class Dags(Site):
 
 
 def _local(spec):
-    return replace(spec, route=EngineKind.LOCAL)
+    return replace(spec, engine_kind=EngineKind.LOCAL)

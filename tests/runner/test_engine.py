@@ -24,7 +24,7 @@ def engine_questions(source):
         elif isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("spark_session", "open_engine"):
             allowed.add(node.args[0])
     named = ((node, getattr(node, "id", None) or getattr(node, "attr", None)) for node in nodes if node not in allowed)
-    return {node.lineno for node, name in named if name in ("EngineKind", "route")}
+    return {node.lineno for node, name in named if name in ("EngineKind", "engine_kind")}
 
 
 def test_only_the_session_asks_which_engine_runs():

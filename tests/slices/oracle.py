@@ -90,8 +90,10 @@ class Case:
     expected: dict
     """By partition and segment: the rows, those left out, those with no ``v``, and those whose key recurs."""
 
-    def spec(self, plan, route, path):
-        return RunSpec("test", plan.id, route, tables={"t": str(path)}, sampling=Sampling(rows=0), **self.settings)
+    def spec(self, plan, engine_kind, path):
+        return RunSpec(
+            "test", plan.id, engine_kind, tables={"t": str(path)}, sampling=Sampling(rows=0), **self.settings
+        )
 
 
 def cases(seed, path):

@@ -21,18 +21,18 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def spark_session(route: EngineKind) -> Iterator[SparkSession]:
+def spark_session(engine_kind: EngineKind) -> Iterator[SparkSession]:
     """Yield a session on the given engine, with its time zone set to UTC."""
-    with _sail() if route is EngineKind.LOCAL else _databricks() as spark:
+    with _sail() if engine_kind is EngineKind.LOCAL else _databricks() as spark:
         spark.conf.set("spark.sql.session.timeZone", "UTC")
         yield spark
 
 
 @contextlib.contextmanager
-def open_engine(route: EngineKind, spark: SparkSession) -> Iterator[Engine]:
+def open_engine(engine_kind: EngineKind, spark: SparkSession) -> Iterator[Engine]:
     """Yield the engine for one run on a session, and drop its views and scratch files afterwards."""
     # Both import PySpark, which `spark_session` has to prepare first, and Sail needs packages that a cluster lacks.
-    if route is EngineKind.LOCAL:
+    if engine_kind is EngineKind.LOCAL:
         from .sail.engine import SailEngine
 
         chosen: type[Engine] = SailEngine

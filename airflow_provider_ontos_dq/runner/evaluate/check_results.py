@@ -131,13 +131,13 @@ class Judge:
 
     def _judge_query(self, check: Check, test: c.Query) -> Results:
         """Judge a query. One that may compare a slice with itself could not have failed, so it has not passed."""
-        doubt = "" if WHOLE_TABLE in self.rows.slices.keys else test.doubt
+        warning = "" if WHOLE_TABLE in self.rows.slices.keys else test.self_comparison_warning
         query = UsersQuery(test, self.rows, self.table.key)
         slices = {key: each for each, key in reversed(list(self.rows.slices.keys.items()))}
 
         def judge(key: str) -> CheckResult:
-            result = judge_check(check, self.sizes.get(key, 0), None, query.value(slices[key], key), doubt)
-            return replace(result, status=Status.UNCHECKED) if doubt and result.status is Status.PASSED else result
+            result = judge_check(check, self.sizes.get(key, 0), None, query.value(slices[key], key), warning)
+            return replace(result, status=Status.UNCHECKED) if warning and result.status is Status.PASSED else result
 
         return self._one_by_one(check, judge)
 

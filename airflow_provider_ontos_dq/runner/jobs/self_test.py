@@ -35,7 +35,7 @@ def main(arguments: list[str] | None = None) -> None:
     (argument,) = sys.argv[1:] if arguments is None else arguments
     folder = Path(argument).parent
     test = load_document(SelfTest, Path(argument).read_bytes(), FORMAT)
-    with spark_session(test.route) as spark, open_engine(test.route, spark) as engine:
+    with spark_session(test.engine_kind) as spark, open_engine(test.engine_kind, spark) as engine:
         stage = _Stage(engine, folder)
         try:
             scenarios = {scenario.name: stage.play(scenario) for scenario in test.scenarios}

@@ -68,7 +68,7 @@ class Scenario:
 
 @dataclass(frozen=True)
 class SelfTest:
-    route: EngineKind
+    engine_kind: EngineKind = field(metadata={"key": "route"})
     scenarios: tuple[Scenario, ...]
     readable_tables: tuple[str, ...] = ()
     """The user's own tables that the job must be allowed to read. It reads none of their rows."""

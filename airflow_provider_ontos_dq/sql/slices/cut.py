@@ -69,7 +69,7 @@ class Cut:
         """True for a row that is in no partition of any run, although no partition column is NULL."""
         if self.valid == sql.TRUE:
             return sql.FALSE
-        return sql.all_of([sql.negate(self.lacks_value), sql.negate(sql.otherwise(self.valid, False))])
+        return sql.all_of([sql.negate(self.lacks_value), sql.negate(sql.coalesce_bool(self.valid, False))])
 
 
 WHOLE = Cut(sql.TRUE, "''", {WHOLE_TABLE: ""})

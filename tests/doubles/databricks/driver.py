@@ -96,7 +96,7 @@ def switch_to_sail(request):
             for table in plan["tables"] + plan.get("references", [])
             if plain_name(table["table"]) in request["tables"] and table["schema"] not in spec.tables
         }
-        return dataclasses.replace(spec, route=module.EngineKind.LOCAL, tables={**paths, **spec.tables})
+        return dataclasses.replace(spec, engine_kind=module.EngineKind.LOCAL, tables={**paths, **spec.tables})
 
     module.RunSpec.from_json = staticmethod(from_json)
 

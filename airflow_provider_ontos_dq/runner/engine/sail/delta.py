@@ -117,7 +117,7 @@ class LocalTarget(Target):
         elif self._try_delete(stored, where, columns):
             save(rows, "append")  # Sail's replaceWhere, which is one commit, fails on computed arrays.
         else:
-            save(widened.where(sql.negate(sql.otherwise(where, False))).union(rows), "overwrite")
+            save(widened.where(sql.negate(sql.coalesce_bool(where, False))).union(rows), "overwrite")
 
     def _try_delete(self, stored: DataFrame, where: str, columns: set[str]) -> bool:
         """Delete the rows that meet ``where``, or return False if the table has to be rewritten.

@@ -17,7 +17,7 @@ PROFILE = "profile.json"
 
 @dataclass(frozen=True)
 class ProfileRequest:
-    route: EngineKind
+    engine_kind: EngineKind = field(metadata={"key": "route"})
     tables: Mapping[str, str]
     """A schema's name to its table in the catalog or, with a ``/``, to its path."""
     partition_columns: tuple[str, ...] = ()

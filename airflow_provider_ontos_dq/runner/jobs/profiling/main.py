@@ -17,6 +17,6 @@ def main(arguments: list[str] | None = None) -> None:
 
     (argument,) = sys.argv[1:] if arguments is None else arguments
     request = load_document(ProfileRequest, Path(argument).read_bytes(), FORMAT, strict=True)
-    with spark_session(request.route) as spark:
+    with spark_session(request.engine_kind) as spark:
         found = profile(request, spark)
     write_in_place(Path(argument).parent / PROFILE, dump_document(found, FORMAT).encode())

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def profile(request: ProfileRequest, spark: SparkSession) -> Profile:
     """Return the profile of the tables, or one that says why a table cannot be read."""
-    with open_engine(request.route, spark) as engine:
+    with open_engine(request.engine_kind, spark) as engine:
         try:
             return Profile(_Profiler(request, engine).tables())
         except BrokenCheck as error:

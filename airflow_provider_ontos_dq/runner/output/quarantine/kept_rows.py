@@ -34,7 +34,7 @@ class Region:
     notes: tuple[str, ...] = ()
 
     def without(self, kept: str, columns: Iterable[str], note: str) -> Region:
-        rest = sql.FALSE if kept == sql.TRUE else sql.negate(sql.otherwise(kept, False))
+        rest = sql.FALSE if kept == sql.TRUE else sql.negate(sql.coalesce_bool(kept, False))
         return Region(sql.all_of([self.where, rest]), (*self.columns, *columns), (*self.notes, note))
 
 
@@ -143,7 +143,7 @@ def unfiltered_rows(
     Once the stored tables have the columns, NULL may be a real value. So some checked row has to be among them.
     """
     row_filter = checked.slices.filter
-    left_out = sql.all_of([region.where, sql.negate(sql.otherwise(row_filter.condition, False))])
+    left_out = sql.all_of([region.where, sql.negate(sql.coalesce_bool(row_filter.condition, False))])
     where = sql.all_of([left_out, sql.any_of(f"{quote(name)} IS NULL" for name in row_filter.columns)])
     if not (old := [rows for frame in stored if (rows := frame.where(where)).count()]):
         return None

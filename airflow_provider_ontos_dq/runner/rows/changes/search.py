@@ -106,7 +106,7 @@ class Search:
             columns=digest(self._opened.row.ddl)[:24],
             clean=(),
             run=spec.run,
-            occasion=spec.changed_since.occasion if spec.changed_since else "",
+            dag_run_id=spec.changed_since.dag_run_id if spec.changed_since else "",
         )
         earlier = marks.earlier(self._table) if marks else []
         usable = [mark for mark in earlier if not _objection(mark, now)]
