@@ -54,7 +54,7 @@ files = [str(file) for file in pathlib.Path({str(EXAMPLES)!r}).glob("*.py") if f
 calls = []
 
 def watch(event, arguments):
-    is_code = event == "open" and str(arguments[0]).endswith((".py", ".pyc"))
+    is_code = str(arguments[0]).endswith(".py") or "__pycache__" in str(arguments[0])
     if event in ("open", "os.mkdir", "socket.connect", "socket.getaddrinfo", "subprocess.Popen") and not is_code:
         calls.append([event, str(arguments[0])])
 
