@@ -194,7 +194,6 @@ def flag_defaults():
         for words, actions in commands()
         for action in actions
         for flag in action.option_strings
-        if action.default
     }
 
 
