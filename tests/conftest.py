@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import shutil
+import sys
 import tempfile
 
 import pytest
@@ -22,6 +23,8 @@ os.environ.update(
     # The doubles are reached directly. This also spares each request two searches of the environment for a proxy.
     no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])),
 )
+# A pytest-xdist worker has no main file, which PySpark's client takes for a run of its doctests, and exits on import.
+vars(sys.modules["__main__"]).setdefault("__file__", "<string>")
 gc.set_threshold(50_000)  # Airflow, Spark and the doubles hold many objects, which makes frequent collections slow.
 
 SLOW_FOLDERS = ("proof", "example_dags", "plugin", "operators", "user_sql", "backends")
