@@ -72,6 +72,8 @@ class DataQualityTaskGroup(TaskGroup):
     :param where: ``[CONTRACT/]SCHEMA`` to a SQL condition. Only the rows that meet it are checked. (templated)
     :param changed_since: Row checks read only the rows inserted or updated since ``"last_good"``, the last good run.
         Or ``[CONTRACT/]SCHEMA`` to that or to a Delta version. (templated)
+    :param recheck: Also check, in the same job, the partitions that the gate still holds back from earlier runs. The
+        gate then offers those that are good or released. A task must read `partitions` or `segments`. (templated)
     :param as_of: The run's clock. Default: the time at which the run task first starts. (templated)
     :param versions: ``[CONTRACT/]SCHEMA`` to the Delta version to check. Default: the newest. (templated)
     :param policy: ``Policy(...)``: what empty data and unchecked constraints mean, and where keys must be unique.
@@ -130,6 +132,7 @@ class DataQualityTaskGroup(TaskGroup):
         partitioning: Partitioning | XComArg | None = NOT_GIVEN,
         where: Mapping[str, str] | XComArg | None = NOT_GIVEN,
         changed_since: str | Mapping[str, int | str] | XComArg | None = NOT_GIVEN,
+        recheck: bool | str | XComArg = NOT_GIVEN,
         as_of: str | datetime | XComArg | None = NOT_GIVEN,
         versions: Mapping[str, int | str] | XComArg | None = NOT_GIVEN,
         policy: Policy | None = NOT_GIVEN,

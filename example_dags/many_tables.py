@@ -33,7 +33,7 @@ def ingest():
         pq.write_table(pa.table({"sale_id": ids, "amount": amounts}), path)
 
 
-@task
+@task(map_index_template="{{ task.op_kwargs.table }}")
 def load(table):
     (HOME / "warehouse").mkdir(exist_ok=True)
     shutil.copy(TABLES[table], HOME / "warehouse")

@@ -48,6 +48,8 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
     :param where: Maps ``[CONTRACT/]SCHEMA`` to a SQL condition. Only the rows that meet it are checked. (templated)
     :param changed_since: Row checks read only the rows inserted or updated since ``"last_good"``, the last good run.
         Or maps ``[CONTRACT/]SCHEMA`` to that or to a Delta version. (templated)
+    :param recheck: Also check, in the same job, the partitions that the gate still holds back from earlier runs. The
+        gate then offers those that are good or released. A task must read the gate's output. (templated)
     :param as_of: The run's clock. Default: the time at which this task first starts. (templated)
     :param versions: Maps ``[CONTRACT/]SCHEMA`` to the Delta version to check. Default: the newest. (templated)
     :param policy: What empty data and unchecked constraints mean, and where keys must be unique. (templated)
@@ -80,6 +82,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
         store_conn_id: str | None = None,
         where: Mapping[str, str] | XComArg | None = None,
         changed_since: str | Mapping[str, int | str] | XComArg | None = None,
+        recheck: bool | str | XComArg = False,
         as_of: str | datetime | XComArg | None = None,
         versions: Mapping[str, int | str] | XComArg | None = None,
         policy: Policy | None = None,

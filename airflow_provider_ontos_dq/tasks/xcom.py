@@ -47,6 +47,8 @@ class RunXCom:
     engine: Mapping[str, Any] | None = None
     """The engine settings that are needed to poll and cancel the job."""
     job: Mapping[str, Any] | None = None
+    rechecked: tuple[str, ...] = ()
+    """The partitions that the job checks only because a gate has held them back. The others are the run's own."""
     links: Mapping[str, str] = field(default_factory=dict)
     run: str | None = None
     """The run whose report holds the verdict. None until there is one."""

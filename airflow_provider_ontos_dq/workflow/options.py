@@ -114,6 +114,8 @@ class RunOptions(RunSettings, PartitionOptions):
     as_of: str | datetime | date | None = None
     versions: Mapping[str, int | str] | None = None
     overrides: str | os.PathLike[str] | Sequence[Any] | None = None
+    recheck: bool = False
+    """Also check the slices that the gate still holds back. Whoever starts the run adds them to the specification."""
 
     def __post_init__(self) -> None:
         vars(self).update(where=None if is_nothing(self.where) else self.where)
