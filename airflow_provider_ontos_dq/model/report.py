@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any
 
+from .causes import Cause
 from .changes import Changes
 from .codec import dump_document, encode_without
 from .measures import Expected, Kept
@@ -55,6 +56,12 @@ class CheckResult:
     """It could not be judged, and the policy does not let data through without it."""
     kept: Kept | None = None
     """What the store's baselines get from an anomaly check."""
+    query: str | None = None
+    """A ``SELECT`` of a failed row check's failing rows, in the checked slice and version. It holds no data."""
+    causes: tuple[Cause, ...] = ()
+    """The best first."""
+    unassigned: int | None = None
+    """How many of ``violations`` are rows in no partition. Every slice of the run counts those same rows."""
 
     @classmethod
     def of(cls, check: Check, status: Status, violations: int | None = None, detail: str = "") -> CheckResult:
