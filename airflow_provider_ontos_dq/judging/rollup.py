@@ -42,6 +42,12 @@ def badness(result: CheckResult) -> tuple[int, bool, bool, int]:
     return result.verdict.rank, result.status in FINDINGS, result.status is Status.PASSED, result.violations or 0
 
 
+def _failing_rows(results: Sequence[CheckResult]) -> int:
+    """Return the sum over slices. Each slice's count includes the same rows in no partition, which count once."""
+    unassigned = [result.unassigned or 0 for result in results]
+    return sum(result.violations or 0 for result in results) - sum(unassigned) + max(unassigned, default=0)
+
+
 def slice_labels(found: Iterable[CheckInSlice]) -> Iterator[str]:
     """Yield the slices' labels. The whole table has none."""
     return filter(None, (each.slice.label for each in found))
@@ -124,13 +130,13 @@ class CheckRollup:
     @cached_property
     def violations(self) -> int:
         """The failing rows of the slices in which it did not pass or, if there are none, the tolerated rows."""
-        return sum(each.result.violations or 0 for each in self._counted) if self._counted else self.all_violations
+        return _failing_rows([each.result for each in self._counted]) if self._counted else self.all_violations
 
     @property
     def all_violations(self) -> int:
         """The failing rows of all slices, with those that a tolerance let pass."""
-        counts = filter(None, map(attrgetter("violations"), self.results))
-        return max(counts, default=0) if self._repeats_one_count else sum(counts)
+        failing = list(filter(attrgetter("violations"), self.results))
+        return _failing_rows(failing[:1] if self._repeats_one_count else failing)
 
     @cached_property
     def rows(self) -> int:

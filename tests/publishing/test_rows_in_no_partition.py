@@ -7,6 +7,7 @@ from airflow_provider_ontos_dq.history.series import HistoryFilter, series
 from airflow_provider_ontos_dq.ontos.publishing.status import run_entry
 from airflow_provider_ontos_dq.openlineage import checked_datasets
 from airflow_provider_ontos_dq.reporting.junit import render_junit
+from airflow_provider_ontos_dq.reporting.page import render_page
 from airflow_provider_ontos_dq.workflow.alerts import alert_for
 from tests.checking import checker, embedded_spark
 from tests.doubles.datahub import DataHubDouble
@@ -62,3 +63,13 @@ def test_its_rows_count_once_however_many_partitions_are_checked(run):
     assert b"3 rows (60%)" in render_junit(plan, report)
     (point,) = series([Entry.of(plan, report)], HistoryFilter(), lambda _: plan)
     assert (point.violations, point.score) == (3, report.score)
+
+
+def test_they_count_once_also_where_they_break_a_required_partition_column(checker):
+    plan = checker.plan("- {name: t, properties: [{name: day, partitioned: true, required: true}]}")
+    report = checker.run(plan, {"t": {"day": [*DAYS * 5, None, None, None]}}, partitions=tuple(DAYS))
+    assert [result.verdict for result in report.results] == ["failed"] * 2
+    assert "failed on 3 of 10 rows" in alert_for("daily", plan, report, {}, "").summary
+    assert "<dd>3 of 10</dd>" in render_page(plan, report)
+    (point,) = series([Entry.of(plan, report)], HistoryFilter(), lambda _: plan)
+    assert point.violations == 3

@@ -91,7 +91,8 @@ class Unassigned:
         detail = f"{rows} of the table cannot be in any partition: the partition column is NULL or no date."
         violations = (result.violations or 0) + self.number
         failed = CheckResult.of(check, Status.FAILED, violations, detail)
-        return replace(failed, samples=self.samples, measured=None if result.measured is None else violations)
+        measured = None if result.measured is None else violations
+        return replace(failed, samples=self.samples, measured=measured, unassigned=self.number)
 
     def waived(self, result: CheckResult, check: Check) -> CheckResult:
         """Return the result as a waived failure, if only its override's tolerance lets these rows pass."""
