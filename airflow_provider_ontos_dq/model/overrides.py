@@ -61,7 +61,7 @@ class Override:
         if self.tolerance is not None:
             changes.append(f"tolerance {self.tolerance}%")
         where = f" in {self.environment}" if self.environment else ""
-        until = f" until {self.until}" if self.until else ""
+        until = f" until {self.until}" if self.until else " and no end date"
         return f"{' and '.join(changes)}{where}{until}: {self.reason}"
 
 
