@@ -69,6 +69,8 @@ class Line:
     summary: CheckSummary
     outcome: CheckInSlice
     samples: SampleTable
+    allowance: int
+    """How many characters its query may have."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class _Panels:
         found = [self.found[id(result)] for result in part.results if id(result) in self.found]
         pairs = chain.from_iterable(first for _, first in found)
         lines = [
-            Line(summary, outcome, sample_table([outcome], self.allowance, at_least=0))
+            Line(summary, outcome, sample_table([outcome], self.allowance, at_least=0), self.allowance)
             for summary, outcome in heapq.nlargest(self.most, pairs, key=lambda pair: badness(pair[1].result))
         ]
         reasons = [result for result in part.results if result.reason]

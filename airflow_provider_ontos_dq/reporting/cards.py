@@ -14,11 +14,13 @@ from markupsafe import Markup
 from ..compiler.dqx_files import declared_rules
 from ..history.entry import Place
 from ..history.results import Streak
-from ..model.plan import Plan, Source
+from ..judging.rollup import CheckInSlice, badness
+from ..model.constraints import Anomaly, Freshness, Reconciliation
+from ..model.plan import Check, Plan, Source
 from ..model.report import ExecutedRules
-from ..wording import counted, short_name
+from ..wording import counted
 from .charts import MOST_POINTS, range_charts
-from .groups import classes_of, properties_of
+from .groups import names_of, properties_of
 from .summary import CheckSummary, SampleTable, TableSummary, sample_table, worst_first
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -39,8 +41,15 @@ class Details:
     rule: str
     """As YAML. Empty when there is none."""
     rule_note: str
+    method: str
+    """How a freshness, anomaly or reconciliation check is measured. Empty for any other."""
     samples: SampleTable
     drawings: list[tuple[str, Markup]]
+    draws_difference: bool
+    worst_finding: CheckInSlice | None
+    """The slice whose causes and query it shows."""
+    allowance: int
+    """How many characters its query may have."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ class Card:
     id: str
     summary: CheckSummary
     words: str
-    """The names by which the filter finds it: its own, and those of its classes, properties and shapes."""
+    """The names by which the filter finds it: its own, and the IRIs of its classes, properties and shapes."""
     since: str
     is_new: bool
     details: Details | None
@@ -84,6 +93,23 @@ def _since(streak: Streak | None) -> str:
     return f"{start} {streak.since:%Y-%m-%d %H:%M} UTC, {counted(streak.runs, 'run')} in a row"
 
 
+def _method(plan: Plan, check: Check) -> str:
+    match test := check.test:
+        case Freshness():
+            return (
+                f"The age of the newest value of {'.'.join(test.path)}, at the run's clock or at the end of the "
+                "slice, whichever is earlier."
+            )
+        case Anomaly():
+            of = f" of {'.'.join(test.path)}" if test.path else ""
+            return f"The {test.metric.label}{of}, against the range that earlier periods or runs lead one to expect."
+        case Reconciliation():
+            ours, theirs = (each.text(each.columns) for each in (test.measure, test.source_measure))
+            source = next(each.table for each in (*plan.tables, *plan.references) if each.key == test.source)
+            return f"{ours} of this table, against {theirs} of the same slice of {source}."
+    return ""
+
+
 def _rules(plan: Plan, table: TableSummary, executed: ExecutedRules) -> dict[str, tuple[Mapping[str, Any] | None, str]]:
     """Return each check's DQX rule, and where it is from or why there is none."""
     if (ran := executed.get(table.plan.key)) is not None:
@@ -112,12 +138,17 @@ def _details(plan: Plan, tables: Sequence[TableSummary], executed: ExecutedRules
             rule, note = rules[summary.check.name]
             # The card shows the metadata and the message in its own words.
             shown = {key: value for key, value in (rule or {}).items() if key not in ("user_metadata", "message_expr")}
+            is_reconciled = isinstance(summary.check.test, Reconciliation)
             found[summary] = Details(
                 sources=[(source, _source_text(source)) for source in summary.check.sources],
                 rule=_yaml(shown) if shown else "",
                 rule_note=note,
+                method=_method(plan, summary.check),
                 samples=sample_table(summary.findings, allowance),
-                drawings=range_charts(summary.measures, points),
+                drawings=range_charts(summary.measures, points, is_reconciled),
+                draws_difference=is_reconciled,
+                worst_finding=max(summary.findings, key=lambda each: badness(each.result), default=None),
+                allowance=allowance,
             )
     return found
 
@@ -131,11 +162,10 @@ def cards(
         known = streaks.get((plan.environment, table.plan.key, table.plan.table), {})
         for summary, properties in properties_of(table):
             streak = known.get(summary.check.name)
-            names = [*classes_of(summary), *properties, *(source.id for source in summary.check.sources)]
             found[summary] = Card(
                 id=f"check-{len(found) + 1}",
                 summary=summary,
-                words=" ".join(dict.fromkeys([summary.check.name, *map(short_name, names)])),
+                words=" ".join([summary.check.name, *names_of(summary, properties)]),
                 since=_since(streak),
                 is_new=streak is not None and streak.runs == 1,
                 details=details.get(summary),

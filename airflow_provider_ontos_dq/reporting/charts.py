@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from markupsafe import Markup
@@ -33,7 +33,7 @@ _SHAPES = {
 }
 _TOP, _BOTTOM = 26, 126
 _MOST_SEGMENTS = 6
-_RANGE_TOP, _RANGE_BOTTOM = 8, 108
+_RANGE_TOP, _RANGE_BOTTOM = 22, 122
 
 
 def mark(verdict: Verdict, replaced: bool = False) -> Markup:
@@ -178,7 +178,8 @@ def range_bar(result: CheckResult) -> Markup:
     band = Markup('<rect class="band" x="{:.1f}%" width="{:.1f}%" y="19" height="14"/>')
     text = Markup('<text x="{:.1f}%" y="{}" class="{}">{}</text>')
     parts = [Markup('<line class="rule" x2="100%" y1="26" y2="26"/>'), band.format(left, max(right - left, 0.5))]
-    parts.append(text.format((left + right) / 2, 47, _anchor((left + right) / 2), f"expected {expected.label}"))
+    anchor = _anchor((left + right) / 2)  # Only from an end or the very middle does a long label fit a narrow screen.
+    parts.append(text.format({"start": 0, "middle": 50, "end": 100}[anchor], 47, anchor, f"expected {expected.label}"))
     if (value := _value(result)) is not None:
         at = scale.share(value) * 100
         parts += [dot(f"{at:.1f}%", 26, result.verdict, 1.2, said)]
@@ -193,12 +194,22 @@ def _anchor(percent: float) -> str:
     return "end" if percent > 75 else "middle"
 
 
-def _series(outcomes: Sequence[CheckInSlice], most: int) -> Markup:
+def _less_typical(result: CheckResult, expected: Expected) -> tuple[CheckResult, Expected]:
+    typical = expected.typical or 0
+    measured = None if result.measured is None else result.measured - typical
+    return replace(result, measured=measured), replace(
+        expected, low=expected.low - typical, high=expected.high - typical
+    )
+
+
+def _series(outcomes: Sequence[CheckInSlice], most: int, as_difference: bool) -> Markup:
     """Draw slices from old to new. Where there are more than ``most``, the worst of each stretch stands for it."""
     size = math.ceil(len(outcomes) / most)
     stretches = (outcomes[start : start + size] for start in range(0, len(outcomes), size))
     drawn = [max(stretch, key=lambda each: each.result.verdict.rank) for stretch in stretches]
     pairs = [(each.result, each.result.expected) for each in drawn if each.result.expected]
+    if as_difference:
+        pairs = [_less_typical(*pair) for pair in pairs]
     scale, width = _Scale.of(pairs), 100 / len(pairs)
 
     def y(value: float) -> float:
@@ -210,26 +221,30 @@ def _series(outcomes: Sequence[CheckInSlice], most: int) -> Markup:
         bands.append(band.format(index * width, width, y(expected.high), max(y(expected.low) - y(expected.high), 1)))
         if (value := _value(result)) is not None:
             is_small = result.verdict is Verdict.PASSED and len(pairs) > 60
-            title = f"{outcome.slice.label}: {finding(result, None)}"
+            title = f"{outcome.slice.label}: {finding(outcome.result, None)}"
             dots.append(dot(f"{(index + 0.5) * width:.2f}%", y(value), result.verdict, 0.4 if is_small else 0.9, title))
-    rule = Markup('<line class="rule" x2="100%" y1="{0}" y2="{0}"/><text x="-6" y="{0}" dy="4" class="end">{1}</text>')
-    frame = [rule.format(y(value), pairs[0][1].unit.show(value)) for value in (scale.low, scale.high)]
+    # A label stands above or below its line, since one such as "2 d 12 h 30 min" fits in no margin.
+    rule = Markup('<line class="rule" x2="100%" y1="{0}" y2="{0}"/><text y="{0}" dy="{1}">{2}</text>')
+    ticks = {scale.low: 17, scale.high: -9}
+    frame = [rule.format(y(value), shift, pairs[0][1].unit.show(value)) for value, shift in ticks.items()]
     first, last = outcomes[0].slice.partition, outcomes[-1].slice.partition
-    frame.append(Markup('<text y="128">{}</text><text x="100%" y="128" class="end">{}</text>').format(first, last))
-    svg = Markup('<div class="chart values"><svg height="134" role="img" aria-label="{}">{}</svg></div>')
-    return svg.format(f"Values and expected ranges from {first} to {last}", Markup().join([*frame, *bands, *dots]))
+    label = f"{'Differences from the source' if as_difference else 'Values'} and expected ranges from {first} to {last}"
+    svg = Markup('<div class="chart values"><svg height="142" role="img" aria-label="{}">{}</svg>{}</div>')
+    ends = Markup('<p class="ends"><span>{}</span><span>{}</span></p>').format(first, last)
+    return svg.format(label, Markup().join([*frame, *bands, *dots]), ends)
 
 
-def range_charts(outcomes: Sequence[CheckInSlice], most_points: int) -> list[tuple[str, Markup]]:
-    """Return a drawing for each segment with its label, the worst segments only. An unsplit table has one."""
+def range_charts(outcomes: Sequence[CheckInSlice], most_points: int, as_difference: bool) -> list[tuple[str, Markup]]:
+    """Return a drawing for each segment with its label, the worst segments only. An unsplit table has one.
+
+    ``as_difference`` draws a series as its distance from the source's values, which may vary far more than that.
+    """
     segments: dict[tuple[object, ...], list[CheckInSlice]] = defaultdict(list)
     for each in outcomes:
         segments[each.slice.segment].append(each)
     shown = sorted(segments.values(), key=lambda own: -max(each.result.verdict.rank for each in own))[:_MOST_SEGMENTS]
+    most = max(most_points // max(len(shown), 1), 10)
     return [
-        (
-            segment_label(own[0].slice),
-            _series(own, max(most_points // len(shown), 10)) if len(own) > 1 else range_bar(own[0].result),
-        )
+        (segment_label(own[0].slice), _series(own, most, as_difference) if len(own) > 1 else range_bar(own[0].result))
         for own in shown
     ]

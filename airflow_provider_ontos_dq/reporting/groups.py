@@ -64,6 +64,28 @@ def properties_of(table: TableSummary) -> Iterator[tuple[CheckSummary, list[str]
         yield summary, list(dict.fromkeys(named or assigned.get(summary.check.column or "", ())))
 
 
+def names_of(summary: CheckSummary, properties: Sequence[str]) -> list[str]:
+    """Return the IRIs of a check's classes and properties, and its shapes and rules."""
+    return list(dict.fromkeys([*classes_of(summary), *properties, *(source.id for source in summary.check.sources)]))
+
+
+def table_words(table: TableSummary) -> str:
+    """Return the names by which the filter finds what is said of a table as a whole: those of all its checks."""
+    names = (name for pair in properties_of(table) for name in names_of(*pair))
+    return " ".join(dict.fromkeys([*table.plan.classes, *table.plan.shapes, *names]))
+
+
+def unchecked_words(
+    entries: Iterable[Unchecked], classes: Mapping[tuple[str | None, str | None], Sequence[str]]
+) -> str:
+    """Return the names by which the filter finds constraints that were not checked, with their tables' classes."""
+    names: list[str | None] = []
+    for each in entries:
+        names += [each.constraint, each.name, each.source, each.property_iri, each.check, each.message]
+        names += classes.get((each.contract, each.schema), ())
+    return " ".join(dict.fromkeys(filter(None, names)))
+
+
 def by_meaning(tables: Sequence[TableSummary]) -> list[Group]:
     """Return a group for each class, the worst first. A class has every check of the tables assigned to it."""
     members: dict[str | None, list[tuple[str | None, CheckSummary]]] = defaultdict(list)
@@ -93,7 +115,7 @@ def by_place(tables: Sequence[TableSummary]) -> dict[str, list[tuple[TableSummar
 
 
 def by_shape(tables: Sequence[TableSummary]) -> list[tuple[str, list[tuple[TableSummary, dict[str, int]]]]]:
-    """Return each shape, with its tables and how its checks did there."""
+    """Return each shape, with its tables and how its checks did there. What was not checked counts too."""
     shapes = defaultdict(list)
     for table in tables:
         own = defaultdict(set)
@@ -101,5 +123,8 @@ def by_shape(tables: Sequence[TableSummary]) -> list[tuple[str, list[tuple[Table
             for source in summary.check.sources:
                 own[source.id].add(summary)
         for shape in table.plan.shapes:
-            shapes[shape].append((table, tally(summary.label for summary in own[shape])))
+            unchecked = [
+                Status.UNCHECKED for entry in table.unchecked if f"{entry.source} on ".startswith(f"{shape} on ")
+            ]
+            shapes[shape].append((table, tally([*(summary.label for summary in own[shape]), *unchecked])))
     return sorted(shapes.items(), key=lambda pair: pair[0])

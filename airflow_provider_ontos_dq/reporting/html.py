@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import shlex
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
+from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
@@ -34,6 +36,11 @@ def content_security_policy() -> str:
     return f"default-src 'none'; {own}; base-uri 'none'"
 
 
+def table_anchor(contract: str, schema: str) -> str:
+    """Return the fragment of a report's address at which its page opens on that table."""
+    return "table-" + quote(f"{contract}/{schema}", errors="replace")
+
+
 def environment(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
     """Return the Jinja environment of the pages. ``loaders`` find templates of the caller's own."""
     pages = jinja2.Environment(
@@ -50,10 +57,12 @@ def environment(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
         verdicts=list(Verdict),
         and_more=and_more,
         listed=listed,
+        table_anchor=table_anchor,
     )
     pages.filters.update(
         counted=counted,
         local_name=short_name,
+        shell_word=shlex.quote,
         number="{:,}".format,
         percent="{:g}%".format,
         moment="{:%Y-%m-%d %H:%M} UTC".format,

@@ -15,7 +15,7 @@ from ..model.report import Report
 from ..model.verdicts import Status, Verdict
 from ..wording import listed, printable
 from .summary import CheckSummary, TableSummary, summarize
-from .text import describe_note
+from .text import cause_lines, describe_note
 
 _TAGS = {Verdict.FAILED: "failure", Verdict.BROKEN: "error"}
 _LONGEST = 4000
@@ -47,6 +47,7 @@ def _check(suite: Element, summary: CheckSummary, samples: bool) -> None:
     message = ": ".join(filter(None, (warned, summary.message, count, summary.detail))) or summary.verdict
     lines = [override, _slices(summary, summary.failed_slices)]
     lines += [f"From {source.id}: {source.text}" for source in check.sources]
+    lines += cause_lines([(each.result, each.rows) for each in summary.findings], samples)[:_MOST_SAMPLES]
     if samples:
         rows = ({**row["key"], **row["values"]} for each in summary.findings for row in each.result.samples)
         lines += [f"Sample: {row}" for row in islice(rows, _MOST_SAMPLES)]
@@ -85,7 +86,7 @@ def _document(root: Element) -> bytes:
 
 
 def render_junit(plan: Plan, report: Report, samples: bool = False) -> bytes:
-    """Return the XML. Sample values are data, so they are included only on request."""
+    """Return the XML. Samples and causes' values are data, so they are included only on request."""
     root = Element("testsuites", name="ontos-dq")
     for table in summarize(plan, report):
         suite = _suite(root, table, samples)

@@ -26,13 +26,15 @@ from . import groups
 from .backfill import NO_ROWS, ROWS_MISSING, Backfill, backfill, calendar_of
 from .cards import MOST_CARDS, cards
 from .charts import range_bar
-from .html import template
+from .html import table_anchor, template
 from .rows import RowCount, segment_label
 from .summary import CheckSummary, TableSummary, summarize, worst_first
 from .text import NOTE_LABELS, finding
 
 _MANY_TABLES = 5
 """With more, the page opens on a verdict for each table."""
+_UNCHECKED_IN_GROUPS = 1000
+"""Shared among the tables, since a constraint that weighs on all of them is listed under each."""
 log = logging.getLogger(__name__)
 
 
@@ -137,6 +139,7 @@ def render_page(
     tables, entry = summarize(plan, report), entry or Entry.of(plan, report, links=links)
     checks = [summary for table in tables for summary in table.checks]
     notices = [(table, notice) for table in tables for notice in table.notices]
+    is_stored = context is not None
     context = context or RunContext((), {}, (), None)
     parts = backfill(report, tables)
     took = datetime.fromisoformat(report.finished_at) - datetime.fromisoformat(report.started_at)
@@ -151,7 +154,10 @@ def render_page(
         notices=[] if report.error else sorted(notices, key=lambda pair: -pair[1].verdict.rank),
         tables=tables,
         has_many_tables=len(tables) > _MANY_TABLES,
-        table_ids={table: f"table-{number}" for number, table in enumerate(tables, 1)},
+        table_ids={table: table_anchor(table.plan.contract, table.plan.schema) for table in tables},
+        table_words=groups.table_words,
+        unchecked_words=groups.unchecked_words,
+        most_unchecked=max(_UNCHECKED_IN_GROUPS // max(len(tables), 1), 10),
         checks=checks,
         findings=worst_first(summary for summary in checks if summary.findings),
         unjudged=[summary for summary in checks if summary.unjudged],
@@ -166,6 +172,7 @@ def render_page(
         ontos=_ontos_pages(plan, ontos_url),
         points=context.points,
         elsewhere=_held_back_elsewhere(context.states, report.run),
+        is_stored=is_stored,
         address_of=address_of,
         notes=_notes(report, tables),
         finding=finding,

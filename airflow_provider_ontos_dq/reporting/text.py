@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..judging.overrides import under_policy
 from ..judging.rollup import badness
+from ..model.causes import columns_sentence
 from ..model.constraints import Broken
 from ..model.plan import Note, NoteKind, Plan, Unchecked
 from ..model.report import CheckResult, Report, TableResult
@@ -17,6 +19,7 @@ from .rows import RowCount, narrowing, slice_noun
 
 MAX_ROWS = 25
 MAX_RESULTS = 12
+_MOST_QUERIES = 3
 NOTE_LABELS = {
     NoteKind.DEACTIVATED: "switched off",
     NoteKind.DESCRIPTIVE: "only describes",
@@ -44,6 +47,16 @@ def finding(check: CheckResult, rows: int | None) -> str:
         allowed = f", {check.tolerance}% allowed" if check.tolerance else ""
         return f"{counted(check.violations, 'row')} ({check.violations / rows * 100:.3g}%{allowed})"
     return "" if check.measured is None else f"measured {check.measured:,.10g}"
+
+
+def cause_lines(results: Sequence[tuple[CheckResult, int | None]], values: bool) -> list[str]:
+    """Return the causes of results, each given with its slice's rows. Without ``values``, only their columns."""
+    if values:
+        return [
+            cause.sentence(check.violations, check.rows or rows) for check, rows in results for cause in check.causes
+        ]
+    columns = columns_sentence(cause for check, _ in results for cause in check.causes)
+    return [columns] if columns else []
 
 
 def _check_row(check: CheckResult, rows: int | None) -> tuple[str, ...]:
@@ -74,12 +87,24 @@ def _result(result: TableResult, samples: bool) -> Iterator[str]:
         yield line
         if check.override:
             yield f"      {printable(check.override.text)}"
+        yield from (f"      {printable(line)}" for line in cause_lines([(check, result.rows)], samples))
         for sample in check.samples[:3] if samples else ():
             cells = {**sample["key"], **sample["values"]}
             yield "      " + printable(
                 ", ".join(f"{k} = {'NULL' if v is None else repr(v)}" for k, v in cells.items()), 160
             )
     yield from _more(len(findings), MAX_ROWS, "checks")
+
+
+def failing_row_queries(results: Iterable[TableResult]) -> list[str]:
+    """Return the worst failures' queries, whole, under SQL comments that name them. They hold no data."""
+    found = [(result, check, check.query) for result in results for check in result.checks if check.query]
+    found.sort(key=lambda each: badness(each[1]), reverse=True)
+    lines = []
+    for result, check, query in found[:_MOST_QUERIES]:
+        lines.append(printable(f"-- The failing rows of {', '.join(filter(None, (check.name, result.slice.label)))}"))
+        lines += [printable(line, sys.maxsize) for line in f"{query};".split("\n")]
+    return [*lines, *_more(len(found), _MOST_QUERIES, "queries in the report")]
 
 
 def _tally(verdicts: Collection[Verdict], noun: str) -> str:
@@ -131,7 +156,7 @@ def describe_note(note: Note) -> str:
 
 
 def render_report(report: Report, samples: bool = False) -> str:
-    """Return a report with its worst results first. Sample values are data, so they show only on request."""
+    """Return a report with its worst results first. The values of samples and causes show only on request."""
     tables, slices = report.results_by_table.values(), report.slice_verdicts
     tallies = [_tally(slices.values(), slice_noun(list(slices)))] if len(slices) > 1 else []
     if len(tables) > MAX_RESULTS:
@@ -146,6 +171,7 @@ def render_report(report: Report, samples: bool = False) -> str:
     if rest := results[MAX_RESULTS:]:
         names = "; ".join(f"{result.schema} {result.slice.label}".strip() for result in rest)
         lines.append(printable(f"... {and_more(len(rest))} that did not pass: {names}"))
+    lines += failing_row_queries(results)
     lines += _section("Which rows", [f"{own[0].table}: {said}" for own in tables for said in narrowing(own)])
     return "\n".join([*lines, *_overrides(report), *_unchecked(report.unchecked), *_notes(report.notes)])
 

@@ -99,7 +99,7 @@ def test_every_check_is_found_by_meaning_and_by_place(show):
     go(page, "Shapes")
     assert texts(page, "tbody tr") == [
         "CustomerShape Customers › customers Customer main.sales.customers 1 failed 1 warned 5 passed",
-        "OrderShape Orders › orders Order main.sales.orders 1 failed 6 passed",
+        "OrderShape Orders › orders Order main.sales.orders 1 failed 1 unchecked 6 passed",
     ]
     page.go_back()
     page.locator("#unchecked").wait_for()

@@ -114,4 +114,4 @@ def test_two_hundred_tables_open_on_those_that_did_not_pass(show):
     ]
     page.get_by_text("199 tables passed").click()
     page.get_by_role("link", name="main.sales.t199").click()
-    assert len(texts(page, "#table-200 .check")) == 12
+    assert len(texts(page, "[id$=t199] .check")) == 12

@@ -63,7 +63,7 @@ def test_a_class_shows_all_that_is_wrong_with_its_tables(crm):
     for word in ("buyer", "Party", "fullName", "PartyRules", "https://example.com/crm#Buyer", "Vendor"):
         crm.get_by_label("Filter checks").fill(word)
         assert len(texts(crm, ".finding")) == (word != "Vendor"), word
-        assert len(texts(crm, ".reason")) == (word == "Vendor"), word
+        assert len(texts(crm, ".reason")) == (word in ("Vendor", "fullName")), word
 
     go(crm, "Not checked")
     assert texts(crm, "tbody tr") == []
@@ -123,3 +123,12 @@ def test_every_format_shows_an_override_and_the_result_without_it(show):
     ]
     assert texts(page, ".finding .badge, .overrides .badge") == ["waived", "expired", "unmatched", "applied"]
     assert (junit.get("failures"), junit.get("skipped")) == ("0", "2")
+
+
+def test_a_waiver_with_no_end_says_so():
+    waiver = Override(EMAIL, severity="warning", reason="The feed is old")
+    without = Overridden(waiver, Severity.ERROR, Status.FAILED)
+    waived = {"status": Status.FAILED, "violations": 3, "severity": Severity.WARNING, "override": without}
+    report = report_of(sales_plan(), {EMAIL: waived})
+    for view in (render_page(sales_plan(), report), render_report(report), render_junit(sales_plan(), report).decode()):
+        assert "Overridden with severity warning and no end date: The feed is old" in view

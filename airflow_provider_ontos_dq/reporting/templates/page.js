@@ -36,24 +36,27 @@ addEventListener("DOMContentLoaded", () => {
   });
   const only = (elements, chosen) => elements.forEach((each) => each.classList.toggle("shown", each === chosen));
 
-  // A row is found by its own words, and by the headings above it.
+  // A row is found by any part of its own words, of its names and of the headings above it, and by a whole IRI.
+  const isIri = (word) => /^(urn:|[a-z][\w+.-]*:\/\/)/i.test(word);
+  const lastPart = (word) => word.replace(/^\S+[#/:](?=\w)/, "");
   const texts = new Map();
-  function textOf(row) {
+  function has(row, word) {
     if (!texts.has(row)) {
-      const home = document.getElementById(row.dataset.of) ?? row;
+      const names = (document.getElementById(row.dataset.of) ?? row).dataset.words?.split(" ") ?? [];
       const own = row.matches("details") ? row.firstElementChild : row;
       const above = [".part", ".group", ".contract"].map((kind) => row.closest(kind)?.querySelector(".what, h2, h3"));
-      texts.set(row, [home.dataset.words, ...[own, ...above].map((each) => each?.textContent)].join(" ").toLowerCase());
+      const shown = [own, ...above].map((each) => each?.textContent);
+      texts.set(row, { names, text: [...names.map(lastPart), ...shown].join(" ").toLowerCase() });
     }
-    return texts.get(row);
+    const { names, text } = texts.get(row);
+    return isIri(word) ? names.includes(word) : text.includes(lastPart(word).toLowerCase());
   }
 
   function applyFilter() {
     const view = document.querySelector(".view.shown");
-    // The page shows an IRI's last part, so that is all that counts of one that is pasted.
-    const words = filter.value.toLowerCase().split(/\s+/).map((word) => word.replace(/^\S+[#/:](?=\w)/, "")).filter(Boolean);
+    const words = filter.value.split(/\s+/).map((word) => word.replace(/^<(.*)>$/, "$1")).filter(Boolean);
     const rows = all(".check, .item", view);
-    rows.forEach((row) => { row.hidden = !words.every((word) => textOf(row).includes(word)); });
+    rows.forEach((row) => { row.hidden = !words.every((word) => has(row, word)); });
     for (const holder of all(".part, .group, .contract, .list, .tables", view)) {
       holder.hidden = words.length > 0 && !holder.querySelector(":is(.check, .item):not([hidden])");
       if (words.length && !holder.hidden && holder.matches(".group")) holder.open = true;
@@ -102,6 +105,12 @@ addEventListener("DOMContentLoaded", () => {
       // A sandboxed frame may refuse, and then only the address stays as it was.
     }
   });
+  // The newer clipboard API is missing over plain HTTP, and refused in a frame. If this fails too, the text stays selected.
+  document.addEventListener("click", ({ target }) => {
+    if (!target.matches(".query button")) return;
+    getSelection().selectAllChildren(target.nextElementSibling);
+    if (document.execCommand("copy")) target.textContent = "Copied";
+  });
   addEventListener("popstate", () => reveal(location.hash.slice(1)));
   filter.addEventListener("input", applyFilter);
 
@@ -124,5 +133,29 @@ addEventListener("DOMContentLoaded", () => {
   reveal(location.hash.slice(1));
   if (calendar && !calendar.querySelector("[aria-current]")) {
     bringIntoCalendar(calendar.querySelector(".failed, .broken") ?? calendar.querySelector(".warned") ?? days[0]);
+  }
+});
+
+// The plugin's buttons post JSON, which no form on another site can. An answer may name a request to Airflow that follows.
+addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const { target: form, submitter: button } = event;
+  async function post({ url, body }) {
+    const answer = await fetch(url, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+    const said = await answer.json().catch(() => ({}));
+    if (!answer.ok) throw new Error(typeof said.detail === "string" ? said.detail : `Airflow answered ${answer.status}.`);
+    return said;
+  }
+  const request = JSON.parse(button.dataset.request);
+  const body = { ...request.body, ...Object.fromEntries(new FormData(form)) };
+  form.inert = true;
+  try {
+    const { clear } = await post({ url: request.url, body });
+    // If this fails, the page shows the gate as still to be cleared, with a button that says why.
+    if (clear) await post(clear).catch(() => null);
+    location.reload();
+  } catch (error) {
+    form.querySelector("output").textContent = error.message;
+    form.inert = false;
   }
 });
