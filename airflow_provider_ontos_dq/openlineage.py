@@ -17,6 +17,7 @@ from openlineage.client.generated.data_quality_metrics_input_dataset import (
 
 from .history.entry import Selection
 from .judging.rollup import CheckRollup, TableRollup, slice_labels
+from .model.causes import columns_sentence
 from .model.plan import Plan, Severity, TablePlan, Unchecked
 from .model.report import CheckResult, Report
 from .model.verdicts import FINDINGS, Status, Verdict
@@ -138,13 +139,14 @@ def _check_assertion(rollup: CheckRollup) -> Assertion:
         actual = None if worst_result.violations is None else rollup.all_violations
     failed = _first(slice_labels(rollup.with_status(FINDINGS, unreadable=True)))
     is_error = worst_result.severity is Severity.ERROR or _status(worst_result) == "error"
+    words = check.message, worst_result.detail, columns_sentence(worst_result.causes)
     return _assertion(
         _status(worst_result),
         assertion=check.constraint,
         name=check.name,
         column=check.column,
         severity="error" if is_error else "warn",
-        description=" ".join(filter(None, (check.message, worst_result.detail))) or None,
+        description=" ".join(filter(None, words)) or None,
         expected=expected,
         actual=None if actual is None else str(actual),
         params={

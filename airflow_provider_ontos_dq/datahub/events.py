@@ -10,6 +10,7 @@ from typing import Any
 
 from ..history.entry import Selection
 from ..judging.rollup import TableRollup, badness
+from ..model.causes import columns_sentence
 from ..model.plan import Severity
 from ..model.report import CheckResult, Report, TableResult
 from ..model.slicing import Slice
@@ -139,6 +140,7 @@ def _of_check(check: CheckResult, result: TableResult) -> Json | None:
         "check": check.name,
         "message": check.message,
         "detail": check.detail,
+        "cause": columns_sentence(check.causes),
         "measured": check.measured,
         "expected": check.expected and check.expected.label,
         "override": check.override and check.override.text,

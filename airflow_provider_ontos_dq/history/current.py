@@ -99,7 +99,7 @@ class _Table:
         heads = [lane[-1] for lane in self.lanes.values() if lane]
         if not heads:
             return None
-        tied = self._tied_with(max(heads, key=lambda each: each.order[1:]))
+        tied = self._tied_with(max(heads, key=lambda each: (not each.is_premature, each.order[1:])))
         return max(tied, key=lambda each: (each.verdict.rank, each.order[1:]))
 
     def forget_old_passes(self) -> None:

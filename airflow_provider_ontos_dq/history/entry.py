@@ -118,11 +118,15 @@ class FailedCheck:
     """The number of slices in which it did not pass."""
     on_no_rows: int = 0
     """How many of those slices were empty."""
+    value: str = ""
+    """What a freshness, anomaly or reconciliation check measured in the newest of them, and what it expected."""
 
     @classmethod
     def of(cls, check: CheckRollup) -> FailedCheck:
         on_no_rows = sum(each.table.rows == 0 for each in check.findings)
-        return cls(check.check.name, check.verdict, check.violations, len(check.findings), on_no_rows)
+        newest = check.findings[-1].result
+        value = newest.expected.beside(newest.measured) if newest.expected else ""
+        return cls(check.check.name, check.verdict, check.violations, len(check.findings), on_no_rows, value)
 
 
 @dataclass(frozen=True)

@@ -99,11 +99,18 @@ class SliceResult:
         return bool(position_of(self.partition, self.entry.timezone))
 
     @cached_property
+    def is_premature(self) -> bool:
+        """Whether the partition had no rows and had not begun, which says nothing about the table."""
+        start = start_of(self.partition, self.entry.timezone) if self.outcome.has_rows is False else None
+        return start is not None and start > self.entry.time
+
+    @cached_property
     def order(self) -> tuple[tuple[Position, Position], datetime, str, int, str]:
         """A key that sorts from old to new: by partition where those have an order, and then by run."""
         time = self.entry.time
-        rank = rank_of(self.partition, self.entry.timezone, time)
-        return rank, time, self.entry.run, self.verdict.rank, self.partition or ""
+        rank, position = rank_of(self.partition, self.entry.timezone, time)
+        place_in_time = () if self.is_premature else rank, position
+        return place_in_time, time, self.entry.run, self.verdict.rank, self.partition or ""
 
     @property
     def label(self) -> str:

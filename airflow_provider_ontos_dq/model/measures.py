@@ -61,6 +61,10 @@ class Expected:
             return f"at most {high}"
         return high if low == high else f"{low} to {high}"
 
+    def beside(self, measured: float | None) -> str:
+        """Return a measured value with this range, as in ``31 h (expected at most 12 h)``."""
+        return f"{'no value' if measured is None else self.unit.show(measured)} (expected {self.label})"
+
 
 @dataclass(frozen=True)
 class Observation:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..judging.rollup import TableRollup, slice_labels
+from ..model.causes import columns_sentence
 from ..model.plan import ContractInfo, NoteKind, Plan, Unchecked
 from ..model.report import Report
 from ..model.verdicts import AGAINST, Verdict
@@ -35,11 +36,14 @@ class FailingCheck:
     message: str
     override: str
     """The override that applied and the result without it, or nothing."""
+    cause: str = ""
+    """A sentence that names the columns of the likely causes and none of their values, or nothing."""
 
     def __str__(self) -> str:
         count = "" if self.violations is None else f" on {self.violations:,} of {counted(self.rows or 0, 'row')}"
         outcome = f"{self.name} {self.status}{count}{' (a warning)' if self.verdict == Verdict.WARNED else ''}."
-        return " ".join(filter(None, (f"{_place(self.table, self.slices)}:", outcome, self.message, self.override)))
+        place = f"{_place(self.table, self.slices)}:"
+        return " ".join(filter(None, (place, outcome, self.message, self.cause, self.override)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,6 +168,7 @@ def _failing_checks(table: TableRollup) -> Iterator[FailingCheck]:
                 slices=tuple(slice_labels(check.with_status(AGAINST))),
                 message=" ".join(filter(None, (result.message, result.detail))),
                 override=result.override.text if result.override else "",
+                cause=columns_sentence(result.causes),
             )
 
 

@@ -16,6 +16,7 @@ from airflow_provider_ontos_dq.history.entry import Entry, TaskRef
 from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.history.series import HistoryFilter
 from airflow_provider_ontos_dq.model.changes import Changes
+from airflow_provider_ontos_dq.model.measures import Expected
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.verdicts import Status, Verdict
 from airflow_provider_ontos_dq.store.folder import FolderStore
@@ -190,6 +191,28 @@ def test_a_mistyped_partition_leaves_with_its_clear():
     gate.run({"2062-01-02": EMPTY}, "typo")
     gate.run({JAN: GOOD}, "typo")
     assert gate.shown() == {"customers": [f"{FEB}: passed"]}
+
+
+@pytest.mark.parametrize("checked", [FEB, None])
+def test_a_future_day_with_no_rows_is_not_the_state(checked):
+    gate = Gate()
+    gate.run({checked: GOOD})
+    gate.run({(START + timedelta(402)).date().isoformat(): EMPTY})
+    (state,) = Timeline(gate.entries).states()
+    assert (state.newest.partition, state.verdict, state.since) == (checked, "passed", None)
+
+    today = (START + timedelta(402)).date().isoformat()
+    gate.run({today: EMPTY})
+    (state,) = Timeline(gate.entries).states()
+    assert (state.newest.partition, state.verdict) == (today, "failed")
+
+
+def test_a_failed_measure_keeps_its_value():
+    report = report_of(customers(), BAD)
+    late = {"measured": 31, "expected": Expected(0, 12)}
+    checks = tuple(replace(c, **late) if c.name == EMAIL else c for c in report.results[0].checks)
+    entry = Entry.of(customers(), replace(report, results=(replace(report.results[0], checks=checks),)))
+    assert [c.value for c in Entry.from_json(entry.to_json()).tables[0].failed_checks] == ["31 (expected at most 12)"]
 
 
 def test_a_table_that_was_only_not_selected_stays():

@@ -15,6 +15,7 @@ from ...history.current import Timeline
 from ...history.entry import ALL_ROWS, Entry, PartitionResult, Selection, SharedOutcome, TableEntry
 from ...history.results import SliceResult, position_of
 from ...judging.rollup import TableRollup
+from ...model.causes import columns_sentence
 from ...model.codec import digest
 from ...model.overrides import OverrideUse
 from ...model.plan import ContractInfo, Dimension, NoteKind, Plan, Severity, Unchecked
@@ -305,6 +306,7 @@ def _schema_result(plan: Plan, rollup: TableRollup, newest: SliceResult, report:
 
 def _finding(check: CheckResult) -> Finding:
     text = one_line(f"{check.message} {check.detail}" if check.status is Status.FAILED else check.detail, _TEXT)
+    text = f"{text} {one_line(columns_sentence(check.causes), _TEXT)}".strip()
     override = one_line(check.override.text, 2 * _TEXT) if check.override else ""
     return Finding(
         check.name, check.column or "", check.constraint, check.severity, check.status, check.violations, text, override
