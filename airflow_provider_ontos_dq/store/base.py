@@ -41,6 +41,10 @@ class Store(ABC):
         """Replace a file in one step, and make its folders."""
 
     @abstractmethod
+    def create(self, path: str, data: bytes) -> bool:
+        """Write a file in one step unless it exists, and return True if this call wrote it."""
+
+    @abstractmethod
     def names(self, folder: str) -> list[str]:
         """Return the sorted names of the files and folders directly in a folder, or none if it does not exist."""
 

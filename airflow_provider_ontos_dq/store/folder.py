@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import shutil
+import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import NotStored
-from ..state.files import write_atomically
+from ..state.files import write_atomically, write_in_place
 from .base import Store, T
 
 
@@ -36,6 +37,22 @@ class FolderStore(Store):
 
     def write(self, path: str, data: bytes) -> None:
         write_atomically(Path(self.location(path)), data)
+
+    def create(self, path: str, data: bytes) -> bool:
+        target = Path(self.location(path))
+        draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+        write_in_place(draft, data)
+        try:
+            try:
+                target.hardlink_to(draft)
+            except OSError:  # The file exists, or the file system has no links, as many mounted buckets do not.
+                with target.open("xb") as file:
+                    file.write(data)
+        except FileExistsError:
+            return False
+        finally:
+            draft.unlink()
+        return True
 
     def names(self, folder: str) -> list[str]:
         try:

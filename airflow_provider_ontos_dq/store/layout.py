@@ -12,10 +12,14 @@
     runs/<run>/report.json
     runs/<run>/executed.json               the DQX rules that ran, by table
     runs/<run>/report.html
+    runs/<run>/decisions/<gate>.json.gz    the newest decision of each gate on the report
     runs/doctor-<token>/                   the doctor's job, until it has ended
     history/dag-<DAG id>/, history/cli/    an entry for each run; `history.index` names them
     summaries/dag-<DAG id>.json.gz         what a folder of history/ comes to, and likewise cli.json.gz
     summaries/contents/<hash>.json         which DAGs have checked which contracts and classes
+    gates/dag-<DAG id>/<gate>/, gates/cli/<gate>/
+        <number>.json.gz                   a gate's decisions, releases and dismissals, in order
+        held.json.gz                       what they come to; the only record of those that were pruned
     ontos/<contract and environment>/      the results that Ontos should show
     tasks/<hash>.json                      the job of a task instance, for its retries
     tasks/plan-<hash>.json                 the plan that a compile task stored last
@@ -36,6 +40,7 @@ from ..state.files import SCHEDULES as SCHEDULES
 
 PLANS = "plans"
 HISTORY = "history"
+GATES = "gates"
 SUMMARIES = "summaries"
 HISTORY_CONTENTS = f"{SUMMARIES}/contents"
 WHEELS = "runner"
@@ -101,19 +106,52 @@ def answers_path(run: str) -> str:
     return run_file(run, ANSWERS)
 
 
+def _name_of(dag_id: str | None) -> str:
+    return _CLI if dag_id is None else _DAG + dag_id
+
+
 def history_folder(dag_id: str | None) -> str:
     """Return the folder of a DAG's history entries. None stands for the command line."""
-    return f"{HISTORY}/{_CLI if dag_id is None else _DAG + dag_id}"
+    return f"{HISTORY}/{_name_of(dag_id)}"
 
 
 def summary_path(dag_id: str | None) -> str:
-    return f"{SUMMARIES}/{_CLI if dag_id is None else _DAG + dag_id}.json.gz"
+    return f"{SUMMARIES}/{_name_of(dag_id)}.json.gz"
 
 
 def history_dag_ids(folder_names: list[str]) -> list[str | None]:
     """Return the DAG ids for a listing of `HISTORY`. It is the inverse of `history_folder`."""
     ours = (name for name in folder_names if name == _CLI or name.startswith(_DAG))
     return [None if name == _CLI else name.removeprefix(_DAG) for name in ours]
+
+
+def decisions_folder(run: str) -> str:
+    return run_file(run, "decisions")
+
+
+def decision_path(run: str, gate_hash: str) -> str:
+    return f"{decisions_folder(run)}/{gate_hash}.json.gz"
+
+
+def gates_folder(dag_id: str | None) -> str:
+    return f"{GATES}/{_name_of(dag_id)}"
+
+
+def gate_folder(dag_id: str | None, gate_hash: str) -> str:
+    return f"{gates_folder(dag_id)}/{gate_hash}"
+
+
+def record_path(folder: str, number: int) -> str:
+    return f"{folder}/{number:09}.json.gz"
+
+
+def record_numbers(names: list[str]) -> list[int]:
+    """Return the numbers for a listing of a gate's folder. It is the inverse of `record_path`."""
+    return [int(name[:9]) for name in names if name[:9].isdecimal() and name[9:] == ".json.gz"]
+
+
+def holdings_path(folder: str) -> str:
+    return f"{folder}/held.json.gz"
 
 
 def ontos_status_folder(key: str) -> str:

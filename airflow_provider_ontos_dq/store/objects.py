@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -42,6 +43,24 @@ class ObjectStore(Store):
             self._files.pipe_file(location, data)
         except Exception as error:
             raise ServiceError(f"{location} could not be written: {error}. Check the store and its access.") from error
+
+    def create(self, path: str, data: bytes) -> bool:
+        """Like `Store.create`. It takes one step only where the service and its library have conditional writes."""
+        location = self.location(path)
+        with suppress(NotStored):
+            self.read(path)
+            return False
+        try:
+            self._files.pipe_file(location, data, **self._only_if_absent())
+        except Exception as error:  # Each library has its own error for a file that exists.
+            with suppress(NotStored):
+                return self.read(path) == data
+            raise ServiceError(f"{location} could not be written: {error}. Check the store and its access.") from error
+        return self.read(path) == data
+
+    def _only_if_absent(self) -> dict[str, str]:
+        pipe = getattr(self._files, "_pipe_file", self._files.pipe_file)
+        return {"mode": "create"} if "mode" in inspect.signature(pipe).parameters else {}
 
     def names(self, folder: str) -> list[str]:
         with suppress(NotStored), self._reaching(folder) as location:

@@ -42,15 +42,27 @@ class VolumeStore(Store):
             raise NotStored(f"There is no file {self.location(path)}.") from error
 
     def write(self, path: str, data: bytes) -> None:
+        self._upload(path, data, "true")
+
+    def create(self, path: str, data: bytes) -> bool:
+        try:
+            self._upload(path, data, "false")
+        except Refused as error:
+            if error.status != 409:
+                raise
+            return self.read(path) == data  # A request whose answer was lost is sent again.
+        return True
+
+    def _upload(self, path: str, data: bytes, overwrite: str) -> None:
         endpoint = self._endpoint("files", path)
         try:
-            self._workspace.call("PUT", endpoint, query={"overwrite": "true"}, body=data)
+            self._workspace.call("PUT", endpoint, query={"overwrite": overwrite}, body=data)
         except Refused as error:
             if error.status != 404:
                 raise
             # The API does not promise that an upload makes its folders.
             self._make_folder(self.location(path).rpartition("/")[0])
-            self._workspace.call("PUT", endpoint, query={"overwrite": "true"}, body=data)
+            self._workspace.call("PUT", endpoint, query={"overwrite": overwrite}, body=data)
 
     def names(self, folder: str) -> list[str]:
         return sorted(entry["name"] for entry in self._entries(folder) if not entry["name"].startswith("."))

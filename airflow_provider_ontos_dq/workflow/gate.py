@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..model.codec import StrEnum
+from ..model.decision import FailOn as FailOn
 from ..model.report import Report, TableResult
 from ..model.slicing import Slice
 from ..model.verdicts import Verdict
@@ -14,19 +14,6 @@ from ..wording import first_lines, printable
 from .tables import table_names
 
 _MAX_LINES = 20
-
-
-class FailOn(StrEnum):
-    """The lowest severity that closes the gate. The verdict ``broken`` closes it under all three."""
-
-    ERROR = "error"
-    WARN = "warn"
-    NEVER = "never"
-
-    def allows(self, verdict: Verdict) -> bool:
-        if self is FailOn.NEVER:
-            return verdict is not Verdict.BROKEN
-        return verdict is Verdict.PASSED if self is FailOn.WARN else verdict.good
 
 
 @dataclass(frozen=True)
@@ -98,7 +85,9 @@ def _failure_lines(result: TableResult, fail_on: FailOn) -> Iterator[str]:
             yield f"{place}: {check.name} {check.status}{count}" + (f". {words}" if words else "")
 
 
-def checked_versions(results: Sequence[TableResult]) -> dict[str, int]:
+def checked_versions(
+    results: Sequence[TableResult], names: Mapping[tuple[str, str], str] | None = None
+) -> dict[str, int]:
     """Return each table's checked Delta version, by schema, or by ``CONTRACT/SCHEMA`` where a name is shared."""
-    names = table_names(results)
+    names = names or table_names(results)
     return {names[result.contract, result.schema]: result.version for result in results if result.version is not None}

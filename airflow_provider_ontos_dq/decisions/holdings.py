@@ -1,0 +1,163 @@
+"""The fold from one gate's decisions and releases to the slices that it holds back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from ..model.decision import Decision, HeldSlice, Outcome, Place, Ruling, TableSlice
+from ..model.slicing import Slice
+from ..model.verdicts import Verdict
+from .passes import Pass, passes_in, with_mended
+
+REMEMBERED = timedelta(days=400)
+"""How long a gate remembers that a slice was claimed or dismissed."""
+_MAX_PASSES = 200
+
+
+class Slices:
+    """Held slices, by table and slice."""
+
+    def __init__(self, slices: Iterable[HeldSlice] = ()) -> None:
+        self._found: dict[tuple[Place, str | None], dict[Slice, HeldSlice]] = defaultdict(dict)
+        for each in slices:
+            self.put(each)
+
+    def __iter__(self) -> Iterator[HeldSlice]:
+        return iter([each for own in self._found.values() for each in own.values()])
+
+    def put(self, held: HeldSlice) -> None:
+        self._found[held.place, held.slice.partition][held.slice] = held
+
+    def drop(self, held: HeldSlice) -> None:
+        self._found[held.place, held.slice.partition].pop(held.slice, None)
+
+    def find(self, wanted: TableSlice) -> HeldSlice | None:
+        """Return the entry of a slice or, for a segment, that of its whole partition.
+
+        A run that breaks knows no segments, so any of them stands for its partition.
+        """
+        own = self._found.get((wanted.place, wanted.slice.partition), {})
+        found = own.get(wanted.slice) or own.get(wanted.slice.unsplit)
+        if found is None and wanted.verdict is Verdict.BROKEN and not wanted.slice.segment:
+            return next((each for each in own.values() if each.ended_at), None)
+        return found
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """What one gate's first ``count`` documents come to."""
+
+    count: int = 0
+    held: tuple[HeldSlice, ...] = ()
+    ended: tuple[HeldSlice, ...] = ()
+    """The slices that were held, and then offered or dismissed."""
+    passes: tuple[Pass, ...] = ()
+    """What its newest runs found good, which may mend what another gate holds."""
+
+    def after_release(self, slices: Sequence[HeldSlice]) -> Holdings:
+        """Return the holdings once these slices, which carry their release or dismissal, are recorded."""
+        held, ended = Slices(self.held), Slices(self.ended)
+        for each in slices:
+            if each.release and each.release.dismiss:
+                held.drop(each)
+                ended.put(replace(each, ended_at=each.release.at))
+            else:
+                held.put(each)
+        return Holdings(self.count + 1, tuple(held), tuple(ended), self.passes)
+
+    def after(self, decision: Decision) -> Holdings:
+        before, was_ended = Slices(self.held), Slices(self.ended)
+        held, ended = Slices(_not_withdrawn(self.held, decision)), Slices(self.ended)
+        for ruling in decision.rulings:
+            entry = before.find(ruling)
+            if ruling.outcome is Outcome.HELD and _is_listed(ruling, entry, was_ended.find(ruling), decision):
+                if entry:
+                    held.drop(entry)
+                held.put(_held(ruling, entry, decision))
+            elif ruling.outcome.let_through and entry and _ends(ruling, entry, decision):
+                held.drop(entry)
+                if ruling.slice.partition is not None or ruling.release:
+                    claim = _entry(ruling, entry, decision)
+                    ended.put(replace(claim, ended_at=decision.at, claimed_by=decision.dag_run))
+        passes = passes_in(decision)
+        oldest = (datetime.fromisoformat(decision.at) - REMEMBERED).isoformat()
+        return Holdings(
+            self.count + 1,
+            tuple(with_mended(list(held), passes)),
+            tuple(each for each in ended if str(each.ended_at) > oldest),
+            (*self.passes, *passes)[-_MAX_PASSES:],
+        )
+
+
+def is_outdated(found: TableSlice, checked_at: str, entry: HeldSlice | None) -> bool:
+    """Return True if a later report than this one found something else wrong with the slice."""
+    if entry is None or entry.checked_at <= checked_at or entry.verdict is Verdict.BROKEN:
+        return False
+    return entry.at_fault and entry.findings != found.findings
+
+
+def _not_withdrawn(held: Sequence[HeldSlice], decision: Decision) -> Iterator[HeldSlice]:
+    """Yield the entries but those that were guesses, as the decision shows.
+
+    A run that breaks early may not know its partitions, nor which tables have none. A further attempt of a DAG run
+    withdraws the slices with no rows that it no longer asks for.
+    """
+    read = [each for each in decision.rulings if each.verdict is not Verdict.BROKEN]
+    whole = {each.place for each in read if each.slice.partition is None}
+    cut = {each.place for each in read} - whole
+    asked = {each.slice.partition for each in decision.rulings}
+    for each in held:
+        name = each.slice.partition
+        is_guess = each.verdict is Verdict.BROKEN and each.place in (cut if name is None else whole)
+        is_stray = each.is_empty and each.dag_runs == (decision.dag_run,) and bool(read) and name not in asked
+        if not (is_stray or (is_guess and (name is None or name in asked))):
+            yield each
+
+
+def _is_listed(ruling: Ruling, entry: HeldSlice | None, ended: HeldSlice | None, decision: Decision) -> bool:
+    """Return False for a held slice that does not belong on the list."""
+    if entry:
+        return True
+    if ended:
+        if decision.checked_at < str(ended.ended_at):
+            return False
+        is_bad = ruling.at_fault and ruling.verdict is not Verdict.BROKEN and not ruling.release
+        if not is_bad and ended.claimed_by == decision.dag_run:  # The DAG run keeps its claim.
+            return False
+    period = ruling.slice.period
+    is_future = period is not None and period.starts > datetime.fromisoformat(decision.checked_at)
+    return decision.settings.recheck or not (is_future and ruling.is_empty)
+
+
+def _ends(ruling: Ruling, entry: HeldSlice, decision: Decision) -> bool:
+    """Return True if letting a slice through settles its entry. Another run's choice of some rows does not."""
+    if is_outdated(ruling, decision.checked_at, entry):
+        return False
+    return ruling.selection in ("", entry.selection) or decision.settings.recheck or decision.dag_run in entry.dag_runs
+
+
+def _held(ruling: Ruling, entry: HeldSlice | None, decision: Decision) -> HeldSlice:
+    new = _entry(ruling, entry, decision)
+    if entry is None or entry.slice != ruling.slice:
+        return new
+    if entry.verdict is not Verdict.BROKEN and (
+        ruling.verdict is Verdict.BROKEN or entry.checked_at > decision.checked_at or not _ends(ruling, entry, decision)
+    ):
+        return replace(entry, dag_runs=new.dag_runs)
+    return replace(new, release=entry.release if entry.findings == ruling.findings else None)
+
+
+def _entry(ruling: Ruling, earlier: HeldSlice | None, decision: Decision) -> HeldSlice:
+    found: dict[str, Any] = {each.name: getattr(ruling, each.name) for each in fields(TableSlice)}
+    dag_runs = earlier.dag_runs if earlier else ()
+    if ruling.outcome is Outcome.HELD and not ruling.rechecked and decision.dag_run not in dag_runs:
+        # Every run checks a whole table, and only the newest matters to it.
+        dag_runs = (*(() if ruling.slice.partition is None else dag_runs), decision.dag_run)
+    since = earlier.since if earlier else decision.at
+    return HeldSlice(
+        **found, gate=decision.gate, since=since, run=decision.run, checked_at=decision.checked_at, dag_runs=dag_runs
+    )
