@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from ..wording import counted, printable
 
-FILE = "_metadata.file_name"
-COMMIT = "_commit_version"
+FILE = "_metadata.file_path"
+COMMIT = "_metadata.row_commit_version"
 """Spark's names for where a row came from. A cause has them in place of a column."""
 
 

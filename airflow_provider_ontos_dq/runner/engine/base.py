@@ -144,6 +144,13 @@ class Engine(ABC):
     def change_log(self, table: TablePlan, path: str | None, opened: OpenTable, version: int) -> ChangeLog:
         """Return the record of changes of a Delta table that was opened at ``version``."""
 
+    def with_origins(self, opened: OpenTable) -> tuple[str, dict[str, str]]:
+        """Return a relation of a table's rows and, by `model.causes`' names, the SQL for their file and commit in it.
+
+        It has only those that the engine knows.
+        """
+        return opened.view, {}
+
     def can_write(self, place: str) -> bool:
         """Return True if a Delta table can be written under this name, path or URL."""
         return self.has_catalog or ("/" in place and "://" not in place)

@@ -62,18 +62,19 @@ class Sensitivity:
                     )
         return ""
 
-    def without_folder_values(self, result: TableResult) -> TableResult:
-        """Return a result whose errors and notes show no sensitive value in a path such as ``email=.../part-0``."""
+    def without_folders(self, table: str, text: str) -> str:
+        """Return a text that shows no sensitive value in a path such as ``email=.../part-0``."""
 
         def folder(found: re.Match[str]) -> str:
-            table = f"{result.contract}/{result.schema}"
             owners = [table, *(key for key, plan in self._tables.plans.items() if plan.column(found[1]))]
             is_hidden = any(self.hides(key, (found[1],), [unquote(found[2])]) for key in owners)
             return f"{found[1]}={MASK}" if is_hidden else found[0]
 
-        def masked(text: str) -> str:
-            return _FOLDER.sub(folder, text) if "/" in text else text
+        return _FOLDER.sub(folder, text) if "/" in text else text
 
+    def without_folder_values(self, result: TableResult) -> TableResult:
+        """Return a result whose errors and notes show no sensitive value in a path."""
+        masked = functools.partial(self.without_folders, f"{result.contract}/{result.schema}")
         if result.verdict is Verdict.BROKEN:
             checks = tuple(replace(c, detail=masked(c.detail)) if "/" in c.detail else c for c in result.checks)
             result = replace(result, checks=checks, reason=masked(result.reason))

@@ -39,7 +39,7 @@ _ROWS_PER_QUERY = 2000
 _LIMIT_QUERIES = 3
 _EXTRA_ROWS = 15
 """Extra rows to fetch, so that one LIMIT query usually covers the rarest check."""
-_ROWS_TO_GUESS_BY = 1000
+ROWS_TO_GUESS_BY = 1000
 _SEPARATORS = re.compile(r"[\[\]{}]|, | -> ")
 """What stands between the values in the text of a struct, an array or a map."""
 
@@ -166,7 +166,7 @@ class Sampler:
         self._looks_sensitive |= dict.fromkeys(unseen, False)
         if asked := [path for path in unseen if self._may_show_more(path)]:
             whole = self.checked.source_of(self._table)
-            first = f"SELECT {numbered(map(self._text, asked))} FROM {whole} LIMIT {_ROWS_TO_GUESS_BY}"
+            first = f"SELECT {numbered(map(self._text, asked))} FROM {whole} LIMIT {ROWS_TO_GUESS_BY}"
             self._mark(asked, self.checked.fetch(first))
         self._mark(paths, texts)
 

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, Row
 from pyspark.sql.types import StringType, StructField, StructType
 
 from ....errors import BrokenCheck
+from ....model.causes import COMMIT, FILE
 from ....model.plan import TablePlan
 from ....sql.types import SqlType, quote, quote_table
 from ..base import Engine, Snapshot
@@ -35,6 +36,11 @@ _POLICY_ERRORS = frozenset(
 """The error conditions with which Databricks refuses history and time travel on a table that has a policy."""
 _RETENTION = re.compile(r"delta\.deletedfileretentionduration=(?:interval )?(\d+) (hour|day|week)")
 _USUAL_RETENTION = timedelta(weeks=1)
+_ORIGINS = {
+    COMMIT: "_metadata.row_commit_version",
+    FILE: "regexp_extract(_metadata.file_path, '/(([^/=]+=[^/]*/)*[^/]+)$', 1)",
+}
+"""A file is named with its partition's folders, as Spark gives files of several partitions one name."""
 
 
 class SparkEngine(Engine):
@@ -47,6 +53,19 @@ class SparkEngine(Engine):
 
     def change_log(self, table: TablePlan, path: str | None, opened: OpenTable, version: int) -> SparkLog:
         return SparkLog(self.spark, table.table, path, version)
+
+    def with_origins(self, opened: OpenTable) -> tuple[str, dict[str, str]]:
+        if not opened.columnar or opened.protection.may_hide or opened.row.field("_metadata"):
+            return opened.view, {}
+        found = {}
+        for name, value in _ORIGINS.items():
+            with suppress(Exception):  # Only a table with row tracking knows the commit.
+                _ = opened.frame.selectExpr(value).schema
+                found[name] = value
+        if not found:
+            return opened.view, {}
+        columns = {name: f"dq_origin{number}" for number, name in enumerate(found)}
+        return self.view(opened.frame.selectExpr("*", *(f"{found[n]} AS {columns[n]}" for n in found))), columns
 
     def _as_on_spark(self, query: str, tables: Mapping[str, SqlType]) -> str:
         return query

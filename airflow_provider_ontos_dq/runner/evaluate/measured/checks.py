@@ -56,6 +56,12 @@ class MeasuredChecks:
                 missing += measurement.missing()
         return [slices.split.write(each.segment, slices.cut.keys[each.unsplit]) for each in missing]
 
+    def compared(self, rule: SqlCheck) -> tuple[CheckedRows, CheckedRows]:
+        """Return the rows that a reconciliation compares: the table's, and the source's."""
+        measurement = self._measurements[rule]
+        assert isinstance(measurement, ReconciliationMeasurement)
+        return measurement.sides
+
     def judge(
         self, rule: SqlCheck, keys: Mapping[Slice, str], sizes: dict[str, int], other: Check | None = None
     ) -> dict[str, CheckResult]:

@@ -46,6 +46,11 @@ class ReconciliationMeasurement(Measurement):
         self._filter_alike()
         self._refuse_same_rows()
 
+    @property
+    def sides(self) -> tuple[CheckedRows, CheckedRows]:
+        """The rows that are compared: the table's, and the source's."""
+        return self._own, self._source
+
     def _cut_alike(self) -> None:
         own, plan, row = self._own.slices.cut, self._source_plan, self._source.opened.row
         if not own.columns:

@@ -1,0 +1,152 @@
+"""Picks the causes of a failure from counts of each column's values.
+
+A cause must be both large and significant: by Fisher's exact test, with Bonferroni's correction for the values tried.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from ..model.causes import Cause
+
+LEAST_SHARE = 0.2
+"""A cause explains at least this share of the failing rows, or of the rows that are missing or too many."""
+LEAST_MOVED_SHARE = 0.005
+"""A value whose share moved holds at least this share of the rows, on one side."""
+_MOST_CAUSES = 3
+_FALSE_ALARMS = 0.01
+"""The most often that a check whose rows fail at random gets a cause."""
+_LEAST_LIFT = 3
+"""Rows with the value fail at least this many times as often as the others."""
+_LEAST_MOVE = 1.4
+_RUNNER_UP = 0.25
+"""A further cause has at least this share of the best one's evidence. Weaker ones mostly just go with that one."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One column in one group of rows."""
+
+    rows: int = 0
+    filled: int = 0
+    """The rows that are not NULL."""
+    distinct: int = 0
+    counts: dict[str | None, int] = field(default_factory=dict)
+    """The rows with each value that is common in this group, or in one that it is compared with."""
+
+    @property
+    def is_nearly_unique(self) -> bool:
+        return self.distinct > max(self.filled / 2, 1)
+
+    def of(self, value: str | None) -> int:
+        return self.counts.get(value, 0)
+
+
+Tallies = Mapping[str, Tally]
+"""By column."""
+_Scored = tuple[float, Cause]
+
+
+def shared_by_failing(checked: Tallies, failing: Tallies) -> tuple[Cause, ...]:
+    """Return the values that the failing rows have far more often than the other checked rows."""
+    scored = [
+        (evidence, _cause(column, value, count, checked[column].of(value)))
+        for column, tally in failing.items()
+        for value, count in tally.counts.items()
+        if (evidence := _concentration(count, tally.rows, checked[column].of(value), checked[column].rows))
+    ]
+    return _best(scored, sum(tally.distinct + 1 for tally in checked.values()))
+
+
+def moved(checked: Tallies, others: Sequence[Tallies], are_copies: bool) -> tuple[Cause, ...]:
+    """Return the values whose share of the checked rows is not what it is in other groups of rows.
+
+    Those are earlier periods or, with ``are_copies``, the very rows that the checked ones should be.
+    """
+    if not others:
+        return ()
+    scored = [
+        each
+        for column, tally in checked.items()
+        for each in _moved(column, tally, [other[column] for other in others], are_copies)
+    ]
+    return _best(scored, 2 * sum(tally.distinct + 1 for side in (checked, others[0]) for tally in side.values()))
+
+
+def _moved(column: str, now: Tally, others: Sequence[Tally], are_copies: bool) -> Iterator[_Scored]:
+    values = dict.fromkeys(value for tally in (now, *others) for value in tally.counts)
+    usual = {value: median(other.of(value) / other.rows for other in others) for value in values}
+    gap = now.rows - median(other.rows for other in others)
+    # If no value moved against the total, the rows that one copy lacks are like the failing rows of the other.
+    is_subset = are_copies and all((now.of(value) - others[0].of(value)) * gap >= 0 for value in values) and gap
+    for value in values:
+        count, share = now.of(value), usual[value]
+        if count == now.rows or share == 1 or not _rest_is_alike(value, now, usual):
+            continue
+        expected = others[0].of(value) if are_copies else round((now.rows - count) * share / (1 - share))
+        change = count - expected
+        if not change or change * gap < 0 or abs(change) < LEAST_SHARE * abs(gap):
+            continue
+        if is_subset:
+            larger = now if gap > 0 else others[0]
+            evidence = _concentration(abs(change), round(abs(gap)), larger.of(value), larger.rows)
+        else:
+            # Periods differ by more than chance, so the value must stand out against three quarters of them.
+            evidence = sorted(_shift(value, *((now, each) if change > 0 else (each, now))) for each in others)[
+                len(others) // 4
+            ]
+        yield evidence, _cause(column, value, abs(change), count, expected)
+
+
+def _rest_is_alike(value: str | None, now: Tally, usual: Mapping[str | None, float]) -> bool:
+    """Return True if the other values have mostly kept their shares. Those of a batch id or a load time never do."""
+    rest = now.rows - now.of(value)
+    shares = [(share / (1 - usual[value]), now.of(other) / rest) for other, share in usual.items() if other != value]
+    return sum(map(min, shares)) > max(map(sum, zip(*shares, strict=True)), default=0) / 2
+
+
+def _shift(value: str | None, more: Tally, fewer: Tally) -> float:
+    """Return the evidence that a value is much more common in one group than in another."""
+    high, low = more.of(value), fewer.of(value)
+    if high * (fewer.rows - low) <= _LEAST_MOVE * low * (more.rows - high):
+        return 0
+    return _evidence(high, more.rows, high + low, more.rows + fewer.rows)
+
+
+def _concentration(count: int, failing: int, with_value: int, rows: int) -> float:
+    """Return the evidence that ``count`` of the failing rows have a value by more than chance, or 0 if they are few."""
+    if not LEAST_SHARE * failing <= count <= min(failing, with_value) or failing - count > rows - with_value:
+        return 0
+    if count * (rows - with_value) <= _LEAST_LIFT * (failing - count) * with_value:
+        return 0
+    return _evidence(count, failing, with_value, rows)
+
+
+def _evidence(count: int, drawn: int, marked: int, rows: int) -> float:
+    """Return minus the logarithm of the chance that ``count`` or more of the drawn rows are marked.
+
+    The count is above its mean. The terms of the tail then shrink ever faster, so a geometric series bounds them.
+    """
+    first = _log_choose(marked, count) + _log_choose(rows - marked, drawn - count) - _log_choose(rows, drawn)
+    ratio = (marked - count) * (drawn - count) / ((count + 1) * (rows - marked - drawn + count + 1))
+    return math.log1p(-ratio) - first
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+def _cause(column: str, value: str | None, failing: int, rows: int, expected: int | None = None) -> Cause:
+    return Cause(column, value, failing, rows, expected, is_null=value is None)
+
+
+def _best(scored: Sequence[_Scored], tried: int) -> tuple[Cause, ...]:
+    """Return the strongest of the significant causes. Of equal ones, that of the earlier column comes first."""
+    ranked = sorted(scored, key=lambda each: -each[0])[:_MOST_CAUSES]
+    if not ranked:
+        return ()
+    least = max(math.log(tried / _FALSE_ALARMS), _RUNNER_UP * ranked[0][0])
+    return tuple(cause for evidence, cause in ranked if evidence >= least)
