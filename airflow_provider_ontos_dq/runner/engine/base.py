@@ -47,6 +47,8 @@ class Snapshot:
     version: int | None = None
     notes: tuple[str, ...] = ()
     protection: Protection = field(default_factory=Protection)
+    is_delta: bool = False
+    """It is Delta, although it has no ``version``."""
 
 
 class Engine(ABC):
@@ -95,7 +97,9 @@ class Engine(ABC):
                 frame=frame,
                 view=self.view(frame),
                 row=with_text_values(from_spark(read.frame.schema.jsonValue()), table),
+                stored=read.frame.schema,
                 version=read.version,
+                is_delta=read.is_delta or read.version is not None,
                 text_only=read.version is None and is_csv(path or ""),
                 columnar=path is not None or read.version is not None,
                 notes=read.notes,

@@ -11,6 +11,7 @@ from ...sql.types import SqlType
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
+    from pyspark.sql.types import StructType
 
 EVERY_COLUMN = "*"
 """In a set of columns: it is not known which they are."""
@@ -45,7 +46,11 @@ class OpenTable:
     view: str
     """The name by which SQL text reads the frame."""
     row: SqlType
+    stored: StructType
+    """The columns before their text was made plain."""
     version: int | None
+    is_delta: bool
+    """Known to be Delta, even if no version could be pinned."""
     text_only: bool
     """It is a CSV file, so every column is text, whatever type it is declared to have."""
     columnar: bool

@@ -104,7 +104,7 @@ class SparkEngine(Engine):
             if version is None:  # Read as Parquet, the deleted rows of a Delta table would come back.
                 with suppress(Exception):  # If it is no Parquet either, reading it says why.
                     if (frame := self.spark.read.format("delta").load(url)).columns:
-                        return Snapshot(frame, None, (_unpinned_note(url, error),))
+                        return Snapshot(frame, None, (_unpinned_note(url, error),), is_delta=True)
         return self._read_path(table, url, version, newest)
 
     def _read_delta(self, path: str, version: int) -> DataFrame:
