@@ -57,6 +57,7 @@ class _Question:
     others: Sequence[_Side]
     """What the checked rows are compared with. For a row check, it is those of them that fail."""
     other_size: int
+    """The rows in each of those. Unless they are failing rows, it is a guess."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +93,7 @@ class CauseFinder:
         slices = [(each, key) for each, key in self.rows.slices.keys.items() if key in failed and self.sizes.get(key)]
         slices = sorted(slices, key=lambda item: item[0].order, reverse=True)[:MAX_GROUPS]
         volumes = [each for each, key in slices if any(_looks_back(rule.check.test) for rule in failed[key])]
-        earlier = self._earlier(volumes)
+        earlier, usual = self._earlier(volumes), max(self.sizes.values(), default=0)
         for each, key in slices:
             size = self.sizes[key]
             for rule in failed[key]:
@@ -103,9 +104,9 @@ class CauseFinder:
                         yield _Question(rule, key, side, size, [side], count)
                 elif isinstance(rule.check.test, c.Reconciliation):
                     own, source = (_side(rows, each) for rows in self.measured.compared(rule))
-                    yield _Question(rule, key, own, size, [source], BUCKETS)
+                    yield _Question(rule, key, own, size, [source], usual)
                 elif each in earlier:
-                    yield _Question(rule, key, (self.rows, key), size, earlier[each], BUCKETS)
+                    yield _Question(rule, key, (self.rows, key), size, earlier[each], usual)
 
     def _earlier(self, failed: Sequence[Slice]) -> dict[Slice, list[_Side]]:
         """Return the periods before each failed one that did not fail too. Windows may overlap, so each reads apart."""
@@ -134,7 +135,7 @@ class _Search:
         self._families: dict[tuple[str, str, str], int] = {}
         self._groups: dict[int, tuple[CheckedRows, str, SqlCheck | None]] = {}
         self._asked: list[tuple[_Question, int, list[int]]] = []
-        self._counters = self._cells = self._largest = 0
+        self._counters = self._cells = 0
         for question in questions:
             self._ask(question)
 
@@ -154,14 +155,11 @@ class _Search:
         (rows, key), rule, width = question.checked, question.rule, len(self._paths)
         is_new = (place := (rows.checked, rows.slice_key, key)) not in self._families
         sizes = [question.size if is_new else 0, *[question.other_size] * len(question.others)]
-        if rule not in self._finder.failing:
-            sizes[1:] = [question.size] * len(question.others)
         counters = self._counters + width * sum(min(size, BUCKETS) for size in sizes)
         cells = self._cells + width * sum(sizes)
         if self._asked and (counters > MAX_COUNTERS or cells > MAX_CELLS or len(self._groups) >= MAX_GROUPS):
             return
         self._counters, self._cells = counters, cells
-        self._largest = max(self._largest, question.size, question.other_size)
         own = FAMILY * self._families.setdefault(place, len(self._families) + 1)
         self._groups[own] = (rows, key, None)
         others = []
@@ -183,7 +181,7 @@ class _Search:
             shares |= (
                 dict.fromkeys(others, LEAST_SHARE) if is_row_check else dict.fromkeys([own, *others], LEAST_MOVED_SHARE)
             )
-        bucketed = self._largest >= BUCKETS
+        bucketed = any(each.size > BUCKETS or each.rule not in self._finder.failing for each, _, _ in self._asked)
         query = value_counts(list(self._parts(source, list(origins.values()))), shares, bucketed)
         counts = ValueCounts([".".join(path) for path in paths], self._rows.fetch(query))
         shown = [path for number, path in enumerate(paths) if self._may_show(path, counts.texts[number])]
