@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 import uuid
 from dataclasses import replace
@@ -11,14 +12,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import BrokenCheck, InputError, ShapesUnreadable
+from ..model.decision import Decision, FailOn, Gate, GateSettings
 from ..model.periods import Grain, utc_text
 from ..model.plan import Plan
 from ..model.report import Report
 from ..model.spec import MAX_SAMPLES, EngineKind, Partitioning, Policy, Quarantine, RunSpec, Sampling
-from ..model.verdicts import Verdict
+from ..model.verdicts import Verdict, worst
 from ..reporting.text import render_report, unreached
 from ..state.marks import Marks
-from ..workflow.gate import FailOn, decide
+from ..store.layout import spec_path
+from ..wording import listed, printable
+from ..workflow.deciding import decide, decide_and_record, partitions_to_recheck
 from ..workflow.options import PartitionOptions, RunOptions
 from ..workflow.row_choice import from_words, split_from_text
 from .outputs import refuse_overwriting_inputs, write_error, write_outputs
@@ -27,6 +31,7 @@ from .sources import Commands, add_command, add_repeated, add_sources, pairs
 
 if TYPE_CHECKING:
     from ..model.report import ExecutedRules
+    from ..store.base import Store
 
 
 def register(commands: Commands) -> None:
@@ -49,6 +54,9 @@ def register(commands: Commands) -> None:
     group.add_argument("--window", nargs=2, metavar=("START", "END"), help="check from START, included, to END")
     add_repeated(group, "--split-by", "COLUMN[=VALUE,...]", "a verdict for each value; those listed must have rows")
     add_repeated(group, "--where", "SCHEMA=SQL", "check only the rows that meet this condition")
+    group.add_argument(
+        "--recheck", action="store_true", help="also check what is held back in --store, and offer what was released"
+    )
     group.add_argument("--as-of", metavar="TIMESTAMP", help="the run's clock (default: now)")
     group.add_argument(
         "--partition-column", metavar="NAME", help="or YEAR,MONTH,DAY (default: the contract's partitioned property)"
@@ -98,7 +106,7 @@ def register(commands: Commands) -> None:
     add_repeated(group, "--passing-rows", "SCHEMA=PATH", "write the other rows to this Delta table")
     group.add_argument("--html", metavar="FILE", type=Path, help="write the report as a page, with its samples")
     group.add_argument("--junit", metavar="FILE", type=Path, help="write the report as JUnit XML")
-    group.add_argument("--store", help="also keep the plan, the report, its page and its history entry in this store")
+    group.add_argument("--store", help="also keep the plan, the report, its page, its history and the decision here")
 
 
 def _run_options(options: argparse.Namespace) -> RunOptions:
@@ -110,16 +118,16 @@ def _run_options(options: argparse.Namespace) -> RunOptions:
     columns = tuple(name.strip() for name in options.partition_column.split(",")) if options.partition_column else ()
     split_by = split_from_text(options.split_by)
     partitioning = Partitioning(columns, options.partition_format, options.timezone, options.grain, split_by)
-    listed, between = options.partition or None, (options.first, options.last)
-    if listed and any(between):  # Flags add up, so --partition adds to a range.
+    named, between = options.partition or None, (options.first, options.last)
+    if named and any(between):  # Flags add up, so --partition adds to a range.
         in_range = PartitionOptions(partition_range=between, partitioning=partitioning).partitions()
-        listed, between = [*listed, *in_range], (None, None)
+        named, between = [*named, *in_range], (None, None)
     snapshots = options.unique_in_partition
     unique_in_table = None not in snapshots and (dict.fromkeys(snapshots, False) or True)
     failing, passing = _paths(options.failing_rows, "--failing-rows"), _paths(options.passing_rows, "--passing-rows")
     results = _paths([] if options.results_table is None else [f"results={options.results_table}"], "--results-table")
     parsed: dict[str, Any] = {
-        "partition": listed,
+        "partition": named,
         "partition_range": None if between == (None, None) else between,
         "partitioning": partitioning,
         "where": pairs(options.where, "--where"),
@@ -148,25 +156,32 @@ def _run_name() -> str:
     return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
 
 
-def _started(options: argparse.Namespace, plan: Plan, spec: RunSpec, tables: dict[str, str]) -> RunSpec:
+def _store(options: argparse.Namespace) -> Store | None:
+    if options.store:
+        from .stores import store_from_environment
+
+        return store_from_environment(options.store)
+    if options.recheck:
+        raise InputError("--recheck needs the store that lists what is held back. Add --store.")
+    return None
+
+
+def _started(store: Store | None, plan: Plan, spec: RunSpec, tables: dict[str, str]) -> RunSpec:
     """Return the specification with its name, its clock, its tables and what the store knows."""
     spec = replace(spec, run=_run_name(), tables=tables, as_of=spec.as_of or utc_text(datetime.now(timezone.utc)))
-    if not options.store:
+    if store is None:
         return spec
     from ..workflow.record import with_stored_knowledge
-    from .stores import store_from_environment
 
-    return with_stored_knowledge(spec, plan, store_from_environment(options.store))
+    return with_stored_knowledge(spec, plan, store)
 
 
-def _marks(options: argparse.Namespace, spec: RunSpec) -> Marks | None:
+def _marks(store: Store | None, spec: RunSpec) -> Marks | None:
     if not (spec.changed_since and spec.changed_since.uses_marks):
         return None
-    if not options.store:
+    if store is None:
         raise InputError("--changed-since last_good needs a place to keep the last good run. Add --store.")
-    from .stores import store_from_environment
-
-    return Marks(store_from_environment(options.store), spec)
+    return Marks(store, spec)
 
 
 def _run(plan: Plan, spec: RunSpec, marks: Marks | None) -> tuple[Report, ExecutedRules]:
@@ -180,34 +195,80 @@ def _run(plan: Plan, spec: RunSpec, marks: Marks | None) -> tuple[Report, Execut
         raise InputError(str(error)) from error
 
 
+def _decide(
+    options: argparse.Namespace, store: Store | None, plan: Plan, report: Report, rechecked: tuple[str, ...] = ()
+) -> Decision:
+    settings = GateSettings(FailOn(options.fail_on), recheck=options.recheck)
+    if store is None:
+        return decide(plan, report, settings)
+    return decide_and_record(store, plan, report, settings, Gate(), report.run, rechecked)
+
+
+def _decision_lines(decision: Decision) -> list[str]:
+    """Return what may be loaded and what is held back. The partitions that may be loaded are all named."""
+    lines = [f"{each.label}: {each.why}" for each in decision.let_through if each.release]
+    if held := [each.label for each in decision.held if each.at_fault]:
+        lines.append(f"Held back: {listed(held, 20, '; ')}. `ontos-dq held` says why.")
+    allowed = (", ".join(decision.partitions) or "all that was checked") if decision.is_open else "nothing"
+    return [printable(line, len(line)) for line in (*lines, f"May be loaded: {allowed}")]
+
+
+def _print_json(report: Report, decision: Decision | None) -> None:
+    chunks = map(bytes.decode, report.chunks())
+    more = f'"may_be_loaded":{json.dumps(decision.partitions)},' if decision else ""
+    print("{" + more + next(chunks).removeprefix("{"), end="")
+    for chunk in chunks:
+        print(chunk, end="")
+    print()
+
+
 def _check(options: argparse.Namespace) -> int:
     refuse_overwriting_inputs(options)
     try:
-        run_options, tables = _run_options(options), _paths(options.table, "--table")
+        run_options, tables, store = _run_options(options), _paths(options.table, "--table"), _store(options)
         partitions = run_options.partitions()
         plan = stored_or_compiled(options, tables)
-        spec = _started(options, plan, run_options.to_spec(plan, EngineKind.LOCAL, partitions), tables)
-        marks = _marks(options, spec)
+        added: tuple[str, ...] = ()
+        if store and options.recheck:
+            added = partitions_to_recheck(store, Gate(), "", plan, partitions, run_options.partitioning)
+        spec = run_options.to_spec(plan, EngineKind.LOCAL, (*added, *partitions))
+        # The bad rows of a held partition have not changed, so only a check of all rows can tell that it is mended.
+        spec = _started(store, plan, replace(spec, changed_since=None) if added else spec, tables)
+        marks = _marks(store, spec)
         report, executed = _run(plan, spec, marks)
     except ShapesUnreadable as error:
-        write_outputs(options, error.plan, Report.broken(error.plan, _run_name(), partitions, str(error)), {})
+        report = Report.broken(error.plan, _run_name(), partitions, str(error))
+        write_outputs(options, error.plan, report, {})
+        _decide(options, store, error.plan, report)
         raise
     except Exception as error:
         write_error(options, str(error) or type(error).__name__)
         raise
-    if options.format == "json":
-        for chunk in report.chunks():
-            print(chunk.decode(), end="")
-        print()
-    else:
-        print(render_report(report, options.show_samples))
-    if options.format == "json" and not report.verdict.good:
-        print(render_report(report), file=sys.stderr)
-    for line in unreached(plan):
-        print(line, file=sys.stderr)
-    write_outputs(options, plan, report, executed)
+    decision = None
+    try:
+        write_outputs(options, plan, report, executed)
+        if store:
+            store.write(spec_path(spec.run), spec.to_json().encode())
+        decision = _decide(options, store, plan, report, added)
+    finally:
+        _print(options, plan, report, decision)
     if marks:
         marks.keep_if_good(report)
-    if report.verdict is Verdict.BROKEN:
-        return 2
-    return 0 if decide(report, FailOn(options.fail_on), per_partition=False).is_open else 1
+    if decision.is_open:
+        return 0
+    return 2 if worst(each.verdict for each in decision.rulings if not each.rechecked) is Verdict.BROKEN else 1
+
+
+def _print(options: argparse.Namespace, plan: Plan, report: Report, decision: Decision | None) -> None:
+    """Print the report, also if it could not be stored and so has no decision."""
+    is_json = options.format == "json"
+    if is_json:
+        _print_json(report, decision if options.recheck else None)
+        if not report.verdict.good:
+            print(render_report(report), file=sys.stderr)
+    else:
+        print(render_report(report, options.show_samples))
+    for line in unreached(plan):
+        print(line, file=sys.stderr)
+    if decision and options.store:
+        print(*_decision_lines(decision), sep="\n", file=sys.stderr if is_json else sys.stdout)

@@ -50,7 +50,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--history", action="store_true", help="also remove old entries that decide no state")
 
 
-def _open_history(root: str) -> History:
+def open_history(root: str) -> History:
     from ..history.index import History
     from .stores import store_from_environment
 
@@ -100,7 +100,7 @@ def _history(options: argparse.Namespace) -> int:
     if options.last < 1:
         raise InputError("--last takes a number of runs, from 1 up.")
     history_filter = HistoryFilter(**{name: getattr(options, name) for name in vars(HistoryFilter())})
-    history, dag_ids = _open_history(options.store), None if options.dag is None else [options.dag]
+    history, dag_ids = open_history(options.store), None if options.dag is None else [options.dag]
     points, states = history.trend_and_states(history_filter, options.last, dag_ids)
     if history_filter.is_narrow:  # A state is that of all of a table's checks.
         states = []
@@ -136,7 +136,7 @@ def _prune(options: argparse.Namespace) -> int:
 
     if not 0 <= options.older_than <= _MAX_DAYS:
         raise InputError(f"--older-than takes a number of days, from 0 to {_MAX_DAYS:,}.")
-    history, now = _open_history(options.store), datetime.now(timezone.utc)
+    history, now = open_history(options.store), datetime.now(timezone.utc)
     cutoff = now - timedelta(days=options.older_than)
     chosen = pruning.select(history, cutoff, now, options.force)
     verb = "Would remove" if options.dry_run else "Removed"
@@ -149,6 +149,7 @@ def _prune(options: argparse.Namespace) -> int:
     old = pruning.old_entries(history, cutoff, chosen.kept) if options.history else {}
     if not options.dry_run:
         pruning.forget(history, old)
+        pruning.forget_decisions(history.store, cutoff, now)
 
     entries = f", and the history of {counted(len(old), 'run')}" if options.history else ""
     print(f"{verb} the files of {counted(len(chosen.removed), 'run')}{entries}.")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
+from ..decisions.ledger import Ledger
 from ..errors import NotStored
 from ..store.base import Store
 from ..store.layout import RUNS, history_folder, job_path, report_path, run_folder
@@ -62,6 +63,7 @@ def select(history: History, cutoff: datetime, now: datetime, force: bool = Fals
     recorded = {run_hash_in(name): time_in(name) for dag in dags for name in dag.names}
     states = [state for dag in dags for state in dag.states]
     shown = {job_of(result.entry.run): _HELD_BACK for state in states for result in state.held_back}
+    shown |= {job_of(held.run): _HELD_BACK for held in Ledger(store).held()}
     shown |= {job_of(state.newest.entry.run): _LATEST for state in states}
     jobs = defaultdict(list)
     for name in store.names(RUNS):
@@ -120,3 +122,8 @@ def forget(history: History, old: Mapping[str, Sequence[str]]) -> None:
             history.store.delete(path)
     for dag_id in history.dag_ids():
         history.summarise(dag_id)
+
+
+def forget_decisions(store: Store, cutoff: datetime, now: datetime) -> None:
+    """Delete gates' old documents. Recent ones stay, as a gate that is deciding now must see every later number."""
+    Ledger(store).prune(min(cutoff, now - SETTLED))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -47,10 +47,10 @@ class VolumeStore(Store):
     def create(self, path: str, data: bytes) -> bool:
         try:
             self._upload(path, data, "false")
-        except Refused as error:
-            if error.status != 409:
-                raise
-            return self.read(path) == data  # A request whose answer was lost is sent again.
+        except Refused:  # The API does not say with which status it refuses a file that exists.
+            with suppress(NotStored):
+                return self.read(path) == data  # It may be ours: a request whose answer was lost is sent again.
+            raise
         return True
 
     def _upload(self, path: str, data: bytes, overwrite: str) -> None:

@@ -98,8 +98,8 @@ class _Judge:
     def together(self, part: Report) -> Iterator[Ruling]:
         """Yield the rulings on tables that are loaded together, so that one of them can hold the others."""
         alone = {_key(result): self._alone(result) for result in part.results}
-        own = [each for each in alone.values() if each.outcome is Outcome.HELD and not each.rechecked]
-        closing = own if not self.settings.per_partition else [e for e in own if e.verdict is Verdict.BROKEN]
+        own = [each for each in alone.values() if _stands_in_the_way(each) and not each.rechecked]
+        closing = [each for each in own if not self.settings.per_partition or each.verdict is Verdict.BROKEN]
         by_slice = {where: [alone[_key(each)] for each in found] for where, found in part.results_by_slice.items()}
         in_the_way: dict[Slice, list[Ruling]] = defaultdict(list)
         for where, found in by_slice.items():
@@ -139,7 +139,7 @@ class _Judge:
             return replace(ruling, outcome=Outcome.HELD, why=ruling.why or "A later run has found it bad.")
         if ruling.rechecked and not ruling.at_fault and result.changes and not result.changes.full_check:
             why = "Only its changed rows were checked again. Check all its rows."
-            return replace(ruling, outcome=Outcome.HELD, why=why, verdict=Verdict.BROKEN, at_fault=True)
+            return replace(ruling, outcome=Outcome.SKIPPED, why=why, at_fault=True)
         for each in (claim, entry):
             if each and each.release and self._covers(each, ruling):
                 return replace(ruling, outcome=Outcome.RELEASED, release=each.release, why=each.release.label)

@@ -35,11 +35,17 @@ class Files:
         # Whether a real upload makes its folders is not documented, so this takes the stricter reading.
         if not file.parent.is_dir():
             raise ApiError(404, "NOT_FOUND", "The parent directory is not found.")
-        if file.exists() and not is_true(arguments.get("overwrite", True)):
-            raise ApiError(409, "ALREADY_EXISTS", "The file being created already exists.")
         draft = self._root / uuid.uuid4().hex
         draft.write_bytes(body)
-        draft.replace(file)
+        try:
+            if is_true(arguments.get("overwrite", True)):
+                draft.replace(file)
+            else:
+                file.hardlink_to(draft)
+        except FileExistsError:
+            raise ApiError(409, "ALREADY_EXISTS", "The file being created already exists.") from None
+        finally:
+            draft.unlink(missing_ok=True)
 
     def directory(self, method, path, arguments):
         folder = self._in_volume(path)
