@@ -148,7 +148,8 @@ class _Update:
 
     def step(self, streaks: Mapping[str, Streak], standing: Iterable[SliceResult]) -> Step:
         """Return which checks began or stopped failing. ``standing`` are the table's results after the run."""
-        table, replaced = self.added[0].table, [*self.ended, *self.displaced]
+        entry, table = self.added[0].entry, self.added[0].table
+        replaced = [*(each for each in self.ended if each.partition not in entry.rechecked), *self.displaced]
         own = {check.name: streaks[check.name] for check in table.failed_checks}
         # A filtered run that passes says nothing about the other rows.
         retested = [*self.ended, *(each for each in self.displaced if table.selection.covers(each.table.selection))]

@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 
 from ..judging.rollup import CheckRollup, TableRollup
 from ..model.codec import digest, dump_document, encode, load_document
+from ..model.decision import Place as Place
 from ..model.plan import ContractInfo, Plan, Severity, TablePlan, Unchecked
 from ..model.report import Report, TableResult
 from ..model.slicing import Slice
@@ -17,8 +18,6 @@ from ..model.verdicts import Verdict, worst
 FORMAT = 1
 _MAX_REASON_LENGTH = 500
 
-Place = tuple[str | None, str, str]
-"""Environment, ``CONTRACT/SCHEMA`` and table. Only runs that share all three are compared with one another."""
 VANISHED = "ontos:vanished"
 """The `Unchecked.constraint` of a failing check that vanished from a contract in Ontos."""
 
@@ -293,6 +292,8 @@ class Entry:
     """The schemas that were not selected, for each contract whose document is known."""
     timezone: str = "UTC"
     """The zone whose calendar names the partitions."""
+    rechecked: tuple[str, ...] = ()
+    """The partitions that the run checked only because its gate held them. The others are its own."""
 
     @classmethod
     def of(
@@ -302,6 +303,7 @@ class Entry:
         task: TaskRef | None = None,
         links: Mapping[str, str] | None = None,
         upstream: Iterable[str | None] = (),
+        rechecked: Iterable[str] = (),
     ) -> Entry:
         partitions = report.partition_verdicts
         tables = tuple(TableEntry.of(table, report, list(partitions)) for table in plan.tables)
@@ -327,6 +329,7 @@ class Entry:
             upstream=tuple(name for name in upstream if name and task and name != task.task_id),
             other_schemas=other_schemas or None,
             timezone=next((result.period.timezone for result in report.results if result.period), "UTC"),
+            rechecked=tuple(name for name in rechecked if name in partitions),
         )
 
     @property
@@ -346,12 +349,13 @@ class Entry:
     @property
     def extent(self) -> str:
         """Return the run's partitions in a few words, or ``whole tables``, and whether only some rows were checked."""
-        names = sorted(self.partitions)
+        names = sorted(self.partitions.keys() - set(self.rechecked))
         narrowings = {table.selection.label for table in self.tables}
         some = ["only some of the rows"] if len(narrowings) > 1 else filter(None, narrowings)
         if len(names) > 1:
             names = [f"{names[0]} to {names[-1]} ({len(names):,} partitions)"]
-        return ", ".join([*names, *some]) or "whole tables"
+        again = [f"{len(self.rechecked):,} checked again"] if self.rechecked else []
+        return ", ".join([*names, *some, *again]) or "whole tables"
 
     def lacks(self, table: TableEntry) -> bool:
         """Return True if the run shows that another run's table has left its contract, or has another name."""

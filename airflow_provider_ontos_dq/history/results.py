@@ -98,6 +98,10 @@ class SliceResult:
         """Whether the partition is a time or a number. The whole table is not, nor is a value such as a region."""
         return bool(position_of(self.partition, self.entry.timezone))
 
+    @property
+    def is_rechecked(self) -> bool:
+        return self.partition in self.entry.rechecked
+
     @cached_property
     def is_premature(self) -> bool:
         """Whether the partition had no rows and had not begun, which says nothing about the table."""
@@ -105,12 +109,12 @@ class SliceResult:
         return start is not None and start > self.entry.time
 
     @cached_property
-    def order(self) -> tuple[tuple[Position, Position], datetime, str, int, str]:
+    def order(self) -> tuple[tuple[Position, Position], datetime, str, bool, int, str]:
         """A key that sorts from old to new: by partition where those have an order, and then by run."""
         time = self.entry.time
         rank, position = rank_of(self.partition, self.entry.timezone, time)
         place_in_time = () if self.is_premature else rank, position
-        return place_in_time, time, self.entry.run, self.verdict.rank, self.partition or ""
+        return place_in_time, time, self.entry.run, not self.is_rechecked, self.verdict.rank, self.partition or ""
 
     @property
     def label(self) -> str:
