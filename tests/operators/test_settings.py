@@ -75,7 +75,7 @@ def test_the_command_line_sets_every_run_option():
     changed = changed_by("--from 2026-01-01 --to 2026-01-02") | changed_by(
         "--partition p --window 2026-01-01 2026-01-02 --timezone Asia/Tokyo --as-of 2026-01-02 --where t=a>0 "
         "--changed-since t=1 --table-version t=2 --allow-empty --samples 1 --failing-rows t=/failing "
-        "--overrides overrides.yaml --results-table /results --max-active-tables 2"
+        "--overrides overrides.yaml --results-table /results --max-active-tables 2 --recheck"
     )
     assert set(RunOptions.names()) - changed == {"partitioned", "whole_tables"}  # It has no DAG run, and no templates.
 

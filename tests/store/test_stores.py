@@ -164,3 +164,10 @@ def test_a_volume_needs_a_workspace_and_a_file_url_does_not():
     with pytest.raises(InputError, match="needs a Databricks connection"):
         open_store("/Volumes/disk/a/b")
     assert open_store("file:///Volumes/disk/a/b").root == "/Volumes/disk/a/b"
+
+
+def test_of_writers_that_create_one_file_at_once_one_succeeds(store):
+    with ThreadPoolExecutor(4) as pool:
+        created = list(pool.map(lambda n: store.create("new/claim", b"%d" % n), range(4)))
+    assert created.count(True) == 1
+    assert (store.names("new"), store.read("new/claim")) == (["claim"], b"%d" % created.index(True))
