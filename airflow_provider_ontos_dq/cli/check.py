@@ -246,7 +246,7 @@ def _check(options: argparse.Namespace) -> int:
         raise
     decision = None
     try:
-        write_outputs(options, plan, report, executed)
+        write_outputs(options, plan, report, executed, added)
         if store:
             store.write(spec_path(spec.run), spec.to_json().encode())
         decision = _decide(options, store, plan, report, added)

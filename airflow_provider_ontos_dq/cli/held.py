@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import InputError
-from ..model.codec import dump_document, encode
+from ..model.codec import dump_document
 from ..model.decision import HeldSlice, HeldState
 from ..reporting.text import table
 from ..wording import listed, printable
@@ -32,18 +32,6 @@ def register(commands: Commands) -> None:
     parser.add_argument("--dismiss", action="store_true", help="drop it from the list, unloaded")
 
 
-def _as_json(held: HeldSlice) -> dict[str, Any]:
-    return {
-        "schema": held.schema,
-        "partition": held.slice.partition,
-        "segment": dict(held.slice.segment) or None,
-        **{name: encode(getattr(held, name)) for name in ("state", "verdict", "since", "why", "run", "mended_at")},
-        **{name: getattr(held, name) for name in ("contract", "table", "environment")},
-        **vars(held.gate),
-        "release": held.release and vars(held.release),
-    }
-
-
 def _row(held: HeldSlice) -> tuple[str, ...]:
     why = held.release.label if held.release else held.why
     since = held.since[:16].replace("T", " ")
@@ -58,7 +46,7 @@ def _held(options: argparse.Namespace) -> int:
         keys = {HeldState.RELEASED: "released", HeldState.GOOD: "good"}  # These wait only for a run.
         lists: dict[str, list[dict[str, Any]]] = {"held": [], "released": [], "good": []}
         for each in slices:
-            lists[keys.get(each.state, "held")].append(_as_json(each))
+            lists[keys.get(each.state, "held")].append(each.to_json())
         print(dump_document(lists, indent=1))
     elif slices:
         print("\n".join(table([("Schema", "Slice", "Gate", "State", "Since (UTC)", "Why"), *map(_row, slices)])))

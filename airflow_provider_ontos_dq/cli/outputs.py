@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,7 +50,9 @@ def write_error(options: argparse.Namespace, message: str) -> None:
             write_file(options.html, encoded(render_error_page(message)))
 
 
-def _save_to_store(options: argparse.Namespace, plan: Plan, report: Report, executed: ExecutedRules) -> bytes | None:
+def _save_to_store(
+    options: argparse.Namespace, plan: Plan, report: Report, executed: ExecutedRules, rechecked: Sequence[str]
+) -> bytes | None:
     """Save the run in ``--store``. Return its stored page, which includes the history, if ``--html`` is given."""
     from ..store.layout import page_path
     from ..workflow.compile import save_plan
@@ -60,7 +63,7 @@ def _save_to_store(options: argparse.Namespace, plan: Plan, report: Report, exec
     save_plan(store, plan, _ontos_url(options))
     save_report(store, report, executed)
     print(f"Stored as run {report.run}", file=sys.stderr)
-    page_location = record_run(store, report)
+    page_location = record_run(store, report, rechecked=rechecked)
     if page_location and options.html:
         return store.read(page_path(report.run))
     return None
@@ -74,7 +77,9 @@ def _ontos_url(options: argparse.Namespace) -> str | None:
     return OntosClient(options.ontos).url
 
 
-def write_outputs(options: argparse.Namespace, plan: Plan, report: Report, executed: ExecutedRules) -> None:
+def write_outputs(
+    options: argparse.Namespace, plan: Plan, report: Report, executed: ExecutedRules, rechecked: Sequence[str] = ()
+) -> None:
     """Write the report to each of ``--junit``, ``--store`` and ``--html`` that is given, even if another fails."""
     page = None
     try:
@@ -84,7 +89,7 @@ def write_outputs(options: argparse.Namespace, plan: Plan, report: Report, execu
 
                 write_file(options.junit, render_junit(plan, report, options.show_samples))
         finally:
-            page = _save_to_store(options, plan, report, executed) if options.store else None
+            page = _save_to_store(options, plan, report, executed, rechecked) if options.store else None
     finally:
         if options.html:
             from ..reporting.html import encoded

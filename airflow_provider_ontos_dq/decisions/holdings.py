@@ -57,6 +57,8 @@ class Holdings:
     """The slices that were held, and then offered or dismissed."""
     passes: tuple[Pass, ...] = ()
     """What its newest runs found good, which may mend what another gate holds."""
+    bad_runs: tuple[str, ...] = ()
+    """The reports with a failed or broken slice on which it has decided. For any other, the verdict stands in."""
 
     def after_release(self, slices: Sequence[HeldSlice]) -> Holdings:
         """Return the holdings once these slices, which carry their release or dismissal, are recorded."""
@@ -67,7 +69,7 @@ class Holdings:
                 ended.put(replace(each, ended_at=each.release.at))
             else:
                 held.put(each)
-        return Holdings(self.count + 1, tuple(held), tuple(ended), self.passes)
+        return replace(self, count=self.count + 1, held=tuple(held), ended=tuple(ended))
 
     def after(self, decision: Decision) -> Holdings:
         before, was_ended = Slices(self.held), Slices(self.ended)
@@ -84,12 +86,14 @@ class Holdings:
                     claim = _entry(ruling, entry, decision)
                     ended.put(replace(claim, ended_at=decision.at, claimed_by=decision.dag_run))
         passes = passes_in(decision)
+        is_bad = not all(each.verdict.good for each in decision.rulings)
         oldest = (datetime.fromisoformat(decision.at) - REMEMBERED).isoformat()
         return Holdings(
             self.count + 1,
             tuple(with_mended(list(held), passes)),
-            tuple(each for each in ended if str(each.ended_at) > oldest),
+            tuple(each for each in ended if str(each.ended_at) > oldest or not each.findings),
             (*self.passes, *passes)[-_MAX_PASSES:],
+            (*self.bad_runs, decision.run) if is_bad and decision.run not in self.bad_runs else self.bad_runs,
         )
 
 

@@ -103,6 +103,10 @@ class Ledger:
             held += [each for holdings in chosen for each in holdings.ended]
         return sorted(held, key=lambda each: (each.slice.order, each.key, each.gate.label))
 
+    def bad_runs(self, dag_ids: DagIds = None) -> set[str]:
+        """Return the reports with a failed or broken slice on which a gate has decided, also if they were pruned."""
+        return {run for holdings in self._all_holdings(self._folders(dag_ids)) for run in holdings.bad_runs}
+
     def held_by(self, decision: Decision) -> list[HeldSlice]:
         """Return what became of the slices that a decision held, less those in which a later run found other faults.
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
-from .codec import StrEnum
+from .codec import StrEnum, encode
 from .report import now
 from .slicing import Slice
 from .verdicts import Verdict
@@ -210,3 +211,15 @@ class HeldSlice(TableSlice):
     @property
     def can_be_released(self) -> bool:
         return bool(self.findings) and self.verdict is not Verdict.BROKEN and not self.ended_at
+
+    def to_json(self) -> dict[str, Any]:
+        """Return it as the command line and the plugin's routes show it, with every key."""
+        names = ("contract", "table", "environment", "state", "verdict", "since", "why", "run", "dag_runs")
+        return {
+            "schema": self.schema,
+            "partition": self.slice.partition,
+            "segment": dict(self.slice.segment) or None,
+            **{name: encode(getattr(self, name)) for name in (*names, "mended_at", "claimed_by")},
+            **asdict(self.gate),
+            "release": self.release and asdict(self.release),
+        }

@@ -40,15 +40,17 @@ def record_run(
     task: TaskRef | None = None,
     links: Mapping[str, str] | None = None,
     upstream: Sequence[str | None] = (),
+    rechecked: Sequence[str] = (),
 ) -> str | None:
     """Add a report to the history, store its page beside it, and return the page's location. The plan must be stored.
 
     It never raises, since a verdict must not depend on it: a failure is logged, and with no page it returns None.
     Repeating is harmless. ``upstream`` has the ids of the tasks that compiled the plan and started the job.
+    ``rechecked`` has the partitions that ``recheck`` added to the run.
     """
     with _optional_step("page", report.run):
         plan, history, path = store.load_plan(report.plan), History(store), page_path(report.run)
-        entry, recorded = Entry.of(plan, report, task, links, upstream), False
+        entry, recorded = Entry.of(plan, report, task, links, upstream, rechecked), False
         with _optional_step("baseline", report.run):
             keep_measured_values(plan, report, store)
         with _optional_step("history entry", report.run):
