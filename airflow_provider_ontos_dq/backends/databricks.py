@@ -11,19 +11,18 @@ from datetime import datetime
 from typing import Any
 
 from ..errors import InputError, ServiceError
-from ..model.codec import digest, dump_document, encode
+from ..model.codec import digest, encode
 from ..model.report import Report
 from ..model.schedule import Schedule
 from ..model.spec import EngineKind, RunSpec
-from ..runner.jobs.profiling.documents import REQUEST, ProfileRequest
 from ..store.base import Store
-from ..store.layout import SCHEDULES, WHEELS, run_file, run_folder, schedule_path, self_test_path, spec_path
+from ..store.layout import SCHEDULES, WHEELS, run_folder, schedule_path, self_test_path, spec_path
 from ..store.volume import VolumeStore
 from ..workspace import Refused, Workspace
 from . import job_settings
 from .base import Backend, JobHandle, JobState, Phase, seconds
 from .engines import Databricks
-from .wheel import PROFILE_ENTRY_POINT, SELF_TEST_ENTRY_POINT, upload_wheel
+from .wheel import SELF_TEST_ENTRY_POINT, upload_wheel
 
 _PHASES = {
     **dict.fromkeys(("QUEUED", "PENDING", "BLOCKED", "WAITING", "WAITING_FOR_RETRY"), Phase.PENDING),
@@ -128,15 +127,10 @@ class DatabricksBackend(Backend):
             request = {"job_id": self._job_to_run(spec), "job_parameters": parameters, "queue": {"enabled": True}}
         return replace(self._submit(endpoint, request, spec.run, location), plan=spec.plan, partitions=spec.partitions)
 
-    def start_profile(self, run: str, request: ProfileRequest) -> JobHandle:
-        """Start the job of ``ontos-dq init``. It works in the folder of ``run``, and is polled as usual."""
-        self.store.write(run_file(run, REQUEST), dump_document(request).encode())
-        return self._launch_once(run, run_file(run, REQUEST), PROFILE_ENTRY_POINT)
-
     def _launch_self_test(self, run: str) -> JobHandle:
-        return self._launch_once(run, self_test_path(run), SELF_TEST_ENTRY_POINT)
+        return self.launch_once(run, self_test_path(run), SELF_TEST_ENTRY_POINT)
 
-    def _launch_once(self, run: str, argument: str, entry_point: str) -> JobHandle:
+    def launch_once(self, run: str, argument: str, entry_point: str) -> JobHandle:
         """Start a job whose folder is removed afterwards. ``argument`` is the path of its input in the store."""
         # An all-purpose cluster installs its libraries again when it restarts, so there the wheel must outlast the run.
         wheel = upload_wheel(self.store, run_folder(run) if self._engine.existing_cluster_id is None else WHEELS)

@@ -20,6 +20,7 @@ RUN_ENTRY_POINT = "run"
 SAVED_JOB_ENTRY_POINT = "saved_job"
 SELF_TEST_ENTRY_POINT = "self_test"
 PROFILE_ENTRY_POINT = "profile"
+ROWS_ENTRY_POINT = "rows"
 
 _ENTRY_POINTS = f"""\
 [ontos_dq]
@@ -27,6 +28,7 @@ _ENTRY_POINTS = f"""\
 {SAVED_JOB_ENTRY_POINT} = {PACKAGE}.runner.scheduled:main
 {SELF_TEST_ENTRY_POINT} = {PACKAGE}.runner.jobs.self_test:main
 {PROFILE_ENTRY_POINT} = {PACKAGE}.runner.jobs.profiling.main:main
+{ROWS_ENTRY_POINT} = {PACKAGE}.runner.jobs.failing_rows.main:main
 """
 _WHEEL = "Wheel-Version: 1.0\nGenerator: airflow-provider-ontos-dq\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 

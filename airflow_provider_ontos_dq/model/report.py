@@ -178,6 +178,8 @@ class Report:
     """Each override that the run was given, and what became of it."""
     as_of: str | None = None
     """`RunSpec.as_of`."""
+    versions: Mapping[str, int] | None = None
+    """By `TablePlan.key`, the version of each Delta table that was read, also of those that are only referred to."""
 
     @classmethod
     def broken(cls, plan: Plan, run: str, partitions: Sequence[str], error: str) -> Report:

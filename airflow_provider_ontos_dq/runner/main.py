@@ -83,6 +83,7 @@ def run(plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = No
             notes=(*plan.notes, *spec.notes),
             overrides=overrides.uses,
             as_of=spec.as_of,
+            versions=tables.versions,
         )
         if spec.results_table:
             report = results_table.write_results(spec.results_table, plan, report, tables)

@@ -29,7 +29,9 @@ from .evaluate.counting import Count, Counts, Sizes
 from .evaluate.measured.checks import MeasuredChecks
 from .evaluate.text_order import require_true_order, require_true_order_in_shape
 from .masking.measures import without_sensitive_values
+from .output.causes import CauseFinder
 from .output.quarantine import writing as quarantine
+from .output.row_queries import RowQueries
 from .output.sampling import Sampler, Samples, SampleScope
 from .output.slice_results import Findings, Judged, slice_results
 from .rows.changes.changed_rows import ChangedRows
@@ -137,10 +139,22 @@ class TableRun:
             for rule in self.rules
         }
         unsampled = self._add_samples(judged, counts)
+        CauseFinder(
+            table=self.table,
+            rows=self.rows,
+            sizes=sizes,
+            failing=self.failing,
+            read_by=self.changed.read_by,
+            measured=self.measured,
+        ).add_to(judged)
         problem, notes = self._quarantine(judged, unchecked, sizes, counts)
         findings = Findings(judged, sizes, left_out, unchecked, problem, unsampled, notes)
         results = slice_results(self.table, self.rows, findings)
-        return unassigned.warned(self.changed.reported(results, self.rows.slices, changed_sizes))
+        results = unassigned.warned(self.changed.reported(results, self.rows.slices, changed_sizes))
+        violations = {rule: counts[rule].violations for rule in counted}
+        if unassigned.by_check or unassigned.warning or any(any(each.values()) for each in violations.values()):
+            return RowQueries(self.table, self.rows, self.changed, violations).added_to(results)
+        return results
 
     def _count(self) -> tuple[Sizes, Sizes, Counts]:
         """Run the steps that count. Return the slices' sizes, their numbers of changed rows, and the failing rows."""

@@ -1,12 +1,15 @@
-"""Writes the queries that a run sends beside those that count: for samples, for excluded rows and for users' SQL."""
+"""Writes the queries beside those that count: for samples, for failing and excluded rows, and for users' SQL."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 from ..model.constraints import Ordering
+from ..model.slicing import Slice
 from . import text as sql
-from .rows import PART, Rows, numbered, union, where
+from .rows import PART, Rows, named, numbered, union, where
+from .slices.segments import Split
 from .types import SqlType, quote
 
 _VALUE = "coalesce(try_cast(dq_text AS DECIMAL(38,9)), unix_micros(try_cast(dq_text AS timestamp)))"
@@ -68,10 +71,60 @@ def unassigned(rows: Rows) -> str:
 
 def unassigned_counts(rows: Rows, conditions: Iterable[str]) -> str:
     """Return a query for how many of those rows meet each condition. A value that names no partition counts as NULL."""
+    counts = numbered(f"count_if({condition})" for condition in conditions)
+    return f"SELECT {counts} FROM (SELECT {_partition_values(rows)} FROM {unassigned(rows)})"
+
+
+def _partition_values(rows: Rows) -> str:
     cut = rows.slices.cut
     values = (f"CASE WHEN {sql.negate(cut.invalid)} THEN {quote(name)} END AS {quote(name)}" for name in cut.columns)
-    counts = numbered(f"count_if({condition})" for condition in conditions)
-    return f"SELECT {counts} FROM (SELECT {', '.join(values)} FROM {unassigned(rows)})"
+    return ", ".join(values)
+
+
+def failing_unassigned(rows: Rows, row: SqlType, condition: str) -> str:
+    """Return a query for the rows that `unassigned_counts` counts for a condition, as they are stored."""
+    if condition == sql.TRUE:
+        return f"SELECT * FROM {unassigned(rows)}"
+    names = _names(row)
+    stored = named((f"dq_{number}" for number in range(len(names))), names)
+    both = f"SELECT {numbered(names)}, {_partition_values(rows)} FROM {unassigned(rows)}"
+    return f"SELECT {stored} FROM ({both}) WHERE {condition}"
+
+
+def failing(relation: str, row: SqlType, conditions: Sequence[str], *, has_others: bool) -> str:
+    """Return a query for the rows that meet all the conditions, without any other columns than the table's."""
+    condition, names = sql.all_of(conditions), ", ".join(_names(row))
+    if " -> " in condition:  # Sail would push a filter with a lambda into the scan of a Delta table, which fails.
+        once = f"explode(CASE WHEN {condition} THEN array(1) END)"
+        return f"SELECT {names} FROM (SELECT *, {once} AS dq_fails FROM {relation})"
+    query = f"SELECT {names if has_others else '*'} FROM {relation}"
+    return f"{query} WHERE {condition}" if conditions else query
+
+
+def in_segment(split: Split, each: Slice) -> list[str]:
+    """Return the conditions that a row of a partition meets if it lies in one segment."""
+    return [
+        f"{split.columns[name]} IS NULL"
+        if value is None
+        else f"CAST({split.columns[name]} AS STRING) = {sql.string(value)}"
+        for name, value in each.segment
+    ]
+
+
+def matching_copies(query: str, others: str, row: SqlType, join: Literal["SEMI", "ANTI"]) -> str:
+    """Return what INTERSECT ALL or EXCEPT ALL would, which refuse a map and a column that the others lack."""
+
+    def copies(rows: str) -> str:
+        number = "row_number() OVER (PARTITION BY dq_text ORDER BY dq_text)"
+        return f"SELECT *, {number} AS dq_copy FROM (SELECT *, to_json(struct(*)) AS dq_text FROM ({rows}))"
+
+    theirs = f"SELECT dq_text AS dq_other, dq_copy AS dq_other_copy FROM ({copies(others)})"
+    same = "dq_text = dq_other AND dq_copy = dq_other_copy"
+    return failing(f"({copies(query)}) LEFT {join} JOIN ({theirs}) ON {same}", row, [], has_others=True)
+
+
+def _names(row: SqlType) -> list[str]:
+    return [quote(name) for name, _ in row.fields]
 
 
 def users_statement(query: str, tables: Mapping[str, str]) -> str:

@@ -91,8 +91,10 @@ class Rows:
         """Return the relation of one slice's rows."""
         return where(self.checked, f"{self.slice_key} = {sql.string(key)}") if self.slices.several else self.checked
 
-    def in_each_partition(self) -> list[str]:
-        """Return the relation of each partition's rows, with all its segments."""
+    def scopes_of_keys(self) -> list[str]:
+        """Return the relations in which a key must be unique: the table, or each partition with all its segments."""
+        if self.unique_in_table:
+            return [self.in_all_partitions]
         cut = self.slices.cut
         keys = dict.fromkeys(cut.keys.values())
         return [where(self.checked, f"CAST({cut.group} AS STRING) = {sql.string(key)}") for key in keys]

@@ -14,7 +14,7 @@ from ...model.changes import FoundBy
 from ...sql.queries import without_spatial
 from ...sql.types import from_spark, quote
 
-_ADDS = "_change_type IN ('insert', 'update_postimage')"
+ADDS = "_change_type IN ('insert', 'update_postimage')"
 _HASHED = (T.StringType, T.IntegralType)
 _COMPARABLE = (T.StringType, T.BinaryType, T.BooleanType, T.IntegralType, T.DecimalType, T.DateType, T.TimestampType)
 
@@ -49,7 +49,7 @@ def present_rows(feed: DataFrame, columns: Sequence[str]) -> DataFrame:
     """
     names = [quote(name) for name in columns]
     # The helper columns have names that Delta reserves for the feed, so they are no columns of the table.
-    events = feed.selectExpr(*names, "_commit_version", f"CASE WHEN {_ADDS} THEN 1 ELSE -1 END AS _change_type")
+    events = feed.selectExpr(*names, "_commit_version", f"CASE WHEN {ADDS} THEN 1 ELSE -1 END AS _change_type")
     ((first_added, last_removed),) = events.selectExpr(
         "min(CASE WHEN _change_type > 0 THEN _commit_version END) AS dq_added",
         "max(CASE WHEN _change_type < 0 THEN _commit_version END) AS dq_removed",

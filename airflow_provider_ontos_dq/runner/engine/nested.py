@@ -77,6 +77,20 @@ def with_plain_strings(frame: DataFrame) -> DataFrame:
     return rewrite(frame, marked, _plain)
 
 
+def plain_columns(stored: StructType) -> dict[str, str]:
+    """Return the SQL of each column of text that `with_plain_strings` changes. It does not reach nested text."""
+    changed = {}
+    for field in stored:
+        name = value = quote(field.name)
+        if getattr(field.dataType, "collation", _PLAIN) != _PLAIN:
+            value = f"{value} COLLATE {_PLAIN}"
+        if field.metadata.get(_DECLARED_TYPE, "").startswith("char("):
+            value = f"rtrim({value})"
+        if value != name:
+            changed[field.name] = value
+    return changed
+
+
 def _with_char_marked(frame: DataFrame, field: StructField) -> DataType:
     """Return a column's type with BINARY in place of each CHAR(n), which PySpark's own types cannot show."""
     marked, found = re.subn(r"\bchar\(\d+\)( collate \w+)?", "binary", field.metadata.get(_DECLARED_TYPE, ""))

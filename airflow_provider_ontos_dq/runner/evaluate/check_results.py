@@ -154,7 +154,7 @@ class Judge:
         """Judge DQX's own uniqueness rule, which compares the same rows as any other key."""
         rows, cut = self.rows, self.rows.slices.cut
         failed: dict[str, int] = {}
-        for scope in [rows.in_all_partitions] if rows.unique_in_table else rows.in_each_partition():
+        for scope in rows.scopes_of_keys():
             failing = rows.tables.engine.view(dqx.failing_rows(self.as_dqx[rule], scope, rows))
             with _no_data_in_errors():
                 failed.update((key, n) for key, n in rows.fetch(rows.by_slice(where(failing, cut.where), "count(*)")))

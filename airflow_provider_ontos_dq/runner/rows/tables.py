@@ -53,6 +53,11 @@ class Tables:
                 self._opened[key] = self.engine.open(table, path, version)
         return self._opened[key]
 
+    @property
+    def versions(self) -> dict[str, int]:
+        """The pinned version of each table that has been opened and has one."""
+        return {key: table.version for key, table in sorted(self._opened.items()) if table.version is not None}
+
     def filter_of(self, key: str) -> Expression | None:
         """Return the run's filter on a table, which names its columns without the table's own name."""
         where = setting_for(self.plans[key], self.spec.where or {})
