@@ -11,7 +11,7 @@ from ..decisions.ledger import Ledger
 from ..history.entry import Selection
 from ..model.codec import digest
 from ..model.decision import Decision, FailOn, Gate, GateSettings, HeldSlice, HeldState, Outcome, Ruling
-from ..model.periods import periods_named
+from ..model.periods import Grain, periods_named
 from ..model.plan import Dimension, Plan
 from ..model.report import Report, TableResult
 from ..model.slicing import Slice
@@ -25,10 +25,10 @@ from .tables import reports_by_table, table_names
 MAX_RECHECKED = 100
 """The most partitions that ``recheck`` adds to one run."""
 
-_Rulings = dict[tuple[str, str, Slice], Ruling]
+_Key = tuple[str, str, Slice]
 
 
-def _key(each: TableResult | Ruling) -> tuple[str, str, Slice]:
+def _key(each: TableResult | Ruling) -> _Key:
     return each.contract, each.schema, each.slice
 
 
@@ -60,9 +60,9 @@ def decide(
         itself. A good one is offered unless the run's own slices close the gate, in which case it stays held.
     """
     if settings.table is not None:
-        report = reports_by_table(plan, report)[settings.table]
+        report = _by_table(plan, report, rechecked)[settings.table]
     judge = _Judge(report, settings, dag_run, frozenset(rechecked), holdings or Holdings())
-    parts = reports_by_table(plan, report).values() if settings.per_table else [report]
+    parts = _by_table(plan, report, rechecked).values() if settings.per_table and not settings.table else [report]
     rulings = tuple(ruling for part in parts for ruling in judge.together(part))
     decision = Decision(
         gate=gate or Gate(),
@@ -73,6 +73,18 @@ def decide(
         rulings=rulings,
     )
     return _with_outputs(decision, plan, report)
+
+
+def _by_table(plan: Plan, report: Report, rechecked: Collection[str]) -> dict[str, Report]:
+    """Like `reports_by_table`, but a table that is broken only on an old day does not break others' new days."""
+    whole, old = reports_by_table(plan, report), set(rechecked)
+    if not old:
+        return whole
+    own = reports_by_table(plan, replace(report, results=tuple(e for e in report.results if e.partition not in old)))
+    return {
+        name: replace(part, results=(*(each for each in part.results if each.partition in old), *own[name].results))
+        for name, part in whole.items()
+    }
 
 
 def of_table(decision: Decision, plan: Plan, report: Report, name: str | None) -> Decision:
@@ -104,7 +116,8 @@ class _Judge:
         in_the_way: dict[Slice, list[Ruling]] = defaultdict(list)
         for where, found in by_slice.items():
             in_the_way[self._unit(where)] += filter(_stands_in_the_way, found)
-        going, causes = set(), {}
+        going: set[_Key] = set()
+        causes: dict[_Key, list[Ruling]] = {}
         for where, found in by_slice.items():
             if blocking := closing or in_the_way[self._unit(where)]:
                 causes |= {_key(each): blocking for each in found}
@@ -254,26 +267,23 @@ def partitions_to_recheck(
     """Return the partitions that a run with ``recheck`` adds to its own, from old to new.
 
     Those are what its DAG run has claimed, and up to `MAX_RECHECKED` that the gate holds: first the released and the
-    good ones, then those that have waited longest for a check. A slice of another grain, zone or split is left out.
+    good ones, then those that have waited longest for a check. A slice of another grain or split is left out.
     """
     if not partitions:
         return ()
     holdings, own = Ledger(store).holdings(gate), set(partitions)
     places = {(plan.environment, table.key, table.table) for table in plan.tables}
-    kind = next((each.grain for each in periods_named(partitions[0], partitioning.timezone)), partitioning.size)
+    columns = set(map(str.lower, partitioning.segments))
+
+    def grain_of(name: str) -> Grain | None:
+        """A window has none, and only a daily run takes a column's plain value."""
+        return next((each.grain for each in periods_named(name, partitioning.timezone)), Grain.DAY)
 
     def fits(held: HeldSlice) -> bool:
-        name, columns = held.slice.partition, {column.lower() for column, _ in held.slice.segment}
+        name = held.slice.partition
         if name is None or name in own or held.place not in places:
             return False
-        periods = periods_named(name, partitioning.timezone)
-        same_size = all(each.grain == kind for each in periods) and (bool(periods) or kind == "day")
-        same_time = (
-            held.verdict is Verdict.BROKEN
-            or held.slice.period is None
-            or held.slice.period.timezone == (partitioning.timezone)
-        )
-        return same_size and (kind is None or same_time) and columns <= set(map(str.lower, partitioning.segments))
+        return grain_of(name) is grain_of(partitions[0]) and all(c.lower() in columns for c, _ in held.slice.segment)
 
     claimed = [each for each in holdings.ended if each.claimed_by == dag_run and fits(each)]
     held = sorted(

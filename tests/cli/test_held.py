@@ -1,4 +1,5 @@
 import json
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -49,6 +50,30 @@ def test_held_days_are_mended_released_or_dismissed_and_offered_once(shop, monke
     assert [each["partition"] for each in shop.held()] == ["c"]
     assert shop.run("release", "--schema=t", "--partition=c", "--reason=lost", "--dismiss")[0] == 0
     assert shop.run("held")[1] == "Nothing is held back.\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "offered"),
+    [
+        ("--partition 2026-01-01 --timezone Asia/Tokyo", "--partition 2026-01-02 --timezone Asia/Tokyo", 2),
+        ("--partition 2026-01-01T03 --grain hour", "--partition 2026-01-02T03 --grain hour", 2),
+        ("--partition 2026-01-01T03 --grain hour", "--partition 2026-01-02", 1),
+        ("--partition 2026-01-01 --split-by kind", "--partition 2026-01-02 --split-by kind --where t=kind>0", 2),
+        ("--window 2026-01-01 2026-01-02", "--window 2026-01-02 2026-01-03", 2),
+        ("--window 2026-01-01 2026-01-02", "--window 2026-01-01T01:00 2026-01-03", 2),
+    ],
+)
+def test_a_mended_slice_is_offered_by_a_run_that_cuts_the_table_alike(shop, tmp_path, first, second, offered):
+    def write(name):
+        times = [datetime.fromisoformat(f"2026-01-0{day}T03:00+00:00") for day in (1, 2)]
+        pq.write_table(pa.table({"day": times, "name": [name, "x"], "kind": [1, 1]}), tmp_path / "t.parquet")
+
+    write(None)
+    assert shop.check(*first.split())[0] == 1
+    write("x")
+    code, out, err = shop.check(*second.split(), "--recheck", "--format=json")
+    assert code == 0, err
+    assert (len(json.loads(out)["may_be_loaded"]), len(shop.held())) == (offered, 2 - offered)
 
 
 def test_a_held_slice_outlives_its_runs_files(shop):

@@ -48,10 +48,21 @@ def test_what_never_lets_through_says_so_and_is_not_held(store):
     assert gate.ledger.decisions(decision.run) == [decision]
 
 
-def test_a_table_that_reads_a_broken_one_is_held_with_the_reason():
+@pytest.fixture
+def plan():
+    """A plan in which the check of orders reads customers."""
     customers, orders = PLAN.tables
     reads = replace(orders.checks[0], test=constraints.Query("SELECT 1", {"c": customers.key}))
-    plan = replace(PLAN, tables=(customers, replace(orders, checks=(reads,))))
+    return replace(PLAN, tables=(customers, replace(orders, checks=(reads,))))
+
+
+def test_a_table_that_is_broken_on_an_old_day_does_not_hold_today_in_one_that_reads_it(plan):
+    found = report(broken(ONE, "customers"), result(TWO, schema="customers"), result(ONE), result(TWO))
+    decision = decide(plan, found, GateSettings(per_table=True, recheck=True), rechecked=[ONE])
+    assert (decision.tables, decision.partitions) == (("customers", "orders"), (TWO,))
+
+
+def test_a_table_that_reads_a_broken_one_is_held_with_the_reason(plan):
     decision = decide(plan, report(broken(None, "customers"), result(None)), GateSettings(per_table=True))
     assert not decision.is_open
     assert "read main.sales.customers, whose verdict is broken" in decision.held[1].why

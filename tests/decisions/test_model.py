@@ -136,6 +136,7 @@ def test_no_slice_is_dropped_or_offered_by_two_runs(tmp_path, seed):
     )
 
 
+@pytest.mark.parametrize("store", ["folder", "volume"], indirect=True)
 def test_of_runs_that_decide_at_once_one_offers_each_old_day(store):  # noqa: F811
     gate, old = OneGate(store, recheck=True, per_partition=True), ("2026-01-01", "2026-01-02")
     gate.decide("first", *(result(day, bad=1) for day in old))
