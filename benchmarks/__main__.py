@@ -5,7 +5,7 @@ import os
 import platform
 from pathlib import Path
 
-from . import anomalies, changed_rows, compiling, drafting, hierarchy, history, many_tables, running, slicing
+from . import anomalies, causes, changed_rows, compiling, drafting, hierarchy, history, many_tables, running, slicing
 from .measuring import ROOT, Bench
 
 SECTIONS = {
@@ -14,7 +14,7 @@ SECTIONS = {
         *(running.sail, running.jvm, running.commands, running.scale, running.memory, running.shuffles),
         *(running.partitions, slicing.slices, changed_rows.changed, many_tables.tables, running.pyshacl),
         *(compiling.compiler, hierarchy.hierarchy, compiling.ontos, compiling.imports),
-        *(history.history, history.backfill, anomalies.anomalies, drafting.drafts),
+        *(history.history, history.backfill, anomalies.anomalies, causes.causes, drafting.drafts),
     )
 }
 

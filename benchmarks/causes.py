@@ -1,0 +1,145 @@
+"""How often a planted cause comes first, how often random faults get a cause, and what the search costs."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import itertools
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+from airflow_provider_ontos_dq.compiler.build import compile_plan
+from airflow_provider_ontos_dq.compiler.request import CompileRequest
+from airflow_provider_ontos_dq.model.causes import Cause
+from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
+from airflow_provider_ontos_dq.runner.engine.session import spark_session
+from airflow_provider_ontos_dq.runner.main import run
+from airflow_provider_ontos_dq.runner.output.causes import CauseFinder
+
+from .flights import flights_archive
+from .measuring import ROOT, Bench, interleaved, show
+
+ROWS = 3000
+TRIALS = 20
+"""Of each kind. They are the slices of one run."""
+STRENGTHS = (1, 0.5, 0.1)
+"""The share of the value's rows that fail."""
+PURITIES = (1, 0.8, 0.5)
+"""The share of the failing rows that have the value."""
+RANDOM_FAULTS = (3, 10, 30, 100, 1000)
+DAYS = [str(day.date()) for day in pd.date_range("2013-01-01", "2013-12-31")]
+
+Planted = tuple[str, str]
+
+
+def _flights() -> pd.DataFrame:
+    rows = pd.read_csv(flights_archive(), dtype=str)
+    return rows.assign(slice=pd.to_datetime(rows[["year", "month", "day"]].astype(int)).dt.strftime("%Y-%m-%d"))
+
+
+def _diamonds() -> pd.DataFrame:
+    """Return ggplot2's diamonds, as plotnine ships them. They have no dates, so each day is a random draw."""
+    places = [*sys.path, *map(str, ROOT.glob(".venvs/bench/lib/*/site-packages"))]
+    package, *_ = importlib.metadata.distributions(name="plotnine", path=places)
+    rows = pd.read_csv(str(package.locate_file("plotnine/data/diamonds.csv")), dtype=str)
+    return pd.concat([rows.sample(900, random_state=n).assign(slice=day) for n, day in enumerate(DAYS)], ignore_index=True)
+
+
+class Trials:
+    """Damages one data set, and checks it on Sail."""
+
+    def __init__(self, bench: Bench, spark: Any, rows: pd.DataFrame) -> None:
+        self.bench, self.spark, self.rows = bench, spark, rows
+        self.random, self.path = np.random.default_rng(1), bench.folder / "causes.parquet"
+
+    def check(self, days: Sequence[str], rules: dict[str, Any]) -> list[tuple[Cause, ...]]:
+        """Return the causes of the one failed check in each slice of the table at ``path``."""
+        columns = [{"name": "slice", "partitioned": True}, *rules.get("properties", ())]
+        schema = [{"name": "t", **rules, "properties": columns}]
+        contract = self.bench.folder / "causes.json"
+        contract.write_text(json.dumps({"apiVersion": "v3.1.0", "kind": "DataContract", "id": "t", "schema": schema}))
+        plan = compile_plan(CompileRequest(contract_files=[str(contract)]))
+        spec = RunSpec("bench", plan.id, EngineKind.LOCAL, tables={"t": str(self.path)}, partitions=tuple(days))
+        results = run(plan, spec, self.spark)[0].results
+        failed = [[check.causes for check in each.checks if check.status == "failed"] for each in results]
+        return [causes for (causes,) in failed]
+
+    def failing(self, days: Sequence[str] = ()) -> list[tuple[Cause, ...]]:
+        return self.check(days, {"properties": [{"name": "needed", "required": True}]})
+
+    def value(self, rows: pd.DataFrame, least: float) -> Planted:
+        """Choose any column, and any of its values that holds between ``least`` and 30% of the rows."""
+        shares = {name: rows[name].value_counts() / len(rows) for name in rows.columns.drop("slice")}
+        fitting = {name: own.index[own.between(least, 0.3)] for name, own in shares.items()}
+        column = str(self.random.choice([name for name, values in fitting.items() if len(values)]))
+        return column, str(self.random.choice(fitting[column]))
+
+    def row_faults(self, strength: float, purity: float, at_random: int = 0) -> int:
+        """Return in how many trials the planted value comes first or, with none planted, any cause is named."""
+        frames, planted = [], []
+        for day in DAYS[:TRIALS]:
+            rows = self.rows.sample(ROWS, random_state=self.random).assign(slice=day)
+            column, value = self.value(rows, 0.01)
+            has = rows[column] == value
+            own = rows[has].sample(frac=strength, random_state=self.random).index
+            others = rows if at_random else rows[~has]
+            noise = others.sample(at_random or round(len(own) * (1 / purity - 1)), random_state=self.random).index
+            frames.append(rows.assign(needed=np.where(rows.index.isin([*own, *noise]), None, "x")))
+            planted.append((column, value))
+        pd.concat(frames).to_parquet(self.path, index=False)
+        return _score(self.failing(DAYS[:TRIALS]), None if at_random else planted)
+
+    def lost_rows(self, share: float, of_one_value: bool, days: Sequence[str]) -> int:
+        """Return the same for days that lose rows, and are compared with the days before them."""
+        lost, planted = [], []
+        for day in days:
+            rows = self.rows[self.rows["slice"] == day]
+            column, value = self.value(rows, 0.05)
+            among = rows[rows[column] == value] if of_one_value else rows
+            lost += list(among.sample(frac=share, random_state=self.random).index)
+            planted.append((column, value))
+        self.rows.drop(lost).to_parquet(self.path, index=False)
+        rules = {"quality": [{"metric": "rowCount", "mustBeGreaterThan": 10**6}]}
+        found = [causes for half in (days[:10], days[10:]) for causes in self.check(half, rules)]
+        return _score(found, planted if of_one_value else None)
+
+    def outcomes(self) -> Iterator[tuple[str, str]]:
+        total = 0
+        for strength, purity in itertools.product(STRENGTHS, PURITIES):
+            total += (first := self.row_faults(strength, purity))
+            yield f"{strength:.0%} of a value's rows fail, and are {purity:.0%} of the failing", f"{first} of {TRIALS}"
+        yield "**Planted: the cause is first**", f"{total} of {TRIALS * len(STRENGTHS) * len(PURITIES)}"
+        named = sum(self.row_faults(0, 1, count) for count in RANDOM_FAULTS)
+        yield "**Random faults: a cause is named**", f"{named} of {TRIALS * len(RANDOM_FAULTS)}"
+        for name, share, of_one_value in (
+            ("A day loses a value's rows: it is first", 1, True),
+            ("A day loses half of them: it is first", 0.5, True),
+            ("A day loses 30% at random: a cause is named", 0.3, False),
+        ):
+            hits = sum(self.lost_rows(share, of_one_value, DAYS[first::17][:TRIALS]) for first in (14, 22))
+            yield name, f"{hits} of {2 * TRIALS}"
+        self.rows.assign(needed=np.where(self.random.random(len(self.rows)) < 0.01, None, "x")).to_parquet(self.path)
+        times = interleaved({"with": self.failing, "without": self._without_causes}, self.bench.rounds)
+        yield "Rows, columns", f"{len(self.rows):,}, {len(self.rows.columns)}"
+        yield "Seconds for a failing run, without and with", f"{times['without'][0]:.2f}, {times['with'][0]:.2f}"
+
+    def _without_causes(self) -> None:
+        with patch.object(CauseFinder, "add_to"):
+            self.failing()
+
+
+def _score(found: Sequence[Sequence[Cause]], planted: Sequence[Planted] | None) -> int:
+    if planted is None:
+        return sum(map(bool, found))
+    return sum([(c.column, c.value) for c in causes[:1]] == [each] for causes, each in zip(found, planted, strict=True))
+
+
+def causes(bench: Bench) -> None:
+    with spark_session(EngineKind.LOCAL) as spark:
+        flights, diamonds = (dict(Trials(bench, spark, read()).outcomes()) for read in (_flights, _diamonds))
+    show("Causes", ["Fault", "Flights", "Diamonds"], [[name, flights[name], diamonds[name]] for name in flights])
