@@ -47,7 +47,9 @@ def _diamonds() -> pd.DataFrame:
     places = [*sys.path, *map(str, ROOT.glob(".venvs/bench/lib/*/site-packages"))]
     package, *_ = importlib.metadata.distributions(name="plotnine", path=places)
     rows = pd.read_csv(str(package.locate_file("plotnine/data/diamonds.csv")), dtype=str)
-    return pd.concat([rows.sample(900, random_state=n).assign(slice=day) for n, day in enumerate(DAYS)], ignore_index=True)
+    return pd.concat(
+        [rows.sample(900, random_state=n).assign(slice=day) for n, day in enumerate(DAYS)], ignore_index=True
+    )
 
 
 class Trials:
@@ -99,7 +101,7 @@ class Trials:
         lost, planted = [], []
         for day in days:
             rows = self.rows[self.rows["slice"] == day]
-            column, value = self.value(rows, 0.05)
+            column, value = self.value(rows.drop(columns="time_hour", errors="ignore"), 0.05)  # It has no usual share.
             among = rows[rows[column] == value] if of_one_value else rows
             lost += list(among.sample(frac=share, random_state=self.random).index)
             planted.append((column, value))

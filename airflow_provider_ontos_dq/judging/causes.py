@@ -32,7 +32,7 @@ class Tally:
 
     rows: int = 0
     filled: int = 0
-    """The rows that are not NULL."""
+    """The rows that are not NULL, among those in which the ``distinct`` values were counted."""
     distinct: int = 0
     counts: dict[str | None, int] = field(default_factory=dict)
     """The rows with each value that is common in this group, or in one that it is compared with."""
@@ -52,12 +52,12 @@ _Scored = tuple[float, Cause]
 
 def shared_by_failing(checked: Tallies, failing: Tallies) -> tuple[Cause, ...]:
     """Return the values that the failing rows have far more often than the other checked rows."""
-    scored = [
-        (evidence, _cause(column, value, count, checked[column].of(value)))
-        for column, tally in failing.items()
-        for value, count in tally.counts.items()
-        if (evidence := _concentration(count, tally.rows, checked[column].of(value), checked[column].rows))
-    ]
+    scored = []
+    for column, tally in failing.items():
+        for value, count in tally.counts.items():
+            rows = max(checked[column].of(value), count)  # A sample may miss a rare value.
+            evidence = _concentration(count, tally.rows, rows, checked[column].rows)
+            scored.append((evidence, _cause(column, value, count, rows)))
     return _best(scored, sum(tally.distinct + 1 for tally in checked.values()))
 
 
@@ -73,7 +73,7 @@ def moved(checked: Tallies, others: Sequence[Tallies], are_copies: bool) -> tupl
         for column, tally in checked.items()
         for each in _moved(column, tally, [other[column] for other in others], are_copies)
     ]
-    return _best(scored, 2 * sum(tally.distinct + 1 for side in (checked, others[0]) for tally in side.values()))
+    return _best(scored, sum(len(tally.counts) for side in (checked, others[0]) for tally in side.values()))
 
 
 def _moved(column: str, now: Tally, others: Sequence[Tally], are_copies: bool) -> Iterator[_Scored]:
@@ -84,20 +84,22 @@ def _moved(column: str, now: Tally, others: Sequence[Tally], are_copies: bool) -
     is_subset = are_copies and all((now.of(value) - others[0].of(value)) * gap >= 0 for value in values) and gap
     for value in values:
         count, share = now.of(value), usual[value]
-        if count == now.rows or share == 1 or not _rest_is_alike(value, now, usual):
+        if count == now.rows or share == 1:
             continue
         expected = others[0].of(value) if are_copies else round((now.rows - count) * share / (1 - share))
         change = count - expected
-        if not change or change * gap < 0 or abs(change) < LEAST_SHARE * abs(gap):
+        if (
+            not change
+            or change * gap < 0
+            or abs(change) < LEAST_SHARE * abs(gap)
+            or not _rest_is_alike(value, now, usual)
+        ):
             continue
         if is_subset:
             larger = now if gap > 0 else others[0]
             evidence = _concentration(abs(change), round(abs(gap)), larger.of(value), larger.rows)
         else:
-            # Periods differ by more than chance, so the value must stand out against three quarters of them.
-            evidence = sorted(_shift(value, *((now, each) if change > 0 else (each, now))) for each in others)[
-                len(others) // 4
-            ]
+            evidence = _shift(value, now, others, rose=change > 0)
         yield evidence, _cause(column, value, abs(change), count, expected)
 
 
@@ -108,12 +110,21 @@ def _rest_is_alike(value: str | None, now: Tally, usual: Mapping[str | None, flo
     return sum(map(min, shares)) > max(map(sum, zip(*shares, strict=True)), default=0) / 2
 
 
-def _shift(value: str | None, more: Tally, fewer: Tally) -> float:
-    """Return the evidence that a value is much more common in one group than in another."""
-    high, low = more.of(value), fewer.of(value)
-    if high * (fewer.rows - low) <= _LEAST_MOVE * low * (more.rows - high):
+def _shift(value: str | None, now: Tally, others: Sequence[Tally], rose: bool) -> float:
+    """Return the evidence that a value's share rose, or fell.
+
+    Periods differ by more than chance, so it must have moved far from three quarters of them, and from all together.
+    """
+
+    def is_far(count: int, rows: int) -> bool:
+        ours, theirs = now.of(value) * (rows - count), count * (now.rows - now.of(value))
+        return ours > _LEAST_MOVE * theirs if rose else theirs > _LEAST_MOVE * ours
+
+    count, rows = sum(each.of(value) for each in others), sum(each.rows for each in others)
+    if not is_far(count, rows) or sum(is_far(each.of(value), each.rows) for each in others) < 0.75 * len(others):
         return 0
-    return _evidence(high, more.rows, high + low, more.rows + fewer.rows)
+    more = (now.of(value), now.rows) if rose else (count, rows)
+    return _evidence(*more, count + now.of(value), rows + now.rows)
 
 
 def _concentration(count: int, failing: int, with_value: int, rows: int) -> float:
@@ -148,5 +159,5 @@ def _best(scored: Sequence[_Scored], tried: int) -> tuple[Cause, ...]:
     ranked = sorted(scored, key=lambda each: -each[0])[:_MOST_CAUSES]
     if not ranked:
         return ()
-    least = max(math.log(tried / _FALSE_ALARMS), _RUNNER_UP * ranked[0][0])
+    least = max(math.log(max(tried, 1) / _FALSE_ALARMS), _RUNNER_UP * ranked[0][0])
     return tuple(cause for evidence, cause in ranked if evidence >= least)

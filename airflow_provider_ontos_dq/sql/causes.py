@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ..model.constraints import Path
 from . import text as sql
-from .rows import union
+from .rows import numbered, union
 from .types import SqlType, quote
 
 BUCKETS = 16_384
@@ -41,10 +41,12 @@ class Part:
         for condition, by_key in numbers.items():
             cases = " ".join(f"WHEN {sql.string(key)} THEN '{','.join(own)}'" for key, own in by_key.items())
             lists.append(f"CASE WHEN {condition} THEN CASE {self.key} {cases} END END")
-        texts = ", ".join(f"substr(CAST({value or 'NULL'} AS STRING), 1, {LONGEST_VALUE + 1})" for value in self.values)
         each = f"explode(regexp_extract_all(concat_ws(',', {', '.join(lists)}), '[0-9]+', 0))"
-        rows = f"SELECT array({texts}) AS dq_texts, {each} AS dq_number FROM {self.relation}"
-        return f"SELECT CAST(dq_number AS INT) AS dq_group, posexplode(dq_texts) AS (dq_column, dq_text) FROM ({rows})"
+        values = numbered(value or "CAST(NULL AS STRING)" for value in self.values)
+        rows = f"SELECT {values}, {each} AS dq_number FROM {self.relation}"
+        texts = (f"substr(CAST(dq_{n} AS STRING), 1, {LONGEST_VALUE + 1})" for n in range(len(self.values)))
+        cells = f"posexplode(array({', '.join(texts)})) AS (dq_column, dq_text)"
+        return f"SELECT CAST(dq_number AS INT) AS dq_group, {cells} FROM ({rows})"
 
 
 def scalar_paths(row: SqlType) -> Iterator[tuple[Path, SqlType]]:

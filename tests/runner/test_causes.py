@@ -157,6 +157,16 @@ def test_the_newest_slices_get_causes_when_there_is_no_room_for_all(checker, mon
     assert [by_name(each)["orders.amount.minimum"].causes for each in report.results] == [(), (B7,), (B7,)]
 
 
+def test_a_large_slice_is_sampled_and_its_few_failing_rows_are_still_counted(checker, monkeypatch):
+    monkeypatch.setattr(causes, "MAX_CELLS", 0)
+    monkeypatch.setattr(causes, "LEAST_SAMPLE", 5000)
+    table = orders(20_000, source_file=[f"b{row // 800}.json" for row in range(20_000)])
+    (cause,) = found(checker, table)
+    assert cause == Cause("source_file", "b0.json", 14, pytest.approx(800, abs=300))
+    (cause,) = found(checker, table | {"amount": [-1, -1, 1, 1, 1] * 4000, "zone": list("aabcd") * 4000})[:1]
+    assert cause == Cause("zone", "a", 8000, pytest.approx(8000, abs=800))
+
+
 def test_a_wide_table_gets_its_cause(checker):
     assert found(checker, orders(**{f"c{number}": [number / 2] * 1000 for number in range(200)})) == (B7,)
 

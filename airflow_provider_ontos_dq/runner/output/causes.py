@@ -7,7 +7,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...judging.causes import LEAST_MOVED_SHARE, LEAST_SHARE, moved, shared_by_failing
 from ...model import constraints as c
@@ -35,8 +35,9 @@ MAX_COLUMNS = 120
 MAX_GROUPS = 1000
 MAX_COUNTERS = 3_000_000
 """For all groups and columns together. It bounds the engine's memory."""
-MAX_CELLS = 200_000_000
-"""Rows times columns. It bounds the time."""
+MAX_CELLS = 20_000_000
+"""Rows times columns. It bounds the time: past it, the large groups are sampled, and their counts are estimates."""
+LEAST_SAMPLE = 100_000
 _EARLIER_PERIODS = 7
 _FIRST_ROWS = 0
 """The group of the table's first rows, whose values may show that a column is sensitive."""
@@ -67,6 +68,7 @@ class CauseFinder:
     table: TablePlan
     rows: CheckedRows
     sizes: Mapping[str, int]
+    changed_sizes: Mapping[str, int] = field(default_factory=dict)
     failing: Mapping[SqlCheck, FailureCondition]
     read_by: Callable[[SqlCheck], CheckedRows]
     measured: MeasuredChecks
@@ -100,8 +102,9 @@ class CauseFinder:
                 result = judged[rule][key]
                 if rule in self.failing:
                     count, side = (result.violations or 0) - (result.unassigned or 0), (self.read_by(rule), key)
-                    if 1 < count < size:  # One row, or every row, has nothing in common that sets it apart.
-                        yield _Question(rule, key, side, size, [side], count)
+                    read = size if side[0].source == self.rows.source else self.changed_sizes.get(key, size)
+                    if 1 < count < read:  # One row, or every row, has nothing in common that sets it apart.
+                        yield _Question(rule, key, side, read, [side], count)
                 elif isinstance(rule.check.test, c.Reconciliation):
                     own, source = (_side(rows, each) for rows in self.measured.compared(rule))
                     yield _Question(rule, key, own, size, [source], usual)
@@ -131,13 +134,17 @@ class _Search:
     def __init__(self, finder: CauseFinder, questions: Sequence[_Question]) -> None:
         self._finder, self._rows, self._table = finder, finder.rows, finder.table.key
         self._sensitivity = self._rows.tables.sensitivity
-        self._paths = self._columns()[: min(MAX_COLUMNS, MAX_CELLS // questions[0].size)]
+        self._paths = self._columns()[:MAX_COLUMNS]
         self._families: dict[tuple[str, str, str], int] = {}
         self._groups: dict[int, tuple[CheckedRows, str, SqlCheck | None]] = {}
         self._asked: list[tuple[_Question, int, list[int]]] = []
-        self._counters = self._cells = 0
+        self._counters = 0
+        self._sizes: dict[int, int] = {}
         for question in questions:
             self._ask(question)
+        room = max(LEAST_SAMPLE, MAX_CELLS // (max(len(self._paths), 1) * len(self._groups)))
+        self._steps = {number: -(-size // room) for number, size in self._sizes.items() if size > room}
+        """For each sampled group, the number of rows of which one is counted."""
 
     def _columns(self) -> list[c.Path]:
         """Return the columns that may be named. Those that seldom repeat a value come last."""
@@ -156,21 +163,19 @@ class _Search:
         is_new = (place := (rows.checked, rows.slice_key, key)) not in self._families
         sizes = [question.size if is_new else 0, *[question.other_size] * len(question.others)]
         counters = self._counters + width * sum(min(size, BUCKETS) for size in sizes)
-        cells = self._cells + width * sum(sizes)
-        if self._asked and (counters > MAX_COUNTERS or cells > MAX_CELLS or len(self._groups) >= MAX_GROUPS):
+        if self._asked and (counters > MAX_COUNTERS or len(self._groups) >= MAX_GROUPS):
             return
-        self._counters, self._cells = counters, cells
+        self._counters = counters
         own = FAMILY * self._families.setdefault(place, len(self._families) + 1)
-        self._groups[own] = (rows, key, None)
+        self._groups[own], self._sizes[own] = (rows, key, None), question.size
         others = []
         for other in question.others:
             others.append(own + len(self._groups))
             self._groups[others[-1]] = (*other, rule if rule in self._finder.failing else None)
+        self._sizes |= dict.fromkeys(others, question.other_size)
         self._asked.append((question, own, others))
 
     def run(self) -> Iterator[tuple[_Question, tuple[Cause, ...]]]:
-        if self._asked[0][0].size > MAX_CELLS:
-            return
         source, origins = self._rows.tables.engine.with_origins(self._rows.opened)
         paths = self._paths + [tuple(name.split(".")) for name in origins]
         if not paths:
@@ -183,7 +188,8 @@ class _Search:
             )
         bucketed = any(each.size > BUCKETS or each.rule not in self._finder.failing for each, _, _ in self._asked)
         query = value_counts(list(self._parts(source, list(origins.values()))), shares, bucketed)
-        counts = ValueCounts([".".join(path) for path in paths], self._rows.fetch(query))
+        failing = {number: self._sizes[number] for number, (_, _, rule) in self._groups.items() if rule}
+        counts = ValueCounts([".".join(path) for path in paths], self._rows.fetch(query), self._steps, failing)
         shown = [path for number, path in enumerate(paths) if self._may_show(path, counts.texts[number])]
         for question, own, others in self._asked:
             names = [".".join(path) for path in shown if self._may_explain(question, path)]
@@ -223,6 +229,9 @@ class _Search:
             stored = {".".join(path).lower() for path, _ in scalar_paths(rows.opened.row)}
             values = [value_at(path) if ".".join(path).lower() in stored else None for path in self._paths]
             wanted = {n: (key, conditions[rule].sql if rule else sql.TRUE) for n, (_, key, rule) in groups.items()}
+            for number in wanted.keys() & self._steps.keys():
+                key, condition = wanted[number]
+                wanted[number] = key, f"({condition}) AND rand() * {self._steps[number]} < 1"
             yield Part(relation, rows.slice_key, [*values, *(origins if has_origins else none)], wanted)
 
     def _may_show(self, path: c.Path, texts: Mapping[int, set[str]]) -> bool:
