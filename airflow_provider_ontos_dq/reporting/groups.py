@@ -114,6 +114,10 @@ def by_place(tables: Sequence[TableSummary]) -> dict[str, list[tuple[TableSummar
     return contracts
 
 
+def _is_of(entry: Unchecked, shape: str) -> bool:
+    return entry.source == shape or entry.source.startswith(f"{shape} on ")
+
+
 def by_shape(tables: Sequence[TableSummary]) -> list[tuple[str, list[tuple[TableSummary, dict[str, int]]]]]:
     """Return each shape, with its tables and how its checks did there. What was not checked counts too."""
     shapes = defaultdict(list)
@@ -123,8 +127,6 @@ def by_shape(tables: Sequence[TableSummary]) -> list[tuple[str, list[tuple[Table
             for source in summary.check.sources:
                 own[source.id].add(summary)
         for shape in table.plan.shapes:
-            unchecked = [
-                Status.UNCHECKED for entry in table.unchecked if f"{entry.source} on ".startswith(f"{shape} on ")
-            ]
+            unchecked = [Status.UNCHECKED for entry in table.unchecked if _is_of(entry, shape)]
             shapes[shape].append((table, tally([*(summary.label for summary in own[shape]), *unchecked])))
     return sorted(shapes.items(), key=lambda pair: pair[0])

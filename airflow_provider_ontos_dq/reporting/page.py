@@ -7,15 +7,15 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
+from ..decisions.ledger import Ledger
 from ..errors import NotStored, OntosDqError
 from ..history.entry import Entry, place
 from ..history.index import History, RunContext
-from ..history.results import SliceResult, TableState
+from ..model.decision import HeldSlice
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report
 from ..model.verdicts import Status, Verdict
@@ -26,6 +26,7 @@ from . import groups
 from .backfill import NO_ROWS, ROWS_MISSING, Backfill, backfill, calendar_of
 from .cards import MOST_CARDS, cards
 from .charts import range_bar
+from .gates import Gates, by_remark
 from .html import table_anchor, template
 from .rows import RowCount, segment_label
 from .summary import CheckSummary, TableSummary, summarize, worst_first
@@ -77,7 +78,7 @@ def _headline(
     if report.unchecked:
         sentences.append(f"{counted(len(report.unchecked), 'constraint')} could not be checked.")
     if blocking := sum(entry.blocks for entry in report.unchecked):
-        sentences.append(f"The gate is closed for {counted(blocking, 'blocking rule')} that did not run.")
+        sentences.append(f"The run fails for {counted(blocking, 'blocking rule')} that did not run.")
     if waived := sum(summary.is_waived for summary in checks) + sum(bool(entry.waiver) for entry in report.unchecked):
         without = " Without that, the run would have failed." if report.verdict.good else ""
         sentences.append(f"Overrides waive {counted(waived, 'failure')}.{without}")
@@ -89,17 +90,6 @@ def _notes(report: Report, tables: Sequence[TableSummary]) -> list[tuple[str, st
     of_plan = [(NOTE_LABELS[note.kind], note.source, note.text) for note in report.notes]
     of_tables = [("how it was read", table.plan.table, note) for table in tables for note in table.notes]
     return list(dict.fromkeys([*of_tables, *of_plan]))
-
-
-def _held_back_elsewhere(states: Sequence[TableState], run: str) -> list[tuple[str, list[SliceResult]]]:
-    """Return each table that has failed or broken slices from other runs, with those."""
-    found = []
-    for state in states:
-        if bad := [
-            each for each in (state.newest, *state.held_back) if each.entry.run != run and not each.verdict.good
-        ]:
-            found.append((state.newest.table.table, bad))
-    return found
 
 
 def _ontos_pages(plan: Plan, url: str | None) -> dict[str, str]:
@@ -126,20 +116,24 @@ def render_page(
     context: RunContext | None = None,
     entry: Entry | None = None,
     address_of: Callable[[Entry], str] | None = None,
+    gates: Gates | None = None,
+    elsewhere: Sequence[tuple[HeldSlice, Entry | None]] = (),
 ) -> str:
     """Return the report's page, which holds its sample rows.
 
     :param executed: The DQX rules that ran, by `TablePlan.key`. Default: those for the contract's declared types.
     :param links: Label to URL, such as the Databricks run.
     :param ontos_url: The app that the plan's contracts came from.
-    :param context: What the history says: earlier runs, since when checks fail, and the tables' states.
+    :param context: What the history says: earlier runs, and since when checks fail.
     :param entry: The run's entry in the history, with its links, if the caller has it.
     :param address_of: Gives the address of another run's report. Default: that run's first link.
+    :param gates: What the gates decided. Default: the page is written before they do, and does not say.
+    :param elsewhere: What other runs hold back of these tables, each with its run's entry if that is at hand.
     """
     tables, entry = summarize(plan, report), entry or Entry.of(plan, report, links=links)
     checks = [summary for table in tables for summary in table.checks]
     notices = [(table, notice) for table in tables for notice in table.notices]
-    is_stored = context is not None
+    is_stored, is_current, gates = context is not None, gates is not None, gates or Gates()
     context = context or RunContext((), {}, (), None)
     parts = backfill(report, tables)
     took = datetime.fromisoformat(report.finished_at) - datetime.fromisoformat(report.started_at)
@@ -171,8 +165,12 @@ def render_page(
         calendar=parts and calendar_of(parts.panels),
         ontos=_ontos_pages(plan, ontos_url),
         points=context.points,
-        elsewhere=_held_back_elsewhere(context.states, report.run),
+        elsewhere=by_remark(elsewhere),
         is_stored=is_stored,
+        is_current=is_current,
+        gates=gates,
+        tables_at_gate=gates.grouped(tables, lambda table: table.results),
+        panels_at_gate=gates.grouped(parts.panels if parts else (), lambda panel: panel.part.own),
         address_of=address_of,
         notes=_notes(report, tables),
         finding=finding,
@@ -192,12 +190,16 @@ def _if_stored(store: Store, path: str, key: str) -> Any:
     return None
 
 
-def _context(history: History, entry: Entry) -> RunContext | None:
+def _from_history(history: History, entry: Entry) -> tuple[RunContext | None, list[HeldSlice], dict[str, Entry]]:
+    """Return a run's context, what its DAG's gates hold back of its tables, and that DAG's recent runs by name."""
+    places = {place(entry, table) for table in entry.tables}
     try:
-        return history.context(entry)
+        held = [each for each in Ledger(history.store).held([entry.dag_id]) if each.place in places]
+        runs = {each.run: each for each in history.of_dag(entry.dag_id).recent} if held else {}
+        return history.context(entry), held, runs
     except (OntosDqError, OSError) as error:
         log.warning("The report's page will have no history. %s", error)
-        return None
+        return None, [], {}
 
 
 def stored_page(
@@ -211,16 +213,19 @@ def stored_page(
     """Return the page, with all that the store knows about the run.
 
     :param history: The store's history, if the caller has read it already.
-    :param address_of: Gives the address of a run's report, for a page that is served. Such a page shows what is held
-        back at present, and a file what was held back when the run ended.
+    :param address_of: Gives the address of a run's report, for a page that is served. Such a page shows what the
+        gates decided and what is held back at present. A file is written before they decide, and shows only what
+        other runs held back at that time.
     """
-    history = history or History(store)
-    context = _context(history, entry)
-    if context and address_of:
-        places = {place(entry, table) for table in entry.tables}
-        context = replace(
-            context, states=[each for each in history.of_dag(entry.dag_id).states if each.place in places]
-        )
+    context, held, runs = _from_history(history or History(store), entry)
+    gates = None
+    if address_of:
+        ledger = Ledger(store)
+        gates = Gates([(each, ledger.held_by(each)) for each in ledger.decisions(report.run)])
+        own = {(each.table, each.slice) for decision in gates.decisions for each in decision.held}
+    else:  # The gate is about to decide on these.
+        own = {(result.table, result.slice) for result in report.results}
+    others = (each for each in held if each.run != report.run and (each.table, each.slice) not in own)
     return render_page(
         plan,
         report,
@@ -229,4 +234,6 @@ def stored_page(
         context=context,
         entry=entry,
         address_of=address_of,
+        gates=gates,
+        elsewhere=[(each, runs.get(each.run)) for each in others],
     )

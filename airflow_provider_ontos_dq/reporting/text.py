@@ -38,8 +38,7 @@ def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
 def finding(check: CheckResult, rows: int | None) -> str:
     """Return a check's count or measured value, in a few words."""
     if expected := check.expected:
-        value = "no value" if check.measured is None else expected.unit.show(check.measured)
-        return f"{value} (expected {expected.label})"
+        return expected.beside(check.measured)
     rows = check.rows or rows
     if check.violations and check.violations > (rows or 0):  # Some of them are in no partition.
         return counted(check.violations, "row")
