@@ -74,6 +74,13 @@ def _links(options: argparse.Namespace) -> dict[str, str]:
     return {"Run": options.link} if options.link else {}
 
 
+def _rechecked(store: Store, report: Report) -> list[str]:
+    from ..decisions.ledger import Ledger
+
+    rulings = (each for decision in Ledger(store).decisions(report.run) for each in decision.rulings)
+    return sorted({each.slice.partition for each in rulings if each.rechecked and each.slice.partition})
+
+
 def _to_datahub(options: argparse.Namespace, store: Store, plan: Plan, report: Report) -> list[str]:
     from ..datahub.client import client_from_environment
     from ..datahub.publish import publish_to_datahub
@@ -89,8 +96,8 @@ def _to_datahub(options: argparse.Namespace, store: Store, plan: Plan, report: R
         physical_env=options.physical_env,
         platform_instance=options.platform_instance,
     )
-    client = client_from_environment(options.datahub)
-    published = publish_to_datahub(client, plan, report, links=_links(options), options=settings)
+    client, rechecked = client_from_environment(options.datahub), _rechecked(store, report)
+    published = publish_to_datahub(client, plan, report, links=_links(options), options=settings, rechecked=rechecked)
     return [f"DataHub: {each.results} results on {each.dataset}" for each in published]
 
 
@@ -99,5 +106,8 @@ def _to_ontos(options: argparse.Namespace, store: Store, plan: Plan, report: Rep
     from ..ontos.publishing.publish import publish_to_ontos
 
     client, environment = client_from_environment(options.ontos), options.score_environment
-    published = publish_to_ontos(client, store, plan, report, links=_links(options), score_environment=environment)
+    links, rechecked = _links(options), _rechecked(store, report)
+    published = publish_to_ontos(
+        client, store, plan, report, links=links, score_environment=environment, rechecked=rechecked
+    )
     return [f"Ontos: {each.name} shows {each.verdict}" for each in published]

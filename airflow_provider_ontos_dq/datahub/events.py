@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -38,9 +38,16 @@ class Events:
     """
 
     def __init__(
-        self, dataset: Dataset, table: TableRollup, report: Report, links: Mapping[str, str], held_back: Sequence[str]
+        self,
+        dataset: Dataset,
+        table: TableRollup,
+        report: Report,
+        links: Mapping[str, str],
+        held_back: Sequence[str],
+        rechecked: Collection[str],
     ) -> None:
         self._dataset, self._table, self._report, self._held_back = dataset, table, report, held_back
+        self._rechecked = rechecked
         self._links = {label: url for label, url in links.items() if url}
         self._finished = round(datetime.fromisoformat(report.finished_at).timestamp() * 1000)
         self._positions = {check.name: at for at, check in enumerate(table.plan.checks)}
@@ -87,8 +94,8 @@ class Events:
 
     def _events(self, assertion: Assertion, outcome: Callable[[Slice, TableResult], Json | None]) -> list[Aspect]:
         found = [(result, said) for where, result in self._table.slices if (said := outcome(where, result))]
-        # An assertion's status is its newest event. A millisecond apart, the run's worst slice comes last.
-        found.sort(key=lambda pair: _ORDER.index(pair[1]["type"]))
+        # An assertion's status is its newest event. A millisecond apart, the worst of the run's own slices comes last.
+        found.sort(key=lambda pair: (pair[0].partition not in self._rechecked, _ORDER.index(pair[1]["type"])))
         return [
             Aspect(assertion.urn, "assertionRunEvent", self._event(assertion, result, said, self._finished + rank))
             for rank, (result, said) in enumerate(found)

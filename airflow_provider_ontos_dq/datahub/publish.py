@@ -49,13 +49,15 @@ def publish_to_datahub(
     links: Mapping[str, str],
     options: DataHubOptions | None = None,
     held_back: Mapping[str, Sequence[str]] | None = None,
+    rechecked: Sequence[str] = (),
 ) -> list[Publication]:
     """Publish a report, whether it passed or not. It is safe to repeat.
 
     What DataHub rejects or lacks for one table does not hold back the others: that error is raised at the end.
 
     :param links: Label to URL. The first is the run.
-    :param held_back: For each `TablePlan.key`, the slices of any run that are still failed or broken.
+    :param held_back: For each `TablePlan.key`, the slices of any run that are held back.
+    :param rechecked: The partitions that the run checked only because its gate held them.
     """
     options = options or DataHubOptions()
     options.validate()
@@ -68,7 +70,7 @@ def publish_to_datahub(
     for dataset in datasets:
         try:
             table = TableRollup.of(report, dataset.table)
-            events = Events(dataset, table, report, links, (held_back or {}).get(dataset.table.key, ()))
+            events = Events(dataset, table, report, links, (held_back or {}).get(dataset.table.key, ()), rechecked)
             publications.append(_publish(client, dataset, table, report, events))
         except (InputError, Rejected) as error:
             log.error("%s", error)

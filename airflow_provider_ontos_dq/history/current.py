@@ -3,7 +3,8 @@
 A `Timeline` takes runs in the order in which they started, and keeps the results that still stand:
 
 - A result stands until a later run has read the same rows: the same partition, with no other filter.
-- A table's state is its newest slice. Any other slice that stands as failed or broken is held back.
+- A table's state is its newest slice. Other slices may stand as failed or broken. Whether they are held back is for
+  their gate to say: see `held`.
 - A retry or a clear also withdraws what its earlier attempt said about slices in which that found no rows.
 - A table leaves when the gate that checked it goes on under another name for it.
 """
@@ -113,12 +114,12 @@ class _Table:
     def state(self) -> TableState | None:
         if (newest := self.newest()) is None:
             return None
-        held_back: dict[tuple[str | None, str], SliceResult] = {}
+        bad: dict[tuple[str | None, str], SliceResult] = {}
         for result in sorted(self, key=lambda each: each.order, reverse=True):
             shown_as = result.partition, result.table.selection.label
             if not result.verdict.good and shown_as != (newest.partition, newest.table.selection.label):
-                held_back.setdefault(shown_as, result)
-        return TableState(newest, tuple(held_back.values()), self.changed_at)
+                bad.setdefault(shown_as, result)
+        return TableState(newest, tuple(bad.values()), self.changed_at)
 
 
 @dataclass(frozen=True)
@@ -329,7 +330,7 @@ def deciding_runs(entries: Sequence[Entry], staying: Iterable[str] = (), most_he
     """
 
     def shown(timeline: Timeline) -> set[ResultId]:
-        return {_id(result) for state in timeline.states() for result in (state.newest, *state.held_back)}
+        return {_id(result) for state in timeline.states() for result in (state.newest, *state.bad)}
 
     whole = Timeline(entries)
     current = shown(whole)

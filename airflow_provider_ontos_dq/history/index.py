@@ -10,12 +10,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
+from ..decisions.ledger import Ledger
 from ..errors import InputError, NotStored, OntosDqError
 from ..model.codec import FormatError
+from ..model.decision import HeldSlice
 from ..model.verdicts import Verdict
 from ..store.base import Store
 from ..store.layout import HISTORY, history_dag_ids, history_folder
@@ -23,7 +25,9 @@ from .attempts import one_for_each_job, replacements
 from .contents import Contents, entry_name, entry_path, names_in, run_hash_in, short_hash, timestamp
 from .current import Timeline
 from .entry import Entry, Place, TableEntry, place
-from .results import Streak, TableState
+from .held import held_slices, with_held
+from .loads import Load
+from .results import SliceResult, Streak, TableState
 from .series import HistoryFilter, Line, Point, SeriesBuilder, series
 from .summary import RECENT, DagHistory, Summary
 
@@ -46,7 +50,7 @@ class RunContext:
     streaks: Mapping[Place, Mapping[str, Streak]]
     """Of the checks that did not pass in this run."""
     states: Sequence[TableState]
-    """Those of the run's tables, just after it."""
+    """Those of the run's tables, just after it, with what is held back at present."""
     replaced_by: Entry | None
 
 
@@ -103,13 +107,69 @@ class History:
         with ThreadPoolExecutor(_READER_THREADS) as pool:
             return list(pool.map(self.of_dag, [dag_id, *others]))
 
+    def held_slices(self, dag_ids: DagIds = None) -> list[HeldSlice]:
+        """Return the slices that are held back, from old to new, with those of runs that have no decision."""
+        dag_ids = None if dag_ids is None else list(dag_ids)
+        bad = _bad(state for dag in self._of_dags(HistoryFilter(), dag_ids) for state in dag.states)
+        return [each for each in held_slices(Ledger(self.store), dag_ids, bad) if not each.ended_at]
+
+    def states(self, dag_id: str | None) -> list[TableState]:
+        """Return the state of each of a DAG's tables, with what is held back."""
+        return self.with_held(self.of_dag(dag_id).states)
+
+    def with_held(self, states: Sequence[TableState], runs: Collection[str] | None = None) -> list[TableState]:
+        """Return the states with what their DAGs hold back. Given ``runs``, only with what those judged last."""
+        by_dag: dict[str | None, list[TableState]] = defaultdict(list)
+        for state in states:
+            by_dag[state.dag_id].append(state)
+        held: dict[str | None, list[HeldSlice]] = defaultdict(list)
+        # The states may be those of an earlier moment, or of some runs only.
+        bad = _bad(state for dag_id in by_dag for state in (self._dags.get(dag_id) or self.of_dag(dag_id)).states)
+        for each in held_slices(Ledger(self.store), list(by_dag), bad):
+            if not each.ended_at and (runs is None or each.run in runs):
+                held[each.gate.dag_id].append(each)
+        return [state for dag, own in by_dag.items() for state in with_held(own, held[dag], self._entry_finder(dag))]
+
+    def _entry_finder(self, dag_id: str | None) -> Callable[[str], Entry | None]:
+        """Return a function that gives a run's entry in a DAG that has been read."""
+        dag = self._dags[dag_id]
+        names = {run_hash_in(name): name for name in dag.names}
+
+        def entry_of(run: str) -> Entry | None:
+            name = names.get(short_hash(run))
+            return None if name is None else dag.summary.entries.get(name) or self._read_if_stored(dag_id, name)
+
+        return entry_of
+
+    def with_loads(self, points: Sequence[Point]) -> list[Point]:
+        """Return the points with what the gates decided. It reads files of each run, which pruning removes."""
+        loads = self._loads({point.entry.run for point in points})
+        return [_with_loads(point, loads) for point in points]
+
+    def _loads(self, runs: Collection[str]) -> dict[str, tuple[Load, ...]]:
+        ledger = Ledger(self.store)
+        with ThreadPoolExecutor(_READER_THREADS) as pool:
+            decisions = dict(zip(runs, pool.map(ledger.decisions, runs), strict=True))
+        holding = {each.gate.dag_id for own in decisions.values() for each in own if each.held}
+        released = [each for each in ledger.held(holding, ended=True) if each.release]
+        return {run: tuple(Load.of(each, released) for each in own) for run, own in decisions.items()}
+
     def lines(self, scope: HistoryFilter, dag_ids: DagIds = None, limit: int = 20) -> list[Line]:
         """Return the state and the newest ``limit`` points of each table in each DAG, the worst first.
 
         DAGs are kept apart, so that a pass on demand does not hide the daily load's failure.
         """
-        found = [line for dag in self._of_dags(scope, dag_ids) for line in self._lines(dag, scope, limit)]
+        found = self.completed([e for dag in self._of_dags(scope, dag_ids) for e in self._lines(dag, scope, limit)])
         return sorted(found, key=lambda line: _urgency(line.state))
+
+    def completed(self, lines: Sequence[Line], runs: Collection[str] | None = None) -> list[Line]:
+        """Return the lines with what is held back, and with the decisions on those of their runs that did not pass."""
+        states = {(each.dag_id, each.place): each for each in self.with_held([line.state for line in lines], runs)}
+        loads = self._loads({line.point.entry.run for line in lines if line.point.entry.verdict is not Verdict.PASSED})
+        return [
+            Line(states[line.state.dag_id, line.state.place], line.points, _with_loads(line.point, loads))
+            for line in lines
+        ]
 
     def recent(self, scope: HistoryFilter, dag_ids: DagIds = None, limit: int | None = RECENT) -> list[Entry]:
         """Return each DAG's newest ``limit`` entries that have a matching table, oldest first."""
@@ -117,12 +177,18 @@ class History:
 
     def trend(self, history_filter: HistoryFilter, last: int, dag_ids: DagIds = None) -> list[Point]:
         """Return the newest ``last`` points. A few earlier runs are read too, to compare the oldest point with."""
-        return self.trend_and_states(history_filter, last, dag_ids)[0]
+        return self._trend_and_states(history_filter, last, dag_ids)[0]
 
     def trend_and_states(
         self, history_filter: HistoryFilter, last: int, dag_ids: DagIds = None
     ) -> tuple[list[Point], list[TableState]]:
-        """Return the `trend`, and the state of each matching table in each DAG, the worst first."""
+        """Return the `trend` with its decisions, and the state of each matching table in each DAG, the worst first."""
+        points, states = self._trend_and_states(history_filter, last, dag_ids)
+        return self.with_loads(points), sorted(self.with_held(states), key=_urgency)
+
+    def _trend_and_states(
+        self, history_filter: HistoryFilter, last: int, dag_ids: DagIds
+    ) -> tuple[list[Point], list[TableState]]:
         dags = self._of_dags(history_filter, dag_ids)
         states = [s for dag in dags for s in dag.states if history_filter.matches(s.newest.entry, s.newest.table)]
         steps = {key: step for dag in dags for key, step in dag.steps.items()}
@@ -135,7 +201,7 @@ class History:
         # Whether a run has a property or a check shows only in its plan, so any older run may have one.
         if history_filter.is_narrow and len(found) < last:
             found = points(None)
-        return found, sorted(states, key=_urgency)
+        return found, states
 
     def series(self, entries: Sequence[Entry], history_filter: HistoryFilter | None = None) -> list[Point]:
         """Return a point for each entry that has a check matching the filter. It may read plans, but no reports."""
@@ -168,7 +234,7 @@ class History:
         return RunContext(
             points=[point for point in map(builder.point, shown) if point],
             streaks={where: step.streaks for where, step in steps.items()},
-            states=[state for state in timeline.states() if state.place in places],
+            states=self.with_held([state for state in timeline.states() if state.place in places]),
             replaced_by=replaced.get(entry.run),
         )
 
@@ -293,5 +359,13 @@ class History:
             raise InputError(f"{self.store.location(path)}: {error}. Delete it to read the rest.") from error
 
 
+def _with_loads(point: Point, loads: Mapping[str, tuple[Load, ...]]) -> Point:
+    return replace(point, loads=loads.get(point.entry.run))
+
+
+def _bad(states: Iterable[TableState]) -> list[SliceResult]:
+    return [each for state in states for each in state.not_good]
+
+
 def _urgency(state: TableState) -> tuple[int, bool, str, str]:
-    return -state.verdict.rank, not state.held_back, state.newest.table.table, state.dag_id or ""
+    return -state.verdict.rank, not state.held, state.newest.table.table, state.dag_id or ""

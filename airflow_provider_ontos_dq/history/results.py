@@ -8,11 +8,12 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta, timezone
 from functools import cached_property
 from typing import Any
 
+from ..model.decision import HeldSlice, HeldState
 from ..model.periods import periods_named
 from ..model.verdicts import Verdict
 from ..wording import listed
@@ -57,6 +58,13 @@ def rank_of(partition: str | None, zone: str, checked: datetime) -> tuple[Positi
     return tomorrow if position > tomorrow and start_of(partition, zone) else position, position
 
 
+def remark_on(held: HeldSlice) -> str:
+    """Return a few words on a held slice that no longer waits for a fix, and otherwise none."""
+    if held.release:
+        return f"{'dismissed' if held.release.dismiss else 'released'} by {held.release.who}"
+    return {HeldState.MENDED: "mended", HeldState.GOOD: "held with others"}.get(held.state, "")
+
+
 @dataclass(frozen=True)
 class Streak:
     """The runs in a row in which a check did not pass. A run that could not judge the check does not end it."""
@@ -84,6 +92,8 @@ class SliceResult:
     outcome: PartitionResult
     run_streaks: dict[str, Streak] = field(repr=False)
     """By check, for all of the table's slices in this run."""
+    holds: tuple[HeldSlice, ...] = ()
+    """Its entries on the list of held slices, in a result of `TableState.held`."""
 
     @property
     def verdict(self) -> Verdict:
@@ -123,8 +133,9 @@ class SliceResult:
 
     @property
     def description(self) -> str:
-        """The label, and after it the segments that are held back."""
-        return f"{self.label} ({listed(self.segments, 3)})" if self.segments else self.label
+        """The label, and after it the segments that are held back and whether they are mended or released."""
+        remarks = [listed(self.segments, 3), *dict.fromkeys(map(remark_on, self.holds))]
+        return f"{self.label} ({'; '.join(filter(None, remarks))})" if any(remarks) else self.label
 
     @property
     def segments(self) -> tuple[str, ...]:
@@ -153,6 +164,10 @@ class SliceResult:
             "failing": self.failing,
             "run": self.entry.run,
             "started_at": self.entry.started_at,
+            "held": [
+                {"slice": each.slice.label, "state": each.state.value, "since": each.since, "why": each.why}
+                for each in self.holds
+            ],
         }
 
 
@@ -162,10 +177,30 @@ class TableState:
 
     newest: SliceResult
     """The table's state is that of this slice."""
-    held_back: tuple[SliceResult, ...]
-    """The other slices that are still failed or broken, newest first."""
+    bad: tuple[SliceResult, ...]
+    """The other slices that are still failed or broken, newest first. A gate may have let them through."""
     changed_at: str | None
     """When the run started that gave the table its verdict, if it had another before."""
+    held: tuple[SliceResult, ...] | None = None
+    """What is held back, newest first. `History` takes it from the list of held slices; a `Timeline` cannot know."""
+
+    @property
+    def not_good(self) -> list[SliceResult]:
+        """All the slices that are failed or broken."""
+        return [each for each in (self.newest, *self.bad) if not each.verdict.good]
+
+    def _is_newest(self, result: SliceResult) -> bool:
+        return (result.entry.run, result.partition) == (self.newest.entry.run, self.newest.partition)
+
+    @property
+    def holds(self) -> tuple[HeldSlice, ...]:
+        """The newest slice's entries on the list of held slices."""
+        return next((each.holds for each in self.held or () if self._is_newest(each)), ())
+
+    @property
+    def held_back(self) -> tuple[SliceResult, ...]:
+        """The other slices that are held back."""
+        return self.bad if self.held is None else tuple(each for each in self.held if not self._is_newest(each))
 
     @property
     def verdict(self) -> Verdict:
@@ -189,7 +224,7 @@ class TableState:
             **{name: getattr(table, name) for name in ("contract", "contract_name", "schema", "table", "classes")},
             "environment": self.newest.entry.environment,
             "dag_id": self.dag_id,
-            **self.newest.to_json(),
+            **replace(self.newest, holds=self.holds).to_json(),
             "since": self.changed_at,
             "held_back": [result.to_json() for result in self.held_back],
         }

@@ -14,6 +14,7 @@ from ..wording import short_name
 from .attempts import replacements
 from .current import Timeline
 from .entry import Entry, Place, TableEntry, place
+from .loads import Load
 from .results import Step, TableState
 
 Steps = Mapping[tuple[str, Place], Step]
@@ -85,6 +86,8 @@ class Point:
     """True if a retry or a clear has taken this run's place."""
     waived: tuple[Change, ...] = ()
     """The checks that would have failed the run without their override."""
+    loads: tuple[Load, ...] | None = None
+    """What each gate decided on the run, once `History.with_loads` has read it."""
 
     def to_json(self) -> dict[str, Any]:
         entry = self.entry
@@ -97,7 +100,8 @@ class Point:
             "plan": entry.plan,
             "task": dict(vars(entry.task)) if entry.task else None,
             "links": dict(entry.links),
-            **{name: encode(value) for name, value in vars(self).items() if name != "entry"},
+            **{name: encode(value) for name, value in vars(self).items() if name not in ("entry", "loads")},
+            **({} if self.loads is None else {"decisions": [load.to_json() for load in self.loads]}),
         }
 
 

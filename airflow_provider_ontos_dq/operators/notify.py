@@ -9,12 +9,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..compat import AirflowException, AirflowSkipException, BaseNotifier, get_current_context
+from ..decisions.ledger import Ledger
 from ..errors import OntosDqError
+from ..history.loads import HELD_BACK
+from ..model.decision import Decision, FailOn
 from ..model.verdicts import Verdict
 from ..tasks.upstream import LoadedRun
 from ..tasks.xcom import state_of, this_task
-from ..workflow.alerts import ON_CHANGE, Alert, alert_for, is_due
-from ..workflow.gate import FailOn
+from ..workflow.alerts import ON_CHANGE, Alert, alert_for, is_due, with_decisions
 from .gate import DqGateOperator
 from .publish import PublishOperator
 
@@ -72,12 +74,13 @@ class DqNotifyOperator(PublishOperator):
         """Send the run's alert, if one is due."""
         context, previous = get_current_context(), self._previous_verdicts(outcome)
         link = outcome.links.get("Report") or outcome.xcom.report or ""
-        alert = alert_for(self._name, outcome.plan, outcome.report, previous or {}, link)
+        alert = alert_for(self._name, outcome.plan, outcome.report, previous or {}, link, outcome.xcom.rechecked)
         if previous is None:
             alert = replace(alert, changes={})
-        verdict = outcome.report.verdict
-        gates = [task for task in self.upstream_list if isinstance(task, DqGateOperator)]
-        should_open = [gate.task_id for gate in gates if FailOn(gate.fail_on).allows(verdict)]
+        decisions, verdict = self._decisions(outcome), Verdict(alert.verdict)
+        is_open = {each.gate.task_id: each.is_open for each in decisions}
+        alert = self._as_the_gates_ended(context, with_decisions(alert, decisions), decisions)
+        should_open = [e.task_id for e in self._gates if is_open.get(e.task_id, FailOn(e.fail_on).allows(verdict))]
         if stuck := self._failed(context, should_open, "upstream_failed"):
             problem = f"The load is held although the verdict allows it: {stuck}, or a task before it, failed."
             alert = replace(alert, problems=(problem, *alert.problems))
@@ -87,6 +90,30 @@ class DqNotifyOperator(PublishOperator):
             self._tell_break(context, alert)
         else:
             self.log.info("No alert is due: the verdict is %s, and notify_on is %s.", verdict, self.notify_on)
+
+    @property
+    def _gates(self) -> list[DqGateOperator]:
+        return [task for task in self.upstream_list if isinstance(task, DqGateOperator)]
+
+    def _decisions(self, outcome: LoadedRun) -> list[Decision]:
+        """Return what the tasks before this one have decided on the run."""
+        earlier = {(self.dag_id, task_id) for task_id in self._in_graph.get_flat_relative_ids(upstream=True)}
+        try:
+            decisions = Ledger(outcome.store).decisions(outcome.report.run)
+        except (OntosDqError, OSError) as error:
+            self.log.warning("The gate's decision cannot be read. %s", error)
+            return []
+        return [each for each in decisions if (each.gate.dag_id, each.gate.task_id) in earlier]
+
+    def _as_the_gates_ended(self, context: Context, alert: Alert, decisions: Sequence[Decision]) -> Alert:
+        """Return the alert, corrected for a gate that did not get to decide, or whose state a person has set."""
+        here = this_task(context)
+        states = {gate.task_id: state_of(replace(here, task_id=gate.task_id), context) for gate in self._gates}
+        if any(not each.is_open and states.get(each.gate.task_id) == "success" for each in decisions):
+            return replace(alert, load="the load may run, as its gate was marked successful", held=())
+        if states and set(states.values()) <= {"failed", "upstream_failed"}:
+            return replace(alert, load=HELD_BACK, offered=(), releases=())
+        return alert
 
     def _tell_break(self, context: Context, alert: Alert) -> None:
         """Send an alert for a failure that the history does not hold, and that is therefore always a change."""
@@ -100,7 +127,8 @@ class DqNotifyOperator(PublishOperator):
 
     def _without_report(self, context: Context, problem: str) -> Alert:
         ti: Any = context["ti"]
-        return Alert(name=self._name, verdict=Verdict.BROKEN.value, problems=(problem,), link=ti.log_url or "")
+        alert = Alert(name=self._name, verdict=Verdict.BROKEN.value, problems=(problem,), link=ti.log_url or "")
+        return self._as_the_gates_ended(context, alert, ())
 
     def _failed(self, context: Context, task_ids: Iterable[str | None], *also: str) -> str | None:
         """Return the first of the tasks that failed, or is in one of the further states."""

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..compat import AirflowFailException, AirflowSkipException
+from ..compat import AirflowFailException, AirflowSkipException, get_current_context
 from ..datahub.options import DataHubOptions
+from ..decisions.ledger import Ledger
 from ..errors import OntosDqError
+from ..model.decision import Outcome
 from ..model.verdicts import Verdict
 from ..tasks.base import no_retry_on_bad_input
 from ..tasks.holding import HoldingOperator, ends_in_users_task, is_mapped, of_same_run, role_of, ungated_followers
@@ -20,6 +23,10 @@ from ..tasks.xcom import RunXCom, pushed_by, state_of, states_of_all, this_task
 if TYPE_CHECKING:
     from ..compat import Context, XComArg
 
+log = logging.getLogger(__name__)
+
+_PUBLISHED = "published"
+"""The key of the XCom from which `show_decision` knows how a run was published to Ontos."""
 _STOPPED_BY_FAILURE = ("all_success", "none_failed", "none_failed_min_one_success")
 
 
@@ -50,6 +57,7 @@ class PublishOperator(ReportOperator, HoldingOperator):
 
     _xcom: RunXCom | None = None
     """Of the run that this task has read."""
+    _outcome: LoadedRun | None = None
 
     def __init__(self, *, run: XComArg, plan: XComArg | None = None, **kwargs: Any) -> None:
         # A rule that would leave a failure unpublished is replaced, unless it is given to this very task.
@@ -97,14 +105,17 @@ class PublishOperator(ReportOperator, HoldingOperator):
     def _deliver(self, context: Context, unsuccessful: Mapping[str, str]) -> None:
         """Publish the run. A task that runs after a failure only because of its default rule tells only bad news."""
         outcome = self._load_latest_run(context)
-        self._xcom = outcome.xcom
+        self._outcome, self._xcom = outcome, outcome.xcom
         after_a_gate = any(role_of(self.dag.get_task(name)) == "gate" for name in unsuccessful)
         if self._has_own_rule or not (after_a_gate or (unsuccessful and outcome.report.verdict is Verdict.PASSED)):
             self.publish(outcome)
 
     def _hold(self, unsuccessful: Mapping[str, str]) -> None:
         """Fail if the verdict must hold a load, and pass on a failure or a skip that this task would hide."""
-        if self._xcom and (message := self._why_closed(self._xcom)):
+        message = self._why_closed(self._xcom) if self._xcom else ""
+        if self._outcome and (self._is_told_to_gate or self._ungated_followers()):
+            show_decision(self, self._outcome, get_current_context())
+        if message:
             raise AirflowFailException(message)
         is_last = not self._in_graph.downstream_task_ids
         for name, state in unsuccessful.items():
@@ -210,19 +221,55 @@ class OntosPublishOperator(PublishOperator):
         self.score_environment = score_environment
 
     def publish(self, outcome: LoadedRun) -> None:
-        from ..hooks.ontos import OntosHook
-        from ..ontos.publishing.publish import publish_to_ontos
+        settings = {"conn_id": self.ontos_conn_id, "score_environment": self.score_environment}
+        has_held_slices = _publish_to_ontos(outcome, **settings)
+        published = {"run": outcome.report.run, "settings": settings, "has_held_slices": has_held_slices}
+        get_current_context()["ti"].xcom_push(key=_PUBLISHED, value=published)
 
-        publish_to_ontos(
-            OntosHook(self.ontos_conn_id).get_conn(),
-            outcome.store,
-            outcome.plan,
-            outcome.report,
-            links={**outcome.links, **on_demand_link()},
-            score_environment=self.score_environment,
-            task=outcome.xcom.origin,
-            upstream=outcome.xcom.upstream,
-        )
+
+def _publish_to_ontos(outcome: LoadedRun, conn_id: Any, score_environment: str | None) -> bool:
+    """Publish a run, and return True if Ontos now shows a slice as held back."""
+    from ..hooks.ontos import OntosHook
+    from ..ontos.publishing.publish import publish_to_ontos
+
+    publications = publish_to_ontos(
+        OntosHook(conn_id).get_conn(),
+        outcome.store,
+        outcome.plan,
+        outcome.report,
+        links={**outcome.links, **on_demand_link()},
+        score_environment=score_environment,
+        task=outcome.xcom.origin,
+        upstream=outcome.xcom.upstream,
+        rechecked=outcome.xcom.rechecked,
+    )
+    return any(each.has_held_slices for each in publications)
+
+
+def show_decision(gate: Any, outcome: LoadedRun, context: Context) -> None:
+    """Publish a run to Ontos again if a gate's stored decision may change its note, since publishers come first.
+
+    It never raises: the load does not depend on it, and the next publisher puts the note right.
+    """
+    task, here = gate.dag.get_task(gate.task_id), this_task(context)
+    try:
+        for other in (task, *task.get_flat_relatives(upstream=True)):
+            if not issubclass(other.operator_class if is_mapped(other) else type(other), OntosPublishOperator):
+                continue
+            index = here.map_index if is_mapped(other) or other.get_closest_mapped_task_group() else -1
+            published = context["ti"].xcom_pull(task_ids=other.task_id, key=_PUBLISHED, map_indexes=index)
+            is_ours = published and published["run"] == outcome.report.run
+            if is_ours and (published["has_held_slices"] or _is_remarkable(outcome)):
+                _publish_to_ontos(outcome, **published["settings"])
+    except Exception as error:
+        is_bug = not isinstance(error, OntosDqError | OSError)
+        log.warning("Ontos will show the gate's decision only after the next publish. %s", error, exc_info=is_bug)
+
+
+def _is_remarkable(outcome: LoadedRun) -> bool:
+    """Return True if some gate did anything else with a run than let good data through."""
+    decisions = [] if outcome.report.verdict is Verdict.PASSED else Ledger(outcome.store).decisions(outcome.report.run)
+    return any(ruling.outcome is not Outcome.PASSED for each in decisions for ruling in each.rulings)
 
 
 class DataHubPublishOperator(PublishOperator):
@@ -253,21 +300,27 @@ class DataHubPublishOperator(PublishOperator):
         client = DataHubHook(self.datahub_conn_id).get_conn()
         options, held_back = self.datahub_options, self._held_back(outcome)
         publish_to_datahub(
-            client, outcome.plan, outcome.report, links=outcome.links, options=options, held_back=held_back
+            client,
+            outcome.plan,
+            outcome.report,
+            links=outcome.links,
+            options=options,
+            held_back=held_back,
+            rechecked=outcome.xcom.rechecked,
         )
 
     def _held_back(self, outcome: LoadedRun) -> dict[str, list[str]]:
-        """Return each table's slices that are failed or broken in this DAG's history, by `TablePlan.key`."""
+        """Return each table's slices that are held back in this DAG, by `TablePlan.key`."""
         from ..history.index import History
 
         try:
-            states = History(outcome.store).of_dag(outcome.xcom.origin.dag_id).states
+            states = History(outcome.store).states(outcome.xcom.origin.dag_id)
         except (OntosDqError, OSError) as error:
             self.log.warning("The slices that earlier runs held back will not be named. %s", error)
             return {}
         places = {(outcome.report.environment, table.key, table.table) for table in outcome.plan.tables}
         return {
-            state.newest.table.key: [e.description for e in (state.newest, *state.held_back) if not e.verdict.good]
+            state.newest.table.key: [each.description for each in state.held or ()]
             for state in states
             if state.place in places
         }

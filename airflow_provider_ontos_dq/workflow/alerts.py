@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import html
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from ..history.loads import Load
 from ..judging.rollup import TableRollup, slice_labels
 from ..model.causes import columns_sentence
+from ..model.decision import Decision
 from ..model.plan import ContractInfo, NoteKind, Plan, Unchecked
 from ..model.report import Report
 from ..model.verdicts import AGAINST, Verdict
@@ -66,13 +68,21 @@ class Alert:
     """The names of the checks that the last run had and this one has not."""
     owners: tuple[str, ...] = ()
     link: str = ""
+    load: str = ""
+    """Whether the load may run, as in ``the load is held back``. It is empty where no gate comes before the alert."""
+    held: tuple[str, ...] = ()
+    """The tables and slices of this run that are held back, with the older ones that it checked again."""
+    offered: tuple[str, ...] = ()
+    """Those that earlier runs held back, and this one lets through."""
+    releases: tuple[str, ...] = ()
+    """Who released what this run lets through, when and why."""
 
     @property
     def title(self) -> str:
         """One line, for a subject."""
         bad = sum(verdict != Verdict.PASSED for verdict in self.tables.values())
         share = f" ({bad:,} of {len(self.tables):,} tables did not pass)" if bad and len(self.tables) > 1 else ""
-        return _plain(f"Data quality in {self.name}: {self.verdict}{share}")
+        return _plain("; ".join(filter(None, (f"Data quality in {self.name}: {self.verdict}{share}", self.load))))
 
     @property
     def summary(self) -> str:
@@ -94,6 +104,10 @@ class Alert:
             for part in (self.problems, self.checks)
             for line in first_lines(list(map(str, part)), _MAX_LINES, "- ")
         ]
+        for heading, names in (("Held back", self.held), ("Held before, and let through now", self.offered)):
+            if names:
+                lines.append(f"{heading}: {listed(names, _MAX_LINES, '; ')}")
+        lines += first_lines(self.releases, _MAX_LINES, "")
         if self.removed:
             lines += ["Removed since the last run:", *first_lines(self.removed, _MAX_LINES, "- ")]
         if self.changes:
@@ -115,8 +129,16 @@ def _place(table: str, slices: Sequence[str]) -> str:
     return f"{table} ({listed(slices, 3, '; ')})" if slices else table
 
 
-def alert_for(name: str, plan: Plan, report: Report, previous: Mapping[str, Verdict], link: str) -> Alert:
-    """Return a run's alert. ``previous`` has earlier verdicts by `TablePlan.key`. A table with none had passed."""
+def alert_for(
+    name: str, plan: Plan, report: Report, previous: Mapping[str, Verdict], link: str, rechecked: Collection[str] = ()
+) -> Alert:
+    """Return a run's alert. ``previous`` has earlier verdicts by `TablePlan.key`. A table with none had passed.
+
+    The verdicts and the checks are those of the run's own slices, without the ``rechecked`` partitions.
+    """
+    if rechecked:
+        results = tuple(each for each in report.results if each.partition not in rechecked)
+        report = replace(report, results=results, partitions=tuple(e for e in report.partitions if e not in rechecked))
     rollups = [TableRollup.of(report, table) for table in plan.tables]
     names, tables, changes, concerned = table_names(plan.tables), {}, {}, {}
     for rollup in rollups:
@@ -145,14 +167,31 @@ def alert_for(name: str, plan: Plan, report: Report, previous: Mapping[str, Verd
     )
 
 
+def with_decisions(alert: Alert, decisions: Sequence[Decision]) -> Alert:
+    """Return the alert with what the gates before it have decided."""
+    words = {each.gate.task_id: Load(each).words for each in decisions}
+    if len(set(words.values())) > 1:
+        words = {gate: f"at {gate}, {said}" for gate, said in words.items()}
+    through = [ruling for each in decisions for ruling in each.let_through]
+    held = sorted((ruling for each in decisions for ruling in each.held), key=lambda each: not each.at_fault)
+    return replace(
+        alert,
+        load="; ".join(dict.fromkeys(words.values())),
+        held=tuple(dict.fromkeys(each.label for each in held)),
+        offered=tuple(dict.fromkeys(each.label for each in through if each.rechecked)),
+        releases=tuple(dict.fromkeys(each.release.label for each in through if each.release)),
+    )
+
+
 def is_due(alert: Alert, wanted: str | Sequence[str]) -> bool:
     """Return True if an alert is to be sent. ``wanted`` is `ON_CHANGE` or the verdicts.
 
-    A removed check is named only once, so that alert is sent whatever the verdict, unless only ``broken`` is wanted.
+    A removed check and a release are told whatever the verdict, unless only ``broken`` is wanted.
     """
+    has_news = bool(alert.removed or alert.releases)
     if wanted == ON_CHANGE:
-        return bool(alert.changes or alert.removed)
-    return alert.verdict in wanted or (bool(alert.removed) and set(wanted) != {Verdict.BROKEN})
+        return bool(alert.changes) or has_news
+    return alert.verdict in wanted or (has_news and set(wanted) != {Verdict.BROKEN})
 
 
 def _failing_checks(table: TableRollup) -> Iterator[FailingCheck]:

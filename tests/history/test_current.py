@@ -72,7 +72,7 @@ class Gate:
 
 def shown(states):
     return {
-        state.place[2]: [f"{each.description}: {each.verdict}" for each in (state.newest, *state.held_back)]
+        state.place[2]: [f"{each.description}: {each.verdict}" for each in (state.newest, *state.bad)]
         for state in states
     }
 

@@ -90,4 +90,4 @@ def test_the_calls_to_the_store_do_not_grow_with_the_runs(tmp_path):
         assert record_run(store, report, task=task)
         return len(store.calls)
 
-    assert calls(230) <= calls(5) < 30
+    assert calls(230) <= calls(25) < 35  # By then every DAG has a failure.

@@ -37,7 +37,8 @@ def test_an_alert_names_checks_counts_owners_and_the_report_but_no_row(world, sl
 
     (failed,) = [check for check in world.report(run).results[0].checks if check.samples]
     ((text,), (message,)) = slack, mails
-    assert message["subject"] == f"Data quality in {run.dag.dag_id}, dq: failed" == text.splitlines()[0]
+    assert message["subject"] == f"Data quality in {run.dag.dag_id}, dq: failed; the load is held back"
+    assert message["subject"] == text.splitlines()[0]
     page = message.get_body().get_content()
     for body in (text, page):
         assert f"{failed.name} failed on 3 of 40 rows" in body
@@ -73,9 +74,9 @@ def test_on_change_tells_the_first_failure_and_the_recovery(world, slack):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"contracts": ["Absent"]}, "broken\n- The task dq.compile failed"),
-        ({"overrides": "absent.yaml"}, "broken\n- Cannot read absent.yaml"),
-        ({"datahub_conn_id": "absent"}, "passed\n- The load is held"),
+        ({"contracts": ["Absent"]}, "broken; the load is held back\n- The task dq.compile failed"),
+        ({"overrides": "absent.yaml"}, "broken; the load is held back\n- Cannot read absent.yaml"),
+        ({"datahub_conn_id": "absent"}, "passed; the load is held back\n- The load is held"),
         ({"ingest": RuntimeError("no files")}, None),
     ],
     ids=["compile", "run", "publisher", "ingest"],

@@ -131,10 +131,15 @@ def test_the_files_that_are_kept_say_what_all_the_runs_say(tmp_path, seed):
         entry, status = add(FolderStore(tmp_path), plan, report, TaskRef("daily", days[0], "dq.run"))
         entries.append(entry)
         assert [
-            (run.run, result.partition, result.verdict, [each.label for each in status.held_back[result.schema]])
+            (
+                run.run,
+                result.partition,
+                result.verdict,
+                [each.slice.label for each in status.holds[result.schema].others],
+            )
             for run, result in status.shown
         ] == [
-            (state.newest.entry.run, state.newest.partition, state.verdict, [each.label for each in state.held_back])
+            (state.newest.entry.run, state.newest.partition, state.verdict, [each.label for each in state.bad])
             for state in Timeline(entries).states()
         ]
     assert len(list(tmp_path.rglob("*.json"))) < 30
@@ -145,4 +150,4 @@ def test_the_folder_stays_bounded_while_every_run_fails(tmp_path, monkeypatch):
     plan = plan_of("sales")
     for day in range(1, 21):
         _, status = add(FolderStore(tmp_path), plan, report_of(plan, f"2026-01-{day:02}", failing=["email"]))
-    assert (len(list(tmp_path.rglob("*.json"))), status.held_back["customers"][0].label) == (13, "2026-01-19")
+    assert (len(list(tmp_path.rglob("*.json"))), status.holds["customers"].others[0].slice.label) == (13, "2026-01-19")

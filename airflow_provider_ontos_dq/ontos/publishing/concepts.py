@@ -54,7 +54,7 @@ def shown_concepts(status: ContractStatus) -> Iterator[ShownConcept]:
             *(["Only some of the rows were checked."] if result.selection.is_partial else []),
             *(
                 ["Other slices of the table are held back."]
-                if result.verdict.good and status.held_back[result.schema]
+                if result.verdict.good and status.holds[result.schema].others
                 else []
             ),
         )

@@ -11,24 +11,30 @@ keeps the folder small however many runs there were.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
+from ...decisions.ledger import Ledger
 from ...errors import InputError, NotStored, ServiceError
 from ...history.attempts import BROKEN_SUFFIX
+from ...history.contents import Contents
 from ...history.current import Timeline, deciding_runs
-from ...history.entry import Entry
-from ...history.results import TableState
+from ...history.entry import Entry, place
+from ...history.held import held_slices
+from ...history.index import History
+from ...history.results import SliceResult, TableState
 from ...model.codec import FormatError, digest, dump_document, load_document
+from ...model.decision import HeldSlice
 from ...model.plan import ContractInfo
 from ...store.base import Store
 from ...store.layout import ontos_status_folder
-from .status import ContractStatus, RunEntry, Shown
+from .status import ContractStatus, Holds, RunEntry, Shown
 
 FORMAT = 1
 _MOST_LISTINGS = 50
 _MOST_HELD_BACK = 100
-"""How many runs are kept only to name a slice that is held back. Every publisher reads them all."""
+"""How many runs are kept only for a bad slice, which counts as held if no gate decided on it."""
 _RECENT_FAILURES = 10
 """These stay with the runs that mended them, so that publishing one again does not bring its failure back."""
 
@@ -87,8 +93,31 @@ class StatusIndex:
         names = sorted(best if schemas is None else {*schemas, *in_latest})
         shown = tuple(_shown(runs[best[name].newest.entry.run][0], best[name]) for name in names if name in best)
         never_checked = tuple(name for name in names if name not in best)
-        held_back = {name: best[name].held_back for name in names if name in best}
-        return ContractStatus(self._contract, self._environment, self._key, shown, never_checked, held_back)
+        held = self._held(runs, [each for state in states for each in state.not_good])
+        holds = {result.schema: Holds.of(held, entry, result) for entry, result in shown}
+        return ContractStatus(self._contract, self._environment, self._key, shown, never_checked, holds)
+
+    def _held(self, runs: Mapping[str, tuple[RunEntry, Entry]], bad: Sequence[SliceResult]) -> list[HeldSlice]:
+        """Return the slices of the contract's tables that any gate holds, or did."""
+        bad = [self._as_recorded(runs[each.entry.run][0], each) for each in bad]
+        entries = [entry.history for entry, _ in runs.values() if entry.history]
+        places = {place(entry, table) for entry in entries for table in entry.tables}
+        places |= {place(each.entry, each.table) for each in bad}
+        dag_ids = {*self._dag_ids, *(entry.dag_id for entry in entries), *(each.entry.dag_id for each in bad)}
+        return [each for each in held_slices(Ledger(self._store), dag_ids, bad) if each.place in places]
+
+    def _as_recorded(self, run: RunEntry, result: SliceResult) -> SliceResult:
+        """Return a result under the names that gates know it by, which `RunEntry.as_history` has changed."""
+        recorded = run.history
+        contract = recorded.tables[0].contract if recorded else self._contract.id
+        entry = replace(result.entry, run=run.run, environment=(recorded or run).environment)
+        return replace(result, entry=entry, table=replace(result.table, contract=contract))
+
+    @cached_property
+    def _dag_ids(self) -> list[str | None]:
+        """The DAGs that may have checked the contract. One may hold a slice though none of its runs is kept here."""
+        contents = Contents(self._store)
+        return [each for each in History(self._store).dag_ids() if contents.may_have(each, [self._contract.id])]
 
     def _read(self) -> dict[str, RunEntry]:
         for _ in range(_MOST_LISTINGS):

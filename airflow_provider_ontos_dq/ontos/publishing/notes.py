@@ -11,21 +11,23 @@ from __future__ import annotations
 import logging
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from http import HTTPStatus
 from itertools import accumulate
 from math import ceil
 
 from ...errors import ServiceError
-from ...history.results import SliceResult
+from ...history.results import remark_on
+from ...model.decision import HeldSlice
 from ...model.plan import Unchecked
+from ...model.slicing import Slice
 from ...model.verdicts import Status
 from ...reporting.markdown import is_web_address, link, literal, one_line
-from ...wording import counted, listed, short_name
+from ...wording import and_more, counted, listed, short_name
 from ..assignments import Entity
 from ..client import Attachment, OntosClient, Row
 from .concepts import ShownConcept, shown_concepts
-from .status import ContractStatus, Finding, RunEntry, SchemaResult
+from .status import ContractStatus, Finding, Holds, RunEntry, SchemaResult
 
 MOST_LINES = 24
 """How many lines of the dialog fit a browser window 900 pixels high."""
@@ -33,6 +35,7 @@ _LINE_WIDTH = 68
 _NOT_SHOWN = re.compile(r"\]\(\S+\)|[\\*\[]")
 _MOST_NAMES = 8
 _MOST_LINKS = 10
+_MOST_RELEASES = 3
 _LONG_WORD = re.compile(r"\S{60}(?=\S)")
 _CUT = "**This note is cut short.** The run's report has the rest."
 log = logging.getLogger(__name__)
@@ -88,8 +91,13 @@ def headline(status: ContractStatus) -> str:
         parts.append(f"partition {', '.join(partitions)}")
     if any(selections):
         parts.append(f"only {one_line(min(selections), 120)}" if len(selections) == 1 else "only some of the rows")
-    if held_back := sum(map(len, status.held_back.values())):
+    holds = status.holds.values()
+    if any(each.findings and not each.release for own in holds for each in own.shown):  # A gate has decided so.
+        parts.append("held back")
+    if held_back := sum(len(_labels(own.others)) for own in holds):
         parts.append(f"other slices held back: {held_back:,}")
+    if released := sum(not each.release.dismiss for own in holds for each in own.released if each.release):
+        parts.append(f"slices released: {released:,}")
     if waived := sum(result.waived for _, result in status.shown):
         parts.append(f"failures waived: {waived:,}")
     return one_line("; ".join(parts), 500)
@@ -99,7 +107,7 @@ def render_note(status: ContractStatus) -> str:
     """Return the note as Markdown. The worst results come first, so a note that is cut short keeps them."""
 
     def urgency(result: SchemaResult) -> tuple[int, bool, bool, str]:
-        return -result.verdict.rank, not status.held_back[result.schema], not result.findings, result.schema
+        return -result.verdict.rank, not status.holds[result.schema].others, not result.findings, result.schema
 
     shown = sorted(status.shown, key=lambda shown: urgency(shown[1]))
     lines = [f"**{wrapped(headline(status), 500)}**"]
@@ -112,7 +120,7 @@ def render_note(status: ContractStatus) -> str:
         lines += ["", f"### Schema {wrapped(result.schema)}: {result.verdict.value}", "", _overview(entry, result)]
         if entry != run:
             lines += ["", run_line(entry)]
-        for block in _blocks(result, status.held_back[result.schema], () if entry.run in told else entry.overrides):
+        for block in _blocks(result, status.holds[result.schema], () if entry.run in told else entry.overrides):
             lines += ["", *block]
         told.add(entry.run)
     heights = list(accumulate(ceil(len(_NOT_SHOWN.sub("", line)) / _LINE_WIDTH) for line in lines))
@@ -151,16 +159,13 @@ def _overview(entry: RunEntry, result: SchemaResult) -> str:
     return ", ".join([*map(wrapped, parts), f"checked {entry.started_at[:16].replace('T', ' ')} UTC."])
 
 
-def _blocks(result: SchemaResult, held_back: Sequence[SliceResult], overrides: Sequence[str]) -> list[list[str]]:
+def _blocks(result: SchemaResult, holds: Holds, overrides: Sequence[str]) -> list[list[str]]:
     blocks = []
     if result.reason:
         blocks.append([f"Reason: {wrapped(result.reason, 600)}"])
     if blocking := [entry for entry in result.unchecked if entry.blocks]:
         blocks.append([_unchecked(entry) for entry in blocking])
-    if result.segments:
-        blocks.append([f"Segments held back: {_names(result.segments)}"])
-    if held_back:
-        blocks.append([f"Still held back: {_names([each.description for each in held_back])}"])
+    blocks += _held_blocks(result, holds)
     if result.findings:
         blocks.append([_finding(finding) for finding in result.findings])
     if more := result.finding_count - len(result.findings):
@@ -174,6 +179,31 @@ def _blocks(result: SchemaResult, held_back: Sequence[SliceResult], overrides: S
     if result.shapes:
         blocks.append([f"Shapes: {_names([short_name(shape) for shape in result.shapes])}"])
     return blocks
+
+
+def _held_blocks(result: SchemaResult, holds: Holds) -> Iterator[list[str]]:
+    waiting = [each for each in holds.shown if not each.release]
+    segments = [Slice(segment=each.slice.segment).label for each in waiting if each.slice.segment]
+    if waiting and (names := sorted(set(segments)) or result.segments):
+        yield [f"Segments held back: {_names(names)}"]
+    elif waiting and result.verdict.good:
+        yield [f"Held back: {wrapped(waiting[0].why)}"]
+    if holds.others:
+        yield [f"Still held back: {_names(_labels(holds.others))}"]
+    told = [f"{_label(each)}: {each.release.label}" for each in holds.released if each.release]
+    if told:
+        more = [and_more(len(told) - _MOST_RELEASES)] if len(told) > _MOST_RELEASES else []
+        yield [bullet(text) for text in (*told[:_MOST_RELEASES], *more)]
+
+
+def _label(held: HeldSlice) -> str:
+    return ", ".join(filter(None, (held.slice.label, held.selection))) or "whole table"
+
+
+def _labels(slices: Sequence[HeldSlice]) -> list[str]:
+    """Return each slice once, though several gates may hold it."""
+    described = (f"{_label(each)} ({remark})" if (remark := remark_on(each)) else _label(each) for each in slices)
+    return list(dict.fromkeys(described))
 
 
 def _unchecked(entry: Unchecked) -> str:

@@ -46,6 +46,7 @@ class Publication:
     """Whether this environment writes the contract's score."""
     url: str | None
     """The contract's page. None for a contract that is not in Ontos, whose results show only on its concepts."""
+    has_held_slices: bool = False
 
 
 def publish_to_ontos(
@@ -58,6 +59,7 @@ def publish_to_ontos(
     score_environment: str | None = None,
     task: TaskRef | None = None,
     upstream: Sequence[str | None] = (),
+    rechecked: Sequence[str] = (),
 ) -> list[Publication]:
     """Publish a report, passed or not. It is safe to repeat, and to call from many runs that share the store.
 
@@ -68,6 +70,7 @@ def publish_to_ontos(
         ``production`` or ``prd``, or the only one the contract has.
     :param task: The task whose run it is, with its ``upstream`` as for `workflow.record.record_run`. They tell a retry
         or a clear from another check.
+    :param rechecked: The partitions that the run checked only because its gate held them.
     """
     if report.plan != plan.id:
         raise InputError(
@@ -75,7 +78,7 @@ def publish_to_ontos(
         )
     checked = {table.contract for table in plan.tables}
     errors: list[OntosDqError] = []
-    entry = Entry.of(plan, report, task, links, upstream)
+    entry = Entry.of(plan, report, task, links, upstream, rechecked)
     publishers = [
         _Publisher(client, store, contract, run_entry(plan, report, contract, entry), errors)
         for contract in plan.contracts
@@ -136,8 +139,9 @@ class _Publisher:
         with _collecting(self.errors):
             if shown and self.client.takes_notes_on_concepts():
                 self.converge(partial(sync_concept_notes, self.client, self.page))
-        verdict = self.index.status(self.schemas).verdict
-        return Publication(self.contract.id, self.contract.name, verdict, scored, self.page if stored else None)
+        status, url = self.index.status(self.schemas), self.page if stored else None
+        has_held_slices = any(each.shown or each.others for each in status.holds.values())
+        return Publication(self.contract.id, self.contract.name, status.verdict, scored, url, has_held_slices)
 
     def publish_on(self, owner: Entity, stored: Row, score_environment: str | None) -> bool:
         """Write the note, the link and the quality items of a contract or an asset. Return True if it was scored."""

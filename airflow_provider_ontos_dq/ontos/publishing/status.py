@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 
 from ...compiler.literals import parse_moment
 from ...history.current import Timeline
@@ -17,6 +17,7 @@ from ...history.results import SliceResult, position_of
 from ...judging.rollup import TableRollup
 from ...model.causes import columns_sentence
 from ...model.codec import digest
+from ...model.decision import HeldSlice
 from ...model.overrides import OverrideUse
 from ...model.plan import ContractInfo, Dimension, NoteKind, Plan, Severity, Unchecked
 from ...model.report import CheckResult, Report, TableResult
@@ -26,6 +27,7 @@ from .concept_results import ConceptResult, TableConcepts
 
 MOST_LISTED = 30
 _TEXT = 300
+_RECENTLY = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class SchemaResult:
     other_rows: int | None = None
     """How many rows of the partition the filter left out, or had not changed."""
     segments: tuple[str, ...] = ()
-    """The labels of the partition's segments that are held back."""
+    """The labels of the partition's segments that are failed or broken."""
     waived: int = 0
     """How many checks would have failed the table without their override."""
 
@@ -150,6 +152,28 @@ Shown = tuple[RunEntry, SchemaResult]
 
 
 @dataclass(frozen=True)
+class Holds:
+    """What the gates hold back of one table, and what people have decided on it. The newest slices come first."""
+
+    shown: Sequence[HeldSlice]
+    """The held slices of the result that is shown."""
+    others: Sequence[HeldSlice]
+    released: Sequence[HeldSlice]
+    """Those with a release or a dismissal that is recent, or still waits for its gate."""
+
+    @classmethod
+    def of(cls, slices: Iterable[HeldSlice], entry: RunEntry, result: SchemaResult) -> Holds:
+        """Sort the slices that are or were held, given from old to new, by what they mean for a shown result."""
+        recently = timestamp(parse_moment(entry.started_at) - _RECENTLY)
+        own = [each for each in slices if each.schema == result.schema][::-1]
+        shown: list[HeldSlice] = []
+        others: list[HeldSlice] = []
+        for each in (each for each in own if not each.ended_at):
+            (shown if (each.run, each.slice.partition) == (entry.run, result.partition) else others).append(each)
+        return cls(shown, others, [each for each in own if each.release and (each.ended_at or recently) >= recently])
+
+
+@dataclass(frozen=True)
 class ContractStatus:
     contract: ContractInfo
     environment: str | None
@@ -157,8 +181,8 @@ class ContractStatus:
     """Names the contract and the environment together, in lower-case letters, digits and hyphens."""
     shown: tuple[Shown, ...]
     never_checked: tuple[str, ...]
-    held_back: Mapping[str, Sequence[SliceResult]]
-    """For each shown schema, the other slices that are still failed or broken, newest first."""
+    holds: Mapping[str, Holds]
+    """For each shown schema."""
 
     @property
     def verdict(self) -> Verdict:
