@@ -23,6 +23,7 @@ from ..model.codec import FormatError, digest, dump_document, load_document
 from ..model.decision import Decision, Gate, HeldSlice, HeldState, Release
 from ..store import layout
 from ..store.base import Store
+from .compact import CompactDecision
 from .holdings import Holdings, Slices
 from .passes import with_mended
 
@@ -42,11 +43,11 @@ class Record:
     """One of a gate's numbered documents: a decision, or some slices with their release or dismissal."""
 
     at: str
-    decision: Decision | None = None
+    decision: CompactDecision | None = None
     released: tuple[HeldSlice, ...] = ()
 
     def applied_to(self, holdings: Holdings) -> Holdings:
-        return holdings.after(self.decision) if self.decision else holdings.after_release(self.released)
+        return holdings.after(self.decision.expanded()) if self.decision else holdings.after_release(self.released)
 
 
 def _packed(document: object) -> bytes:
@@ -75,17 +76,17 @@ class Ledger:
 
         def record_of(holdings: Holdings) -> Record:
             decision = decide(holdings)
-            return Record(decision.at, decision)
+            return Record(decision.at, CompactDecision.of(decision))
 
-        decision = self._append(_folder(gate), record_of).decision
-        assert decision
-        self.store.write(layout.decision_path(decision.run, _hash(gate)), _packed(decision))
-        return decision
+        stored = self._append(_folder(gate), record_of).decision
+        assert stored
+        self.store.write(layout.decision_path(stored.rest.run, _hash(gate)), _packed(stored))
+        return stored.expanded()
 
     def decisions(self, run: str) -> list[Decision]:
         """Return the newest decision of each gate on a report, the oldest first. Earlier versions stored none."""
         folder = layout.decisions_folder(run)
-        found = (self._read(Decision, f"{folder}/{name}") for name in self.store.names(folder))
+        found = (self._read(CompactDecision, f"{folder}/{name}").expanded() for name in self.store.names(folder))
         return sorted(found, key=lambda decision: decision.at)
 
     def held(self, dag_ids: DagIds = None, *, ended: bool = False) -> list[HeldSlice]:

@@ -224,9 +224,14 @@ def test_rechecks_start_with_the_oldest_and_take_turns(store):
     assert set(bad) - set(first) <= set(gate.to_recheck("3", own, grain="hour"))
 
 
-def test_the_decision_on_a_year_of_hours_is_small(store, tmp_path):
-    OneGate(store, per_partition=True).decide("1", *(result(h, bad=n % 100 == 0) for n, h in enumerate(hours(8760))))
-    assert max(each.stat().st_size for each in tmp_path.rglob("*.gz")) < 250_000
+def test_the_decision_on_a_year_of_hours_is_small_and_comes_back_whole(store, tmp_path):
+    gate = OneGate(store, per_partition=True)
+    year = [result(hour, bad=int(n % 100 == 0)) for n, hour in enumerate(hours(8760))]
+    found = report(*year, result(None, schema="customers"))
+    gate.decide("1", found)
+    (stored,), wanted = gate.ledger.decisions(found.run), decide(PLAN, found, gate.settings, gate.gate, "1")
+    assert stored == replace(wanted, at=stored.at)
+    assert max(each.stat().st_size for each in tmp_path.rglob("*.gz")) < 150_000
 
 
 def test_the_list_takes_as_few_reads_after_many_runs_and_outlives_pruning(store, tmp_path, monkeypatch):
