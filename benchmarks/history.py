@@ -85,8 +85,11 @@ def _cost(command: list[Any], code: int) -> tuple[float, int]:
 
 
 if __name__ == "__main__":
-    from airflow_provider_ontos_dq.workflow.gate import FailOn, decide
+    from airflow_provider_ontos_dq.model.decision import GateSettings
+    from airflow_provider_ontos_dq.workflow.deciding import decide
 
-    decision = decide(FolderStore(sys.argv[1]).load_report(sys.argv[2]), FailOn.ERROR, True)
-    if len(decision.allowed) + len(decision.blocked) != int(sys.argv[3]):
+    store = FolderStore(sys.argv[1])
+    report = store.load_report(sys.argv[2])
+    decision = decide(store.load_plan(report.plan), report, GateSettings(per_partition=True))
+    if len(decision.partitions) + len(decision.blocked) != int(sys.argv[3]):
         raise SystemExit("The gate lost some days.")
