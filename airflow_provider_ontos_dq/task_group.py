@@ -95,14 +95,15 @@ class DataQualityTaskGroup(TaskGroup):
     :param require_publish: A publisher that fails holds the load. If false, the verdict alone decides.
     :param fail_on: The mildest finding that closes the gate: ``error`` (the default), ``warn`` or ``never``.
         The verdict ``broken`` closes it under all three.
-    :param on_bad_data: Whether a closed gate should ``fail`` (the default) or ``skip``. ``broken`` always fails.
+    :param on_bad_data: Whether a closed gate should ``fail`` (the default), ``skip``, or ``ask`` a person for a
+        release, which needs Airflow 3.1. ``broken`` always fails.
     :param per_partition: Open the gate if any partition or segment is good. Loads must then read only `partitions`, or
         `segments`.
     :param per_table: Let each table's load follow its own verdict, through `table` or `tables`. A task after the group
         as a whole still waits for every table.
     :param notify: Airflow notifiers, whose templates get the result as ``dq``.
     :param notify_on: The verdicts to tell (default: all but ``passed``), or ``change``.
-    :param outlets: Assets that the gate updates for the verdicts ``passed`` and ``warned``.
+    :param outlets: Assets that the gate updates for data that has passed, has warned or was released.
     :param trigger_rule: The trigger rule of the group's first task.
     :param default_args: Arguments for each of the group's tasks, such as ``retries``.
     :param kwargs: Further arguments of Airflow's ``TaskGroup``, such as ``tooltip``.
@@ -150,7 +151,7 @@ class DataQualityTaskGroup(TaskGroup):
         datahub_options: DataHubOptions | None = None,
         require_publish: bool = True,
         fail_on: Literal["error", "warn", "never"] = NOT_GIVEN,
-        on_bad_data: Literal["fail", "skip"] = NOT_GIVEN,
+        on_bad_data: Literal["fail", "skip", "ask"] = NOT_GIVEN,
         per_partition: bool = NOT_GIVEN,
         per_table: bool = NOT_GIVEN,
         notify: Notifier | Sequence[Notifier] = (),

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING, Any, cast
 from unittest.mock import patch
 
@@ -20,7 +21,9 @@ from .model.slicing import WHOLE_TABLE, Slice
 from .model.verdicts import Status, Verdict, worst
 from .operators.gate import DqTableGateOperator
 from .sensors import DqxRunSensor
+from .store.folder import FolderStore
 from .tasks.base import SettingsOperator, no_retry_on_bad_input
+from .tasks.readers import require_readers
 from .tasks.upstream import LoadedRun
 from .tasks.xcom import RunXCom, this_task
 from .workflow.alerts import Alert
@@ -46,6 +49,8 @@ class Simulation:
     alerts: list[Alert] = field(default_factory=list)
     """An entry for each call that a notifier would have got."""
     _runs: dict[object, LoadedRun] = field(default_factory=dict)
+    _folder: str = ""
+    """A temporary store for the gates' decisions."""
 
     def _run(self, task: operators.DqxRunOperator, context: Context) -> dict[str, Any]:
         task.log.warning(_NOTICE)
@@ -53,7 +58,10 @@ class Simulation:
             task._convert_arguments()
             task._refuse_unheld_load()
             partitions = task._partitions(context)
-            slices = self._slices(partitions, task._options(RunOptions).partitioning.segments)
+            options = task._options(RunOptions)
+            if options.recheck:
+                require_readers(task._in_graph, has_partitions=bool(partitions))
+            slices = self._slices(partitions, options.partitioning.segments)
         xcom = self._checked(task, context, partitions, slices)
         return task._gated(context, xcom.to_xcom()) if task.wait else xcom.to_xcom()
 
@@ -72,7 +80,7 @@ class Simulation:
         report = Report(SIMULATED, SIMULATED, results, (), partitions, None, now())
         xcom = replace(_xcom(context), run=SIMULATED, report=_NOTICE, verdict=report.verdict.value, score=report.score)
         plan = Plan(contracts, tuple(tables.values()), ())
-        self._runs[xcom.origin] = LoadedRun(cast(Any, None), plan, report, xcom)
+        self._runs[xcom.origin] = LoadedRun(FolderStore(mkdtemp(dir=self._folder)), plan, report, xcom)
         return xcom
 
     def _deliver(self, task: operators.PublishOperator) -> None:
@@ -105,8 +113,8 @@ def simulated(
 ) -> Iterator[Simulation]:
     """Give the gates of DAGs that run inside the block, as by ``dag.test()``, a chosen verdict.
 
-    Nothing is compiled, checked, stored, published, promoted or sent, and no asset is updated. The DAG's own tasks do
-    run. It changes only this process, so it has no effect on tasks that a scheduler starts.
+    Nothing is compiled, checked, stored, published, promoted or sent, nobody is asked, and no asset is updated. The
+    DAG's own tasks do run. It changes only this process, so it has no effect on tasks that a scheduler starts.
 
     :param verdict: ``passed``, ``warned``, ``failed`` or ``broken``.
     :param tables: Another verdict for some tables, by schema. `DataQualityTaskGroup.tables` lists only these and those
@@ -130,10 +138,12 @@ def simulated(
         (LoadedRun, "load", lambda xcom: simulation._runs[xcom.origin]),
         (SettingsOperator, "_keep_outlets_if", lambda task, *_: setattr(task, "outlets", [])),
         (operators.DqGateOperator, "get_openlineage_facets_on_complete", lambda *_: None),
+        (operators.DqGateOperator, "_may_ask", lambda _: False),
         (operators.DqNotifyOperator, "_previous_verdicts", lambda *_: {}),
         (operators.DqNotifyOperator, "_call", lambda _, *arguments: simulation._notify(*arguments)),
     ]
     with ExitStack() as stack:
+        simulation._folder = stack.enter_context(TemporaryDirectory())
         for owner, name, replacement in replacements:
             stack.enter_context(patch.object(owner, name, replacement))
         yield simulation

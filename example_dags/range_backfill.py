@@ -1,6 +1,7 @@
 """A year in one job. Each good day gets a load of its own, and the bad days are held back.
 
-On the flights of 2013 (see flights_gate.py), 348 days are loaded and 17 are not.
+On the flights of 2013 (see flights_gate.py), 348 days are loaded and 17 are not. With `recheck`, every later run
+checks the held days too, in the same job, and loads those that have been mended or released since, once.
 """
 
 from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup
@@ -29,5 +30,6 @@ with DAG(
         store="/Volumes/main/dq/runs",
         partition_range=("{{ params.first }}", "{{ params.last }}"),
         per_partition=True,
+        recheck=True,
     )
     load.expand(day=gate.partitions)

@@ -15,11 +15,14 @@ import pendulum
 import sqlalchemy
 from airflow import settings
 from airflow.dag_processing.bundles.manager import DagBundlesManager
+from airflow.jobs.job import Job
 from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
 from airflow.models import Connection, DagRun
 from airflow.models.asset import AssetEvent, AssetModel
+from airflow.models.hitl import HITLDetail
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance, clear_task_instances
+from airflow.models.trigger import handle_event_submit
 from airflow.models.xcom import XComModel
 from airflow.providers.common.compat.module_loading import import_string
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -27,6 +30,7 @@ from airflow.sdk.definitions.dag import _run_task
 from airflow.sdk.serde import deserialize, serialize
 from airflow.serialization.definitions.dag import SerializedDAG
 from airflow.serialization.serialized_objects import LazyDeserializedDAG
+from airflow.triggers.base import TriggerEvent
 from airflow.utils.db import initdb
 from airflow.utils.session import create_session
 from airflow.utils.types import DagRunTriggeredByType, DagRunType
@@ -148,6 +152,30 @@ class Run:
             ti.next_method = ti.next_method if event else "__fail__"
         return self
 
+    def request(self, name):
+        """The subject and the options of the human-in-the-loop request that a task has made, or None."""
+        with create_session() as session:
+            asked = session.get(HITLDetail, self._instances(session)[name].id)
+            return asked and (asked.subject, asked.options)
+
+    def answer(self, name, option, user="ana", **fields):
+        """Do what the API server does with a person's response."""
+        with create_session() as session:
+            ti = self._instances(session)[name]
+            asked = session.get(HITLDetail, ti.id)
+            asked.chosen_options, asked.params_input = [option], fields
+            asked.responded_by, asked.responded_at = {"id": "1", "name": user}, at("2026-06-02T09:30")
+            handle_event_submit(TriggerEvent(asked.as_resume_event_payload()), task_instance=ti, session=session)
+        return self
+
+    def time_out(self, name):
+        """Let the time pass for which a request waits, if it has a limit, and do what the scheduler then does."""
+        with create_session() as session:
+            ti = self._instances(session)[name]
+            ti.trigger_timeout = ti.trigger_timeout and at("2020-01-01")
+        SchedulerJobRunner(Job()).check_awaiting_input_timeouts()
+        return self
+
     def clear(self, *names, downstream=True):
         tasks = {task.task_id for name in names for task in self.dag.tasks if f"{task.task_id}.".startswith(f"{name}.")}
         if downstream:
@@ -179,6 +207,12 @@ class Run:
         with create_session() as session:
             rows = session.execute(self._of_run(TaskInstance.task_id, TaskInstance.map_index, TaskInstance.state))
             return {_name(row): row.state for row in rows}
+
+    @property
+    def map_labels(self):
+        """What the UI shows in place of the mapped instances' numbers."""
+        with create_session() as session:
+            return [ti.rendered_map_index for ti in self._instances(session).values() if ti.map_index >= 0]
 
     def tries(self, name):
         with create_session() as session:

@@ -15,6 +15,7 @@ from airflow.providers.common.compat.sdk import DAG, BaseOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
 
 from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup
+from airflow_provider_ontos_dq.decisions.ledger import Ledger
 from airflow_provider_ontos_dq.judging.checks import judge
 from airflow_provider_ontos_dq.model.plan import Plan, Severity
 from airflow_provider_ontos_dq.model.report import CheckResult, Report, TableResult, now
@@ -120,6 +121,14 @@ class World:
     def shown(self):
         """The verdict that Ontos shows on the class Customer."""
         return [name.removeprefix("dataQuality").lower() for name in self.ontos.verdicts(CUSTOMER)]
+
+    def held(self, dag, **choice):
+        """What the DAG's gates hold back."""
+        return Ledger(self.store).held([dag.dag_id], **choice)
+
+    def release(self, dag, partition, schema="customers", **choice):
+        slices = [each for each in self.held(dag) if (each.schema, each.slice.partition) == (schema, partition)]
+        assert Ledger(self.store).release(slices, "ana", "Known test rows.", **choice)
 
     def report(self, run, task="dq.run"):
         return self.store.load_report(run.xcom(task)["run"])

@@ -52,12 +52,12 @@ class DqxCollectOperator(HoldingOperator):
 
     def execute(self, context: Context) -> list[dict[str, Any]]:
         runs = self._collect(context)
-        if message := next(filter(None, map(self._why_closed, reversed(runs))), ""):
+        if message := next(filter(None, reversed([self._why_closed(run) for run in runs])), ""):
             raise AirflowFailException(
                 f"{message}\nA collected run holds the load until it is older than lookback. To publish it too, map a "
                 "publisher over this task's output and put the load after that."
             )
-        if not runs and self.fail_on != "never" and (self._is_told_to_gate or self._ungated_followers()):
+        if not runs and self.fail_on != "never" and self._is_gate():
             raise AirflowFailException(
                 f"Nothing was checked: no run that Databricks started has ended in the last {self.lookback}. See the "
                 'job\'s schedule, or give a longer lookback. If the DAG only monitors, give this task fail_on="never".'

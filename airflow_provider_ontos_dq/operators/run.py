@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..backends.engines import Databricks, Engine, Local
@@ -14,14 +15,21 @@ from ..errors import InputError, OntosDqError
 from ..model.overrides import Override
 from ..model.spec import Policy, Quarantine, Sampling
 from ..tasks.base import PartitionedOperator, no_retry_on_bad_input, resolve_paths, store_connection
+from ..tasks.deciding import gate_of
+from ..tasks.holding import own_gates
 from ..tasks.partitions import cadence_warning
+from ..tasks.readers import require_readers
 from ..tasks.xcom import RunXCom, this_task
 from ..wording import listed
+from ..workflow.deciding import partitions_to_recheck
 from ..workflow.options import RunOptions
 from .waiting import WaitingOperator
 
 if TYPE_CHECKING:
     from ..compat import Context, XComArg
+    from ..model.plan import Plan
+    from ..model.spec import RunSpec
+    from ..store.base import Store
     from ..tasks.job import Job
 
 
@@ -114,7 +122,8 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
             try:
                 job = self._start(context, xcom)
             except OntosDqError as error:
-                self._record_failure(context, xcom, error)
+                if failed := self._record_failure(context, xcom, error):
+                    self._hold_broken_run(failed)
                 raise
         self._track_job(context, job)
         if not self.wait:
@@ -185,10 +194,22 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
         only, *others = spec.slices
         if only.period and not others and (warning := cadence_warning(context, only.period)):
             self.log.warning("%s", warning)
-        handle = start_or_rejoin(backend, spec, context)
+        if options.recheck:
+            require_readers(self._in_graph, has_partitions=bool(spec.partitions))
+        held = partial(self._held_partitions, context, backend.store, plan, spec) if options.recheck else tuple
+        handle, rechecked = start_or_rejoin(backend, spec, context, held)
+        xcom = replace(xcom, recheck=options.recheck, rechecked=rechecked)
         # A cluster's specification may hold secrets, so XCom gets only what polling needs.
         engine = self.engine
         polling_engine = Databricks(conn_id=engine.conn_id) if isinstance(engine, Databricks) else Local()
         links = {"Databricks run": handle.url, **xcom.links} if handle.url else xcom.links
         engine_json = replace(polling_engine, timeout=engine.timeout).to_json()
         return Job(replace(xcom, engine=engine_json, job=handle.to_json(), links=links), backend)
+
+    def _held_partitions(self, context: Context, store: Store, plan: Plan, spec: RunSpec) -> tuple[str, ...]:
+        """Return the partitions that the run's gates hold back, or have offered in this DAG run."""
+        dag_run, gates = this_task(context).run_id, [gate_of(each, context) for each in own_gates(self._in_graph)]
+        found = (
+            partitions_to_recheck(store, gate, dag_run, plan, spec.partitions, spec.partitioning) for gate in gates
+        )
+        return tuple(dict.fromkeys(name for names in found for name in names))

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from ..compat import (
     AirflowException,
+    AirflowFailException,
     AirflowTaskTimeout,
     BaseOperator,
     BaseOperatorLink,
     XCom,
 )
-from ..errors import ServiceError
-from ..tasks.holding import HoldingOperator
+from ..errors import OntosDqError, ServiceError
+from ..tasks.holding import HoldingOperator, of_same_run
 from ..tasks.xcom import RunXCom, is_last_try, pushed_by, this_task
 from .links import REPORT_BUTTON
 
@@ -49,6 +50,17 @@ class WaitingOperator(HoldingOperator):
 
     _job: Job | None = None
     _stopped = False
+
+    def _stores_decision(self) -> bool:
+        """In a DAG that only monitors, this task records that nothing is held back."""
+        return self._is_gate() or (self.fail_on == "never" and not of_same_run(self._in_graph, "gate"))
+
+    def _hold_broken_run(self, xcom: RunXCom) -> None:
+        """Put the slices of a run with no report of its own on the list of held ones. The task fails with its error."""
+        try:
+            self._why_closed(xcom)
+        except (OntosDqError, OSError, AirflowFailException) as error:
+            self.log.warning("The slices of run %s cannot be put on the list of held ones. %s", xcom.run, error)
 
     def _track_job(self, context: Context, job: Job) -> None:
         """Remember the job for `on_kill`, and push its XCom value and its page's URL."""

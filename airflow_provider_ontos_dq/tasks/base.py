@@ -203,15 +203,18 @@ class PartitionedOperator(SettingsOperator):
         except InputError:
             return ()
 
-    def _record_failure(self, context: Context, xcom: RunXCom, error: Exception) -> None:
+    def _record_failure(self, context: Context, xcom: RunXCom, error: Exception) -> RunXCom | None:
         """Store a broken report for the publishers, so that the catalogs do not keep showing an earlier pass."""
         partitions, reason = self._known_partitions(context), str(error) or repr(error)
         try:
-            replace(xcom, started_by=self.task_id).with_failure(partitions, reason).push(context)
+            failed = replace(xcom, started_by=self.task_id).with_failure(partitions, reason)
+            failed.push(context)
         except (OntosDqError, OSError) as store_error:
             self.log.warning(
                 "The failure cannot be recorded in the store, so it will not be published: %s", store_error
             )
+            return None
+        return failed
 
 
 @contextmanager

@@ -5,26 +5,33 @@ They read the DAG's graph to find the user's tasks that would otherwise run on a
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..compat import AirflowFailException
+from ..compat import AirflowFailException, get_current_context
+from ..errors import OntosDqError
+from ..model.decision import FailOn, GateSettings
 from ..model.verdicts import Verdict
 from ..wording import listed
-from ..workflow.gate import FailOn
 from .base import Role, SettingsOperator, no_retry_on_bad_input
+from .deciding import Decider, how_to_release, log_decision, releases_in
 from .upstream import LoadedRun, why_closed
 from .xcom import RunXCom
 
 if TYPE_CHECKING:
     from ..compat import Context
 
+log = logging.getLogger(__name__)
+
 
 class HoldingOperator(SettingsOperator):
     """Base class of the tasks that take ``fail_on`` and are no gate. `DqxRunOperator` documents it."""
 
     _role = "holder"
+    _released_runs = 0
+    """How many bad runs this task has let through, because a person released them."""
 
     def __init__(self, *, fail_on: Literal["error", "warn", "never"] | None = None, **kwargs: Any) -> None:
         # One in default_args is meant for the gate, if there is one. It says how strict a task is, not that it gates.
@@ -44,26 +51,38 @@ class HoldingOperator(SettingsOperator):
     def _ungated_followers(self) -> list[str]:
         return ungated_followers(self._in_graph)
 
+    def _is_gate(self) -> bool:
+        return self._is_told_to_gate or bool(self._ungated_followers())
+
+    def _stores_decision(self) -> bool:
+        return self._is_gate()
+
     def _are_good(self, verdicts: Sequence[Verdict]) -> bool:
         """Return True if there are verdicts, and a gate as strict as this task would fire its outlets for each."""
         fail_on = FailOn(self.fail_on or FailOn.ERROR)
-        return bool(verdicts) and all(verdict.good and fail_on.allows(verdict) for verdict in verdicts)
+        bad = [verdict for verdict in verdicts if not (verdict.good and fail_on.allows(verdict))]
+        return bool(verdicts) and len(bad) <= self._released_runs
 
     def _why_closed(self, xcom: RunXCom) -> str:
-        """Return why this task must fail on a finished run, or an empty string if it need not."""
-        fail_on = FailOn(self.fail_on or FailOn.ERROR)
-        if fail_on.allows(Verdict(xcom.verdict)):
-            return ""
-        followers = self._ungated_followers()
-        if not (followers or self._is_told_to_gate):
+        """Return why this task must fail on a finished run, or an empty string. As a gate, it stores its decision."""
+        context, fail_on = get_current_context(), FailOn(self.fail_on or FailOn.ERROR)
+        if xcom.verdict == Verdict.BROKEN:
+            hold_for_later_gates(self, xcom, context)
+        if not self._stores_decision():
             return ""
         with no_retry_on_bad_input():
             outcome = LoadedRun.load(xcom)
-        message = why_closed(outcome, outcome.report, fail_on)
+            decision = Decider.of(self, outcome, GateSettings(fail_on), context).record()
+        log_decision(outcome, decision)
+        if decision.is_open or not self._is_gate():
+            self._released_runs += bool(releases_in(decision))
+            return ""
+        message = why_closed(outcome, outcome.report, fail_on) + how_to_release(outcome, decision, self.task_id)
         if self._is_told_to_gate or xcom.verdict == Verdict.BROKEN:
             return message
         return (
-            f"{message}\nThis task is the gate, as no DqGateOperator for this run comes before {listed(followers, 5)}. "
+            f"{message}\nThis task is the gate, as no DqGateOperator for this run comes before "
+            f"{listed(self._ungated_followers(), 5)}. "
             'If the DAG only monitors, give this task fail_on="never". '
             "A gate does not count for a task whose trigger rule starts it while the gate is closed."
         )
@@ -73,9 +92,33 @@ class HoldingOperator(SettingsOperator):
         xcom = RunXCom.read(result, "run")
         if message := self._why_closed(xcom):
             replace(xcom, closed=True).push(context)
+            if xcom.verdict != Verdict.BROKEN:
+                hold_for_later_gates(self, xcom, context)
             raise AirflowFailException(message)
         self._keep_outlets_if(self._are_good([Verdict(xcom.verdict)]))
         return result
+
+
+def hold_for_later_gates(task: Any, xcom: RunXCom, context: Context) -> None:
+    """Store the decisions of the gates after a task that would close on a run, as they may never start.
+
+    Their slices are then on the list of held ones, and come back with ``recheck``. It never raises.
+    """
+    task = task.dag.get_task(task.task_id)
+    later = task.get_flat_relative_ids(upstream=False)
+    gates = [each for each in own_gates(task) if each.task_id in later]
+    try:
+        outcome = LoadedRun.load(xcom) if gates else None
+        for decider in (gate._decider(outcome, context) for gate in gates):
+            if not decider.preview().is_open:
+                decider.record()
+    except (OntosDqError, OSError) as error:
+        log.warning("The slices of run %s cannot be put on the list of held ones. %s", xcom.run, error)
+
+
+def own_gates(task: Any) -> list[Any]:
+    """Return the gates of a task's run that store decisions of their own, apart from mapped ones."""
+    return [each for each in of_same_run(task, "gate") if not is_mapped(each) and each._decides_alone]
 
 
 def role_of(task: Any) -> Role:

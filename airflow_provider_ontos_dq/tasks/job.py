@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import logging
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import partial
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from ..backends.base import Backend, JobHandle, JobState, identity_of, keeping_the_job
 from ..backends.engines import engine_from_json
 from ..compat import AirflowException
+from ..decisions.ledger import Ledger
 from ..errors import InputError, NotStored, OntosDqError
 from ..hooks.databricks import get_backend
 from ..model.codec import FormatError, digest, dump_document, encode, load_document
@@ -24,7 +26,9 @@ from ..model.periods import utc_text
 from ..model.spec import RunSpec
 from ..reporting.text import render_report
 from ..store.layout import task_job_path
+from ..wording import listed
 from ..workflow.record import with_stored_knowledge
+from .deciding import gate_of
 from .xcom import RunXCom, is_last_try, this_task
 
 if TYPE_CHECKING:
@@ -62,6 +66,8 @@ class Job:
         if state.trace:
             log.error("The job's output ends:\n%s", state.trace)
         xcom.push(context)
+        task: Any = context["task"]
+        task._hold_broken_run(xcom)
         page = f"\nSee {self.handle.url}" if self.handle.url else ""
         raise failure(
             f"The job broke: {report.error}{page}\n"
@@ -79,22 +85,41 @@ class _TaskJob:
     job: JobHandle | None = None
     started: str | None = None
     """When the first of these tries began. It is the run's clock, unless the user gives one."""
+    rechecked: tuple[str, ...] = ()
+    """The held partitions that these tries check too. Other DAG runs change what is held, and a retry must rejoin."""
+    settings: str = ""
+    """A hash of the specification, without those partitions."""
 
 
-def start_or_rejoin(backend: Backend, spec: RunSpec, context: Context) -> JobHandle:
-    """Start the job of this task instance, or rejoin it. A job left from before a clear is cancelled."""
+def start_or_rejoin(
+    backend: Backend, spec: RunSpec, context: Context, held: Callable[[], tuple[str, ...]] = tuple
+) -> tuple[JobHandle, tuple[str, ...]]:
+    """Start the job of this task instance, or rejoin it. A job left from before a clear is cancelled.
+
+    ``held`` gives the partitions to check beside the run's own. Those that the job has are returned with it.
+    """
     task = this_task(context)
     path = task_job_path(digest(encode(task))[:32])
-    fingerprint = digest([context["ti"].max_tries, str(context["dag_run"].start_date), identity_of(spec)])
+    identity = identity_of(spec)
+    fingerprint = digest([context["ti"].max_tries, str(context["dag_run"].start_date), identity])
     current = _load(backend, path)
+    if current and current.job and current.settings == digest(identity) and _is_released(backend, current.job, context):
+        log.info("What this task held back in run %s is released, so the data is not checked again.", current.job.run)
+        return current.job, current.rechecked
     if current is None or current.fingerprint != fingerprint or not _is_retry(context):
         _cancel(backend, current)
         current = _TaskJob(
             fingerprint,
             f"{uuid.uuid4().hex[:8]}-{task.dag_id}-{task.run_id}",
             started=utc_text(datetime.now(timezone.utc)),
+            rechecked=held(),
+            settings=digest(identity),
         )
         _save(backend, path, current)  # Before the job: if the reply to submit is lost, the retry has the same key.
+    if current.rechecked:
+        log.info("These held partitions are checked again: %s.", listed(current.rechecked, 20))
+        # The rows that held them back need not be among the changed ones.
+        spec = replace(spec, partitions=(*current.rechecked, *spec.partitions), changed_since=None)
     try:
         keyed = replace(spec, run=current.key, as_of=spec.as_of or current.started)
         job = backend.start(keyed, partial(with_stored_knowledge, task=task))
@@ -104,7 +129,17 @@ def start_or_rejoin(backend: Backend, spec: RunSpec, context: Context) -> JobHan
         raise
     with keeping_the_job(job):
         _save(backend, path, replace(current, job=job))
-    return job
+    return job, current.rechecked
+
+
+def _is_released(backend: Backend, job: JobHandle, context: Context) -> bool:
+    """Return True if this task is itself the gate, and all that it held back for a job's report waits to be offered.
+
+    A release covers one report, so the clear that follows it must not make another.
+    """
+    held = Ledger(backend.store).holdings(gate_of(context["task"], context)).held
+    releases = [each.release for each in held if each.run == job.run and each.at_fault]
+    return bool(releases) and all(releases)
 
 
 def _is_retry(context: Context) -> bool:

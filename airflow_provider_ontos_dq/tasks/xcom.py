@@ -47,6 +47,7 @@ class RunXCom:
     engine: Mapping[str, Any] | None = None
     """The engine settings that are needed to poll and cancel the job."""
     job: Mapping[str, Any] | None = None
+    recheck: bool = False
     rechecked: tuple[str, ...] = ()
     """The partitions that the job checks only because a gate has held them back. The others are the run's own."""
     links: Mapping[str, str] = field(default_factory=dict)
@@ -101,7 +102,9 @@ class RunXCom:
         from ..store.layout import report_path
         from ..workflow.record import record_run
 
-        page = record_run(store, report, task=self.origin, links=self.links, upstream=self.upstream)
+        page = record_run(
+            store, report, task=self.origin, links=self.links, upstream=self.upstream, rechecked=self.rechecked
+        )
         location = store.location(report_path(report.run))
         return replace(
             self,

@@ -13,6 +13,7 @@ def test_one_job_loads_nineteen_tables_and_sends_one_alert(airflow, mails):
     run, home = airflow.run(dags()["many_tables"]), example("many_tables")["HOME"]
     loaded = {path.stem for path in (home / "warehouse").iterdir()}
     assert loaded == {f"shop_{number:02}" for number in range(1, 21)} - {"shop_13"}
+    assert set(run.map_labels) == loaded
     assert (run.state, run.states["report_on_flagship"], list(run.errors)) == (
         "failed",
         "success",
@@ -20,7 +21,9 @@ def test_one_job_loads_nineteen_tables_and_sends_one_alert(airflow, mails):
     )
 
     (mail,) = mails
-    assert mail["subject"] == "Data quality in many_tables, dq: failed (2 of 20 tables did not pass)"
+    assert mail["subject"] == (
+        "Data quality in many_tables, dq: failed (2 of 20 tables did not pass); the load may run in part"
+    )
     body = mail.get_body().get_content()
     assert all(words in body for words in ("shop_13", "Without its override: failed", "retail-data@example.com"))
     rows = DeltaTable(home / "results").to_pyarrow_table().to_pylist()

@@ -76,7 +76,8 @@ def test_a_range_is_one_job_and_only_good_partitions_are_loaded(world, findings,
 
     loads = [day for (name, _), day in sorted(run.xcoms().items()) if name.startswith("load")]
     assert (run.state, loads) == (("success", loaded) if loaded else ("failed", []))
-    assert (world.jobs(), run.asset_events) == (["SUCCESS"], [])
+    assert world.jobs() == ["SUCCESS"]
+    assert [event.extra["partitions"] for event in run.asset_events] == ([loaded] if loaded else [])
 
 
 @pytest.mark.parametrize("require_publish", [True, False])
