@@ -39,9 +39,7 @@ def _row(held: HeldSlice) -> tuple[str, ...]:
 
 
 def _held(options: argparse.Namespace) -> int:
-    from ..decisions.ledger import Ledger
-
-    slices = Ledger(open_history(options.store).store).held()
+    slices = open_history(options.store).held_slices()
     if options.format == "json":
         keys = {HeldState.RELEASED: "released", HeldState.GOOD: "good"}  # These wait only for a run.
         lists: dict[str, list[dict[str, Any]]] = {"held": [], "released": [], "good": []}
@@ -83,8 +81,10 @@ def _login() -> str:
 def _release(options: argparse.Namespace) -> int:
     from ..decisions.ledger import Ledger
 
-    ledger = Ledger(open_history(options.store).store)
-    done = ledger.release(_chosen(ledger.held(), options), _login(), options.reason, dismiss=options.dismiss)
+    history = open_history(options.store)
+    done = Ledger(history.store).release(
+        _chosen(history.held_slices(), options), _login(), options.reason, dismiss=options.dismiss
+    )
     for each in done:
         print(printable(f"{each.label} ({each.gate.label}). {each.release and each.release.label}", 2000))
     if not options.dismiss:

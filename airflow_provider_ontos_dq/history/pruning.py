@@ -62,8 +62,7 @@ def select(history: History, cutoff: datetime, now: datetime, force: bool = Fals
     store, dags = history.store, [history.of_dag(dag_id) for dag_id in history.dag_ids()]
     recorded = {run_hash_in(name): time_in(name) for dag in dags for name in dag.names}
     states = [state for dag in dags for state in dag.states]
-    shown = {job_of(result.entry.run): _HELD_BACK for state in states for result in state.held_back}
-    shown |= {job_of(held.run): _HELD_BACK for held in Ledger(store).held()}
+    shown = {job_of(held.run): _HELD_BACK for held in history.held_slices()}
     shown |= {job_of(state.newest.entry.run): _LATEST for state in states}
     jobs = defaultdict(list)
     for name in store.names(RUNS):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import datetime
 
 import pyarrow as pa
@@ -83,6 +84,17 @@ def test_a_held_slice_outlives_its_runs_files(shop):
     before = shop.held()
     assert shop.run("prune", "--older-than=0", "--force", "--history")[0] == 0
     assert shop.held() == before != []
+
+
+def test_a_run_with_no_decision_is_listed_by_its_verdict_and_can_only_be_dismissed(shop, tmp_path):
+    shop.names(a=None)
+    shop.check("--partition=a")
+    for folder in (tmp_path / "store/gates", *tmp_path.glob("store/runs/*/decisions")):
+        shutil.rmtree(folder)
+    assert [each["partition"] for each in shop.held()] == ["a"]
+    flags = "release", "--schema=t", "--partition=a", "--reason=old"
+    assert "of an earlier version" in shop.run(*flags)[2]
+    assert (shop.run(*flags, "--dismiss")[0], shop.held()) == (0, [])
 
 
 def test_recheck_needs_a_store(cli):  # noqa: F811
