@@ -1,50 +1,16 @@
-"""Decides from a report whether the gate opens, and explains why it is closed."""
+"""Explains why a gate is closed, and names the versions that a run checked."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from ..model.decision import FailOn as FailOn
 from ..model.report import Report, TableResult
-from ..model.slicing import Slice
-from ..model.verdicts import Verdict
 from ..reporting.text import describe_unchecked
 from ..wording import first_lines, printable
 from .tables import table_names
 
 _MAX_LINES = 20
-
-
-@dataclass(frozen=True)
-class Decision:
-    """Whether the gate is open, and which partitions may be loaded."""
-
-    is_open: bool
-    allowed: list[str]
-    """The partitions that may be loaded. None are, when the gate is closed."""
-    blocked: list[str]
-    slices: list[Slice] = field(default_factory=list)
-    """The finest slices that may be loaded. A partition is allowed only if all of its segments are among them."""
-
-
-def decide(report: Report, fail_on: FailOn, per_partition: bool) -> Decision:
-    """Decide whether the gate opens. With ``per_partition``, one good slice opens it unless the run is broken."""
-    opens_in_part = per_partition and report.verdict is not Verdict.BROKEN and bool(_good_slices(report, fail_on))
-    return decided(report, fail_on, fail_on.allows(report.verdict) or opens_in_part)
-
-
-def decided(report: Report, fail_on: FailOn, is_open: bool) -> Decision:
-    """Return what may be loaded from every table of a report, given that the gate is open or closed."""
-    verdicts = report.partition_verdicts
-    if not is_open:
-        return Decision(False, [], sorted(verdicts))
-    allowed = [partition for partition, verdict in verdicts.items() if fail_on.allows(verdict)]
-    return Decision(True, allowed, sorted(verdicts.keys() - set(allowed)), _good_slices(report, fail_on))
-
-
-def _good_slices(report: Report, fail_on: FailOn) -> list[Slice]:
-    return [each for each, verdict in report.slice_verdicts.items() if fail_on.allows(verdict)]
 
 
 def reasons(report: Report, fail_on: FailOn) -> str:
