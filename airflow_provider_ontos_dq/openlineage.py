@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +16,7 @@ from openlineage.client.generated.data_quality_metrics_input_dataset import (
 )
 
 from .history.entry import Selection
+from .judging.rechecks import own_part
 from .judging.rollup import CheckRollup, TableRollup, slice_labels
 from .model.causes import columns_sentence
 from .model.plan import Plan, Severity, TablePlan, Unchecked
@@ -29,13 +30,16 @@ _MOST_NAMED = 20
 _FIELDS = inspect.signature(Assertion).parameters
 
 
-def checked_datasets(plan: Plan, report: Report, paths: Mapping[str, str], host: str | None) -> list[InputDataset]:
+def checked_datasets(
+    plan: Plan, report: Report, paths: Mapping[str, str], host: str | None, rechecked: Collection[str] = ()
+) -> list[InputDataset]:
     """Return a dataset for each table that was checked, summed over all the slices of the run.
 
     :param paths: The files that were read in place of tables, as in `RunSpec.tables`.
     :param host: The workspace that ran the job. Default: the one that the contract's server names.
+    :param rechecked: The partitions that the run checked only because its gate held them. They are left out.
     """
-    datasets = []
+    datasets, report = [], own_part(report, rechecked)
     for table in plan.tables:
         rollup = TableRollup.of(report, table)
         path = next((paths[alias] for alias in table.aliases if alias in paths), None)

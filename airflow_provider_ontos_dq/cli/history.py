@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -70,6 +71,7 @@ def _history_row(point: Point) -> tuple[str, ...]:
     entry = point.entry
     waived = [change.check for change in point.waived]
     notes = [
+        *(text for load in point.loads or () for text in load.sentences),
         "replaced by a later attempt" if point.replaced else "",
         f"waived: {listed(waived, 3)}" if waived else "",
         "plan changed" if point.plan_changed else "",
@@ -91,7 +93,10 @@ def _state_row(state: TableState) -> tuple[str, ...]:
     """Return the cells of one table's line under the history table."""
     environment, _, name = state.place
     held_back = listed([result.description for result in state.held_back], 3)
-    return name, environment or "-", state.dag_id or "-", state.verdict, state.newest.description, held_back
+    newest = replace(state.newest, holds=state.holds).description
+    if any(each.findings for each in state.holds):  # A gate has decided so.
+        newest += ", held back"
+    return name, environment or "-", state.dag_id or "-", state.verdict, newest, held_back
 
 
 def _history(options: argparse.Namespace) -> int:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 
-from ..decisions.ledger import Ledger
+from ..decisions.ledger import DagIds, Ledger
 from ..errors import InputError, NotStored, OntosDqError
 from ..model.codec import FormatError
 from ..model.decision import HeldSlice
@@ -36,9 +36,6 @@ log = logging.getLogger(__name__)
 _READER_THREADS = 8
 _EARLIER_RUNS_TO_COMPARE = 20
 _EARLIER_RUNS_ON_A_PAGE = 60
-
-DagIds = Iterable[str | None] | None
-"""The DAGs to read, where None among them stands for the command line. Nothing of another is read. Default: all."""
 
 
 @dataclass(frozen=True)

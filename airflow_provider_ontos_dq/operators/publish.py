@@ -113,7 +113,7 @@ class PublishOperator(ReportOperator, HoldingOperator):
     def _hold(self, unsuccessful: Mapping[str, str]) -> None:
         """Fail if the verdict must hold a load, and pass on a failure or a skip that this task would hide."""
         message = self._why_closed(self._xcom) if self._xcom else ""
-        if self._outcome and (self._is_told_to_gate or self._ungated_followers()):
+        if self._outcome and self._is_gate():
             show_decision(self, self._outcome, get_current_context())
         if message:
             raise AirflowFailException(message)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..history.loads import Load
+from ..judging.rechecks import own_part
 from ..judging.rollup import TableRollup, slice_labels
 from ..model.causes import columns_sentence
 from ..model.decision import Decision
@@ -136,9 +137,7 @@ def alert_for(
 
     The verdicts and the checks are those of the run's own slices, without the ``rechecked`` partitions.
     """
-    if rechecked:
-        results = tuple(each for each in report.results if each.partition not in rechecked)
-        report = replace(report, results=results, partitions=tuple(e for e in report.partitions if e not in rechecked))
+    report = own_part(report, rechecked)
     rollups = [TableRollup.of(report, table) for table in plan.tables]
     names, tables, changes, concerned = table_names(plan.tables), {}, {}, {}
     for rollup in rollups:
