@@ -9,7 +9,7 @@ from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 
 from airflow_provider_ontos_dq import Partitioning
 from tests.doubles.messaging import mails, slack
-from tests.world import BAD_DAY, GOOD_DAY, SALES
+from tests.world import BAD_DAY, GOOD_DAY, SALES, Step, new_dag
 
 __all__ = ["mails", "slack"]
 
@@ -93,3 +93,43 @@ def test_a_run_that_breaks_before_the_gate_is_told(world, slack, arguments, word
 def test_wrong_settings_are_refused_when_the_dag_is_parsed(world, arguments):
     with pytest.raises(ValueError, match="notify"):
         world.gated(**arguments)
+
+
+def note_of(world):
+    (note,) = world.ontos.notes(world.customers)
+    return note["content_markdown"]
+
+
+def test_alerts_and_ontos_follow_a_closed_gate_and_its_release(world, slack):
+    dag = world.gated(notify=to_slack(), notify_on="change")
+    run = world.airflow.run(dag, BAD_DAY)
+    assert f"partition {BAD_DAY}; held back**" in note_of(world)
+    world.release(dag, BAD_DAY)
+    run.clear("dq.gate").finish()
+
+    assert (run.states["load"], run.tries("dq.publish")) == ("success", 1)
+    assert [text.splitlines()[0].partition(": failed; ")[2] for text in slack] == [
+        "the load is held back",
+        f"the load may run, as customers, {BAD_DAY} was released by ana: Known test rows.",
+    ]
+    assert f"{BAD_DAY}: Released by ana" in note_of(world)
+    assert "held back" not in note_of(world)
+
+
+def test_ontos_drops_a_day_once_a_later_run_has_offered_it(world):
+    with new_dag() as dag:
+        Step(task_id="load", value=world.group(recheck=True).partitions)
+    world.airflow.run(dag, BAD_DAY)
+    world.airflow.run(dag, "2026-01-03")
+    assert note_of(world).startswith("**PASSED")
+    assert f"Still held back: {BAD_DAY}" in note_of(world)
+    world.findings = {}
+    assert world.airflow.run(dag, "2026-01-04").xcom("load") == [BAD_DAY, "2026-01-04"]
+    assert "held back" not in note_of(world)
+
+
+def test_an_alert_says_so_when_a_closed_gate_was_marked_successful(world, slack):
+    run = world.run(BAD_DAY, files=True, notify=to_slack())
+    run.mark("dq.gate", "success")
+    run.clear("dq.notify").finish()
+    assert slack[-1].splitlines()[0].endswith("failed; the load may run, as its gate was marked successful")
