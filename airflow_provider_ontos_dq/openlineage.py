@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,9 +16,10 @@ from openlineage.client.generated.data_quality_metrics_input_dataset import (
 )
 
 from .history.entry import Selection
-from .judging.rechecks import own_part
+from .judging.rechecks import own_part, rechecked_in
 from .judging.rollup import CheckRollup, TableRollup, slice_labels
 from .model.causes import columns_sentence
+from .model.decision import Decision
 from .model.plan import Plan, Severity, TablePlan, Unchecked
 from .model.report import CheckResult, Report
 from .model.verdicts import FINDINGS, Status, Verdict
@@ -31,22 +32,22 @@ _FIELDS = inspect.signature(Assertion).parameters
 
 
 def checked_datasets(
-    plan: Plan, report: Report, paths: Mapping[str, str], host: str | None, rechecked: Collection[str] = ()
+    plan: Plan, report: Report, paths: Mapping[str, str], host: str | None, decisions: Sequence[Decision] = ()
 ) -> list[InputDataset]:
     """Return a dataset for each table that was checked, summed over all the slices of the run.
 
     :param paths: The files that were read in place of tables, as in `RunSpec.tables`.
     :param host: The workspace that ran the job. Default: the one that the contract's server names.
-    :param rechecked: The partitions that the run checked only because its gate held them. They are left out.
+    :param decisions: What the gates decided on the report. Partitions that were only checked again are left out.
     """
-    datasets, report = [], own_part(report, rechecked)
+    datasets, report = [], own_part(report, rechecked_in(decisions))
     for table in plan.tables:
         rollup = TableRollup.of(report, table)
         path = next((paths[alias] for alias in table.aliases if alias in paths), None)
         server = plan.contract(table.contract).server or {}
         namespace, name = _path_dataset_name(path) if path else _table_dataset_name(table, host or server.get("host"))
         facets: dict[str, Any] = {
-            "dataQualityAssertions": DataQualityAssertionsDatasetFacet(_assertions(rollup, report))
+            "dataQualityAssertions": DataQualityAssertionsDatasetFacet(_assertions(rollup, report, decisions))
         }
         if all(result.rows is not None for result in rollup.results):
             facets["dataQualityMetrics"] = _metrics(rollup)
@@ -70,7 +71,7 @@ def _path_dataset_name(path: str) -> tuple[str, str]:
     return f"{'s3' if url.scheme == 's3a' else url.scheme}://{authority}", url.path.strip("/") or "/"
 
 
-def _assertions(table: TableRollup, report: Report) -> list[Assertion]:
+def _assertions(table: TableRollup, report: Report, decisions: Sequence[Decision]) -> list[Assertion]:
     """Return an assertion for the table's verdict, for each check, and for each unchecked constraint."""
     verdict = table.verdict
     can_skip = "status" in _FIELDS  # A client that cannot say "skip" would show a failure.
@@ -89,7 +90,7 @@ def _assertions(table: TableRollup, report: Report) -> list[Assertion]:
             expected="passed or warned",
             actual=verdict.value,
             description=table.reason or None,
-            params={"run": report.run, "plan": report.plan, **_about_rows(table, report)},
+            params={"run": report.run, "plan": report.plan, **_about_rows(table, report, decisions)},
         ),
         *(_check_assertion(check) for check in table.checks if can_skip or _has_outcome(check)),
         *(_unchecked(entry) for entry in table.unchecked if can_skip or entry.blocks),
@@ -112,12 +113,13 @@ def _unchecked(entry: Unchecked) -> Assertion:
     return _assertion(status, assertion=entry.constraint, name=name, severity=severity, description=entry.reason)
 
 
-def _about_rows(table: TableRollup, report: Report) -> dict[str, Any]:
+def _about_rows(table: TableRollup, report: Report, decisions: Sequence[Decision]) -> dict[str, Any]:
     """Return which rows a verdict is about, and what overrides did to it. What does not apply is left out."""
     newest = table.results[-1]
+    held = (each.slice for decision in decisions for each in decision.held if each.key == table.plan.key)
     facts = {
         "slices": _first(where.label for where, _ in reversed(table.slices)),
-        "held_back": _first(where.label for where, result in reversed(table.slices) if not result.verdict.good),
+        "held_back": _first(each.label for each in sorted(set(held), key=lambda each: each.order, reverse=True)),
         "rows": Selection.of(newest).label,
         "changes": newest.changes and newest.changes.text,
         "waived": _first(each.check.name for each in table.checks if each.has_waiver),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..datahub.options import COMPATIBILITIES, PHYSICAL_LINKS, DataHubOptions
 from ..errors import InputError, OntosDqError
+from ..judging.rechecks import rechecked_in
 from ..model.plan import Plan
 from ..model.report import Report
 from .sources import STORE_HELP, Commands, add_command
@@ -77,8 +78,7 @@ def _links(options: argparse.Namespace) -> dict[str, str]:
 def _rechecked(store: Store, report: Report) -> list[str]:
     from ..decisions.ledger import Ledger
 
-    rulings = (each for decision in Ledger(store).decisions(report.run) for each in decision.rulings)
-    return sorted({each.slice.partition for each in rulings if each.rechecked and each.slice.partition})
+    return rechecked_in(Ledger(store).decisions(report.run))
 
 
 def _to_datahub(options: argparse.Namespace, store: Store, plan: Plan, report: Report) -> list[str]:

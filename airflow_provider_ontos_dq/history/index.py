@@ -10,7 +10,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 
@@ -42,13 +42,13 @@ _EARLIER_RUNS_ON_A_PAGE = 60
 class RunContext:
     """What a DAG's history says about one of its runs."""
 
-    points: Sequence[Point]
+    points: Sequence[Point] = ()
     """The earlier runs on the same tables, and last this one."""
-    streaks: Mapping[Place, Mapping[str, Streak]]
+    streaks: Mapping[Place, Mapping[str, Streak]] = field(default_factory=dict)
     """Of the checks that did not pass in this run."""
-    states: Sequence[TableState]
+    states: Sequence[TableState] = ()
     """Those of the run's tables, just after it, with what is held back at present."""
-    replaced_by: Entry | None
+    replaced_by: Entry | None = None
 
 
 class History:
@@ -231,7 +231,6 @@ class History:
         return RunContext(
             points=[point for point in map(builder.point, shown) if point],
             streaks={where: step.streaks for where, step in steps.items()},
-            states=self.with_held([state for state in timeline.states() if state.place in places]),
             replaced_by=replaced.get(entry.run),
         )
 

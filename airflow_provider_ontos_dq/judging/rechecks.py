@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from ..model.decision import Decision
 from ..model.report import Report
+
+
+def rechecked_in(decisions: Iterable[Decision]) -> list[str]:
+    """Return the partitions that a run checked only because its gate held them."""
+    rulings = (each for decision in decisions for each in decision.rulings)
+    return sorted({each.slice.partition for each in rulings if each.rechecked and each.slice.partition})
 
 
 def own_part(report: Report, rechecked: Collection[str]) -> Report:

@@ -158,7 +158,7 @@ def test_an_old_day_that_is_checked_again_does_not_speak_for_today(scene):
     assert (alert.title, alert.checks) == ("Data quality in daily: passed; the load may run", ())
     assert scene.note.startswith(f"**PASSED: 2 of 2 checks passed; partition {TWO}; other slices held back: 1**")
     assert (scene.scores, dag.line.state.verdict, dag.held) == (GREEN, "passed", [ONE])
-    (dataset,) = checked_datasets(scene.plan, dag.last, {}, None, dag.rechecked)
+    (dataset,) = checked_datasets(scene.plan, dag.last, {}, None, dag.ledger.decisions(dag.last.run))
     assert assertions_of(dataset)["customers.verdict"].actual == "passed"
 
     assert dag.run(THREE, bad=[ONE, THREE], rechecked=[ONE]).changes == {"customers": "passed"}

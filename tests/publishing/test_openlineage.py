@@ -1,8 +1,10 @@
 import pytest
 
 from airflow_provider_ontos_dq.model.changes import Changes
+from airflow_provider_ontos_dq.model.decision import GateSettings
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.openlineage import checked_datasets
+from airflow_provider_ontos_dq.workflow.deciding import decide
 from tests.publishing.datahub.runs import EVERY_RULE, customers, plan_of, report_of
 from tests.publishing.slices import split, undecided, waived, with_fields
 from tests.reporting.made_up import EMAIL
@@ -62,7 +64,9 @@ def bad_email(check, _):
 def test_a_good_segment_does_not_hide_a_bad_one():
     plan = customers()
     report = split(apac=report_of(plan, bad_email, ("2026-01-02",)), emea=report_of(plan, partitions=("2026-01-02",)))
-    found = assertions_of(*checked_datasets(plan, report, {}, None))
+    found = assertions_of(
+        *checked_datasets(plan, report, {}, None, [decide(plan, report, GateSettings(per_partition=True))])
+    )
     assert (found[EMAIL].status, found[EMAIL].params["partitions"]) == ("fail", ["2026-01-02, region=apac"])
     assert found["customers.verdict"].params["held_back"] == ["2026-01-02, region=apac"]
 
