@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
@@ -14,6 +15,7 @@ from .types import SqlType, quote
 
 _VALUE = "coalesce(try_cast(dq_text AS DECIMAL(38,9)), unix_micros(try_cast(dq_text AS timestamp)))"
 _BEFORE = "max(dq_value) OVER (ORDER BY dq_text ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+_INEXACT = re.compile("float|double|decimal")
 _YEAR_LAST = "^[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{4}"
 
 
@@ -93,12 +95,20 @@ def failing_unassigned(rows: Rows, row: SqlType, condition: str) -> str:
 
 def failing(relation: str, row: SqlType, conditions: Sequence[str], *, has_others: bool) -> str:
     """Return a query for the rows that meet all the conditions, without any other columns than the table's."""
-    condition, names = sql.all_of(conditions), ", ".join(_names(row))
-    if " -> " in condition:  # Sail would push a filter with a lambda into the scan of a Delta table, which fails.
-        once = f"explode(CASE WHEN {condition} THEN array(1) END)"
-        return f"SELECT {names} FROM (SELECT *, {once} AS dq_fails FROM {relation})"
-    query = f"SELECT {names if has_others else '*'} FROM {relation}"
+    condition = sql.all_of(conditions)
+    if " -> " in condition or any(quote(name) in condition and _INEXACT.search(kind.ddl) for name, kind in row.fields):
+        return row_by_row(relation, row, condition)
+    query = f"SELECT {', '.join(_names(row)) if has_others else '*'} FROM {relation}"
     return f"{query} WHERE {condition}" if conditions else query
+
+
+def row_by_row(relation: str, row: SqlType, condition: str) -> str:
+    """Return a query for the rows that meet a condition, which no engine can push into the scan.
+
+    There, a file's statistics leave out NaN and round decimals, and Sail fails on a lambda.
+    """
+    once = f"explode(CASE WHEN {condition} THEN array(1) END)"
+    return f"SELECT {', '.join(_names(row))} FROM (SELECT *, {once} AS dq_fails FROM {relation})"
 
 
 def in_segment(split: Split, each: Slice) -> list[str]:

@@ -300,3 +300,14 @@ def test_arrays_that_lead_to_another_table_and_a_vocabulary_too_long_to_paste(sh
     found = {c["name"]: ("query" in c and shop.pasted(c["query"]), shop.rows(c["name"])) for _, c in failures}
     assert sorted(found.values(), key=str) == [(False, [1, 3]), ([0, 2], [0, 2]), ([1], [1]), ([2], [2])]
     assert row_queries.NO_QUERY in failures[0][0]["notes"]
+
+
+def test_what_the_engine_would_misread_in_parquet_files(shop):
+    at = pa.array([START] * 3, pa.timestamp("ns", "UTC"))
+    rows = pa.table({"n": range(3), "at": at, "amount": [1.0, float("nan"), 2.0], "size": [1, 1, None]})
+    pq.write_to_dataset(rows, path := shop.folder / "o", partition_cols=["size"])
+    amount = {"name": "amount", "logicalType": "number", "logicalTypeOptions": {"maximum": 10}}
+    size = {"name": "size", "logicalType": "integer", "required": True}
+    shop.declare([{"name": "n"}, {"name": "at"}, amount, size], path)
+    found = {check["name"]: (shop.pasted(check["query"]), shop.rows(check["name"])) for _, check in shop.check()}
+    assert found == {"orders.amount.maximum": ([1], [1]), "orders.size.required": ([2], [2])}

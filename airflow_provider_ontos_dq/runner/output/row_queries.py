@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...judging.checks import unassigned_check
 from ...model.changes import Changes, FoundBy
+from ...model.constraints import Kind
 from ...model.plan import TablePlan
 from ...model.report import TableResult
 from ...model.verdicts import Status
@@ -20,7 +21,7 @@ from ...sql.checks import SqlCheck
 from ...sql.rows import Rows, named, union, where
 from ...sql.slices import Slices
 from ...sql.slices.partitions import cut_of
-from ...sql.types import quote, quote_table
+from ...sql.types import SqlType, quote, quote_table
 from ..engine.change_log import ADDS
 from ..engine.nested import plain_columns
 from ..rows.changes.changed_rows import ChangedRows
@@ -123,6 +124,17 @@ def _with(result: TableResult, written: Mapping[int, str | None]) -> TableResult
     return replace(result, checks=tuple(checks), notes=(*result.notes, *([] if all(written.values()) else [NO_QUERY])))
 
 
+def _typed_columns(path: Path, row: SqlType) -> dict[str, str]:
+    """Return the SQL of the Parquet columns that Sail alone misreads: folders' names, and times of other precision."""
+    typed = {name: f"CAST({quote(name)} AS {kind.ddl})" for name, kind in row.fields if kind.kind is Kind.DATETIME}
+    folder: Path | None = path
+    while folder := folder and next(folder.glob("*=*"), None):
+        if found := row.field(folder.name.partition("=")[0]):
+            value = f"nullif(CAST({quote(found[0])} AS STRING), '__HIVE_DEFAULT_PARTITION__')"
+            typed[found[0]] = f"CAST({value} AS {found[1].ddl})"
+    return typed
+
+
 class _Sources:
     """Names the tables of one query as any session can read them, and gathers what its reader must know."""
 
@@ -153,13 +165,11 @@ class _Sources:
         return f"(SELECT {named(cells, map(quote, cells.values()))} FROM {name} WHERE {sql.negate(is_header)})"
 
     def plain(self, key: str, relation: str) -> str:
-        """Return a relation with its text plain, and the names of its folders in their types, as the run read them."""
+        """Return a relation with its text plain and its columns in their types, as the run read them."""
         opened, path = self._tables.open(key), self._path(key)
         changed = plain_columns(opened.stored)
-        folder = Path(path) if path and not opened.is_delta and "://" not in path else None
-        while folder := folder and next(folder.glob("*=*"), None):
-            if found := opened.row.field(folder.name.partition("=")[0]):
-                changed[found[0]] = f"CAST({quote(found[0])} AS {found[1].ddl})"
+        if path and not opened.is_delta and "://" not in path:
+            changed |= _typed_columns(Path(path), opened.row)
         if not changed:
             return relation
         names = [quote(name) for name, _ in opened.row.fields]

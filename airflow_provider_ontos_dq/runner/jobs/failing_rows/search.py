@@ -91,7 +91,7 @@ def _failing(run: TableRun, rule: SqlCheck, keys: list[str]) -> str | None:
     rows = run.changed.read_by(rule)
     if condition := run.failing.get(rule):
         relation = rows.for_conditions(rule.helpers, [condition])
-        return f"({queries.failing(relation, rows.opened.row, [condition.sql], has_others=True)})"
+        return f"({queries.row_by_row(relation, rows.opened.row, condition.sql)})"
     if rule.proven:
         return None
     metadata = run.as_dqx[rule]
