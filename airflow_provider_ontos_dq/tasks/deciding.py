@@ -34,7 +34,7 @@ def gate_of(task: Any, context: Context, run: str | None = None) -> Gate:
     The instances that are mapped over collected runs are one gate, as their indexes change with each collection.
     """
     here, task = this_task(context), task.dag.get_task(task.task_id)
-    has_index = task.task_id == here.task_id or task.get_closest_mapped_task_group()
+    has_index = task.get_needs_expansion()
     return Gate(here.dag_id, task.task_id, here.map_index if has_index and not is_scheduled_run(run or "") else -1)
 
 

@@ -106,7 +106,7 @@ def hold_for_later_gates(task: Any, xcom: RunXCom, context: Context) -> None:
     """
     task = task.dag.get_task(task.task_id)
     later = task.get_flat_relative_ids(upstream=False)
-    gates = [each for each in own_gates(task) if each.task_id in later]
+    gates = [each for each in own_gates(task) if each.task_id in later and not is_mapped(each)]
     try:
         outcome = LoadedRun.load(xcom) if gates else None
         for decider in (gate._decider(outcome, context) for gate in gates):
@@ -117,8 +117,8 @@ def hold_for_later_gates(task: Any, xcom: RunXCom, context: Context) -> None:
 
 
 def own_gates(task: Any) -> list[Any]:
-    """Return the gates of a task's run that store decisions of their own, apart from mapped ones."""
-    return [each for each in of_same_run(task, "gate") if not is_mapped(each) and each._decides_alone]
+    """Return the gates of a task's run that store decisions of their own."""
+    return [each for each in of_same_run(task, "gate") if is_mapped(each) or each._decides_alone]
 
 
 def role_of(task: Any) -> Role:

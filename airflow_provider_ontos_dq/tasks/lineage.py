@@ -8,6 +8,7 @@ from typing import Any
 from airflow.providers.openlineage.extractors import OperatorLineage
 
 from ..compat import BaseHook
+from ..decisions.ledger import Ledger
 from ..errors import NotStored
 from ..model.spec import RunSpec
 from ..openlineage import checked_datasets
@@ -21,7 +22,8 @@ def lineage_of(loaded: LoadedRun | None) -> OperatorLineage[Any, Any]:
         return OperatorLineage()
     conn_id = (loaded.xcom.engine or {}).get("conn_id")
     host = BaseHook.get_connection(conn_id).host if conn_id else None
-    return OperatorLineage(inputs=checked_datasets(loaded.plan, loaded.report, _paths(loaded), host))
+    decisions = Ledger(loaded.store).decisions(loaded.report.run)
+    return OperatorLineage(inputs=checked_datasets(loaded.plan, loaded.report, _paths(loaded), host, decisions))
 
 
 def _paths(loaded: LoadedRun) -> Mapping[str, str]:

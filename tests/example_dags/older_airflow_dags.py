@@ -4,7 +4,12 @@ from datetime import datetime, timezone
 
 from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup, Policy
 from airflow_provider_ontos_dq.compat import DAG, Asset, BaseNotifier, task
-from airflow_provider_ontos_dq.operators import DqxRunOperator, OntosPublishOperator, ShaclCompileOperator
+from airflow_provider_ontos_dq.operators import (
+    DqGateOperator,
+    DqxRunOperator,
+    OntosPublishOperator,
+    ShaclCompileOperator,
+)
 
 START = datetime(2026, 1, 1, tzinfo=timezone.utc)
 CHECK = {
@@ -49,3 +54,11 @@ with DAG("no_gate_mapped", schedule=None, default_args=CHECK):
         partition=["2026-01-01", "2026-01-02"]
     )
     OntosPublishOperator.partial(task_id="publish").expand(run=runs.output) >> load()
+
+with DAG("asking", schedule=None):
+
+    @task
+    def define():
+        DqGateOperator(task_id="gate", run=None, on_bad_data="ask")
+
+    define()

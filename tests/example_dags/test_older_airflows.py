@@ -129,6 +129,14 @@ def test_a_range(world):
     assert run.results["dq.gate"] == [GOOD_DAY, "2026-01-03"]
     assert [state for name, state in run.states.items() if name.startswith("load")] == ["success"] * 2
 
+    world.findings = {}
+    run = world.airflow.run("range_backfill", "2026-01-04", conf={"first": "2026-01-04", "last": "2026-01-04"})
+    assert run.results["dq.gate"] == [BAD_DAY, "2026-01-04"]
+
+
+def test_a_gate_cannot_ask(airflow):
+    assert "needs Airflow 3.1 or later" in airflow.run("asking").errors["define"]
+
 
 def test_an_hour_by_region(airflow):
     run = airflow.run("hourly_gate")

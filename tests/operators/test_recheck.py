@@ -119,3 +119,18 @@ def test_recheck_is_refused_unless_a_task_reads_which_partitions_are_offered(wor
 def test_a_refused_recheck_starts_no_job(world):
     run = world.run(files=True, recheck=True)
     assert ("no task reads them" in run.errors["dq.run"], world.jobs()) == (True, [])
+
+
+def test_each_instance_of_a_mapped_group_has_its_own_held_days(world):
+    @task_group
+    def region(name):
+        gate = world.group(files=True, recheck=True)
+        Step(task_id="load", value=gate.partitions)
+
+    with new_dag() as dag:
+        region.expand(name=["emea", "apac"])
+    world.airflow.run(dag, BAD_DAY)
+    assert sorted(each.gate.map_index for each in world.held(dag)) == [0, 1]
+    world.findings = {}
+    run = world.airflow.run(dag, DAY_3)
+    assert [run.xcom(f"region.load[{index}]") for index in (0, 1)] == [[BAD_DAY, DAY_3]] * 2
