@@ -231,6 +231,7 @@ class History:
         return RunContext(
             points=[point for point in map(builder.point, shown) if point],
             streaks={where: step.streaks for where, step in steps.items()},
+            states=self.with_held([state for state in timeline.states() if state.place in places]),
             replaced_by=replaced.get(entry.run),
         )
 
