@@ -13,8 +13,9 @@ from urllib.parse import quote
 
 from ..decisions.ledger import Ledger
 from ..errors import NotStored, OntosDqError
-from ..history.entry import Entry, place
+from ..history.entry import Entry
 from ..history.index import History, RunContext
+from ..history.results import TableState
 from ..model.decision import HeldSlice
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report
@@ -92,6 +93,16 @@ def _notes(report: Report, tables: Sequence[TableSummary]) -> list[tuple[str, st
     return list(dict.fromkeys([*of_tables, *of_plan]))
 
 
+def _held_elsewhere(states: Sequence[TableState], report: Report, gates: Gates | None) -> list[tuple[HeldSlice, Entry]]:
+    """Return what other runs hold back, each with its run, less what this run's gates hold or are about to decide."""
+    if gates is None:
+        own = {(result.table, result.slice) for result in report.results}
+    else:
+        own = {(each.table, each.slice) for decision in gates.decisions for each in decision.held}
+    others = (each for state in states for each in state.held or () if each.entry.run != report.run)
+    return [(held, each.entry) for each in others for held in each.holds if (held.table, held.slice) not in own]
+
+
 def _ontos_pages(plan: Plan, url: str | None) -> dict[str, str]:
     """Return the addresses of pages in Ontos, by contract id and by the IRI of a class or property."""
     if not url:
@@ -117,24 +128,23 @@ def render_page(
     entry: Entry | None = None,
     address_of: Callable[[Entry], str] | None = None,
     gates: Gates | None = None,
-    elsewhere: Sequence[tuple[HeldSlice, Entry | None]] = (),
 ) -> str:
     """Return the report's page, which holds its sample rows.
 
     :param executed: The DQX rules that ran, by `TablePlan.key`. Default: those for the contract's declared types.
     :param links: Label to URL, such as the Databricks run.
     :param ontos_url: The app that the plan's contracts came from.
-    :param context: What the history says: earlier runs, and since when checks fail.
+    :param context: What the history says: earlier runs, since when checks fail, and the tables' states.
     :param entry: The run's entry in the history, with its links, if the caller has it.
     :param address_of: Gives the address of another run's report. Default: that run's first link.
     :param gates: What the gates decided. Default: the page is written before they do, and does not say.
-    :param elsewhere: What other runs hold back of these tables, each with its run's entry if that is at hand.
     """
     tables, entry = summarize(plan, report), entry or Entry.of(plan, report, links=links)
     checks = [summary for table in tables for summary in table.checks]
     notices = [(table, notice) for table in tables for notice in table.notices]
+    elsewhere = _held_elsewhere(context.states, report, gates) if context else []
     is_stored, is_current, gates = context is not None, gates is not None, gates or Gates()
-    context = context or RunContext((), {}, (), None)
+    context = context or RunContext()
     parts = backfill(report, tables)
     took = datetime.fromisoformat(report.finished_at) - datetime.fromisoformat(report.started_at)
     return template("report.html").render(
@@ -190,16 +200,12 @@ def _if_stored(store: Store, path: str, key: str) -> Any:
     return None
 
 
-def _from_history(history: History, entry: Entry) -> tuple[RunContext | None, list[HeldSlice], dict[str, Entry]]:
-    """Return a run's context, what its DAG's gates hold back of its tables, and that DAG's recent runs by name."""
-    places = {place(entry, table) for table in entry.tables}
+def _context(history: History, entry: Entry) -> RunContext | None:
     try:
-        held = [each for each in Ledger(history.store).held([entry.dag_id]) if each.place in places]
-        runs = {each.run: each for each in history.of_dag(entry.dag_id).recent} if held else {}
-        return history.context(entry), held, runs
+        return history.context(entry)
     except (OntosDqError, OSError) as error:
         log.warning("The report's page will have no history. %s", error)
-        return None, [], {}
+        return None
 
 
 def stored_page(
@@ -217,23 +223,17 @@ def stored_page(
         gates decided and what is held back at present. A file is written before they decide, and shows only what
         other runs held back at that time.
     """
-    context, held, runs = _from_history(history or History(store), entry)
     gates = None
     if address_of:
         ledger = Ledger(store)
         gates = Gates([(each, ledger.held_by(each)) for each in ledger.decisions(report.run)])
-        own = {(each.table, each.slice) for decision in gates.decisions for each in decision.held}
-    else:  # The gate is about to decide on these.
-        own = {(result.table, result.slice) for result in report.results}
-    others = (each for each in held if each.run != report.run and (each.table, each.slice) not in own)
     return render_page(
         plan,
         report,
         executed=_if_stored(store, executed_path(report.run), "tables"),
         ontos_url=_if_stored(store, plan_origin_path(plan.id), "url"),
-        context=context,
+        context=_context(history or History(store), entry),
         entry=entry,
         address_of=address_of,
         gates=gates,
-        elsewhere=[(each, runs.get(each.run)) for each in others],
     )

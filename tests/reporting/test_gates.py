@@ -130,3 +130,9 @@ def test_a_stricter_gate_on_one_table_is_named(scene):
     counts, remark = texts(scene.served(report), ".gate p")
     assert counts == "At the gate 1 table partly held back 1 table let through"
     assert remark.endswith(f"{CUSTOMERS} (at strict)")
+
+
+def test_a_failed_day_of_a_run_with_no_decision_counts_as_held(scene):
+    failed = scene.recorder.add(partitions={FIRST: {EMAIL: 1}}, page=True)
+    assert texts(scene.served(failed), ".held") == []
+    assert texts(scene.served(scene.run(partitions={SECOND: {}})), ".held p") == [f"{CUSTOMERS}: {FIRST}"]

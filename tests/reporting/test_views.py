@@ -58,7 +58,7 @@ def test_a_class_shows_all_that_is_wrong_with_its_tables(crm):
     assert "There are no rows" in crm.locator("#meaning .group", has_text="crm#Vendor").inner_text()
 
     go(crm, "Findings")
-    source = crm.locator(".finding pre").first.inner_text()
+    source = crm.locator(".finding .pair pre").first.inner_text()
     assert ("sh:minLength 2" in source, "sh:maxLength 9" in source) == (True, True)
     for word in ("buyer", "Party", "fullName", "PartyRules", "https://example.com/crm#Buyer", "Vendor"):
         crm.get_by_label("Filter checks").fill(word)
