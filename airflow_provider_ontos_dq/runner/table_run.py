@@ -143,6 +143,7 @@ class TableRun:
             table=self.table,
             rows=self.rows,
             sizes=sizes,
+            changed_sizes=changed_sizes,
             failing=self.failing,
             read_by=self.changed.read_by,
             measured=self.measured,

@@ -72,6 +72,14 @@ def test_without_samples_a_cause_has_no_value(checker):
     assert "have one value of source_file" in B7.without_value().sentence(15, 1000)
 
 
+def test_the_results_table_gets_no_value(checker):
+    path = checker.folder / "results"
+    assert found(checker, orders(), results_table=str(path)) == (B7,)
+    rows = checker.spark.read.format("delta").load(str(path)).collect()
+    assert [row["failing_rows"] for row in rows if row["status"] == "failed"] == [15]
+    assert "b7.json" not in str(rows)
+
+
 def test_a_cause_may_be_null_in_a_field_with_an_awkward_name(checker):
     nested = [{"it's `a`": None if 140 <= row < 154 else "x"} for row in range(1000)]
     first, second = found(checker, orders(meta=nested, tags=[["a"]] * 1000))
@@ -250,6 +258,8 @@ def test_spark_finds_the_same_causes_and_names_a_file_unless_its_path_is_sensiti
         rows = {"day": [DAYS[2]] * 30, "amount": [-1 if number == 1 else 1] * 30}
         pq.write_table(pa.table(rows | ({"surname": [str(number)] * 30} if name == "names" else {})), file)
     pq.write_table(table, folder / "raw")
+    large = {"day": [DAYS[2]] * 20_000, "amount": [-1, 1] * 10_000, "zone": list("ab") * 10_000}
+    pq.write_table(pa.table(large), folder / "large")
     pq.write_table(table.filter((pc.field("country") != "ES") | (pc.field("day") != DAYS[2])), folder / "orders")
     rules = """  - {name: id, unique: true}
   quality:
@@ -257,8 +267,8 @@ def test_spark_finds_the_same_causes_and_names_a_file_unless_its_path_is_sensiti
   - {id: same, type: custom, engine: ontos-dq, implementation: {reconcile: raw}}
 - {name: raw, properties: [{name: day}]}
 """
-    plan = checker.plan(ORDERS + rules + "".join(ORDERS.replace("orders", name) for name in files))
-    paths = {name: str(folder / name) for name in ("orders", "raw", *files)}
+    plan = checker.plan(ORDERS + rules + "".join(ORDERS.replace("orders", name) for name in ("large", *files)))
+    paths = {name: str(folder / name) for name in ("orders", "raw", "large", *files)}
     checker.file("plan.json", plan.to_json())
     spec = RunSpec("test", plan.id, EngineKind.DATABRICKS, tables=paths, partitions=(str(DAYS[2]),))
     checker.file("spec.json", spec.to_json())
@@ -269,6 +279,7 @@ def test_spark_finds_the_same_causes_and_names_a_file_unless_its_path_is_sensiti
         "orders.size": (Cause("country", "ES", 200, 0, expected=200),),
         "orders.same": (Cause("country", "ES", 200, 0, expected=200),),
         "plain.amount.minimum": (Cause(FILE, "zone=a/1.parquet", 30, 30),),
+        "large.amount.minimum": (Cause("zone", "a", 10_000, pytest.approx(10_000, abs=1000)),),
         "folders.amount.minimum": (),
         "names.amount.minimum": (),
     }

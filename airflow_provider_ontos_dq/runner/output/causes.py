@@ -7,7 +7,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ...judging.causes import LEAST_MOVED_SHARE, LEAST_SHARE, moved, shared_by_failing
 from ...model import constraints as c
@@ -68,7 +68,7 @@ class CauseFinder:
     table: TablePlan
     rows: CheckedRows
     sizes: Mapping[str, int]
-    changed_sizes: Mapping[str, int] = field(default_factory=dict)
+    changed_sizes: Mapping[str, int]
     failing: Mapping[SqlCheck, FailureCondition]
     read_by: Callable[[SqlCheck], CheckedRows]
     measured: MeasuredChecks
@@ -102,7 +102,7 @@ class CauseFinder:
                 result = judged[rule][key]
                 if rule in self.failing:
                     count, side = (result.violations or 0) - (result.unassigned or 0), (self.read_by(rule), key)
-                    read = size if side[0].source == self.rows.source else self.changed_sizes.get(key, size)
+                    read = size if side[0].source == self.rows.source else self.changed_sizes.get(key, 0)
                     if 1 < count < read:  # One row, or every row, has nothing in common that sets it apart.
                         yield _Question(rule, key, side, read, [side], count)
                 elif isinstance(rule.check.test, c.Reconciliation):
@@ -120,7 +120,7 @@ class CauseFinder:
                 before = (Slice(period.name, period, each.segment) for period in earlier_periods(each.period)[1])
                 if wanted := [one for one in before if one not in skipped][:_EARLIER_PERIODS]:
                     together[None if each.period.grain else each.partition][each] = wanted
-        found = {}
+        found: dict[Slice, list[_Side]] = {}
         for group in together.values():
             periods = sorted({one.unsplit for own in group.values() for one in own}, key=lambda one: one.order)
             rows = CheckedRows.of(self.rows.tables, self.table.key, periods)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from ...judging.causes import Tally
@@ -24,7 +25,7 @@ class ValueCounts:
         for group, column, bucket, low, high, *_ in rows:
             seen[group // FAMILY, column, bucket] |= {low, high}
             self.texts[column][group].update(filter(None, (low, high)))
-        for group, column, bucket, value, _, count, size, filled, buckets, mixed in sorted(rows, key=lambda r: r[:3]):
+        for group, column, bucket, value, _, count, size, filled, buckets, mixed in sorted(rows, key=itemgetter(1, 2)):
             distinct = filled if mixed > BUCKETS / 2 else buckets + mixed  # Full buckets no longer tell how many.
             scale = sizes[group] / size if group in steps and group in sizes else steps.get(group, 1)
             tally = self._tallies[group].setdefault(columns[column], Tally(round(size * scale), filled, distinct))
