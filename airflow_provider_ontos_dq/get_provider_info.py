@@ -23,8 +23,14 @@ def _option(description: str, example: str, default: str | None = None) -> dict[
 
 
 OPTIONS = {
-    "store": _option("The one store that the Data quality pages and routes read.", "/Volumes/main/dq/runs"),
-    "store_conn_id": _option("The store's connection. A volume defaults to databricks_default.", "databricks_reader"),
+    "store": _option(
+        "The stores that the Data quality pages and routes read, with commas between them.", "/Volumes/main/dq/runs"
+    ),
+    "store_conn_id": _option(
+        "The connection of all the stores, or one for each with commas between them. "
+        "A volume defaults to databricks_default. A release needs write access.",
+        "databricks_reader",
+    ),
     "on_demand_dag_id": _option(
         "The id of the DAG that checks on demand. Notes in Ontos link to it, if it exists.",
         "check_now",

@@ -1,12 +1,14 @@
-"""The routes. Each reads through `Reader`, which knows only the configured store and the caller's DAGs."""
+"""The routes. Each reads through `Reader`, which knows only the configured stores and the caller's DAGs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import Annotated, TypeVar
+from itertools import chain
+from typing import Annotated
 
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
+from fastapi.exception_handlers import request_validation_exception_handler
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException as Refusal
@@ -17,22 +19,14 @@ from ..history.current import Timeline
 from ..history.entry import Entry
 from ..history.index import History
 from ..history.series import HistoryFilter, Line
-from ..hooks.databricks import get_store
 from ..reporting.page import stored_page
-from ..tasks.settings import setting
 from . import responses
 from .access import Caller, Progress, progress_of
 from .responses import task_of
-
-T = TypeVar("T")
+from .stores import histories, missing_stores, require_stores
 
 _MOST_RUNS = 2000
 _SPARKLINE = 20
-_CHECK_THE_STORE = "Either no DAG has written to it yet, or the option store in the section [ontos_dq] is wrong."
-_NO_STORE = (
-    "No store is configured. Set the option store in the section [ontos_dq] of Airflow's configuration (or the "
-    "variable AIRFLOW__ONTOS_DQ__STORE) to the store that your DAGs write to, and restart the API server."
-)
 
 
 class Filter(BaseModel):
@@ -93,54 +87,56 @@ def nearest(entries: Sequence[Entry], task_id: str, map_index: int) -> Entry:
     return next(own, entries[0])
 
 
-@lru_cache(maxsize=1)
-def _history(root: str, conn_id: str) -> History:
-    return History(get_store(root, conn_id or None))
-
-
 class Reader:
     def __init__(self, caller: Annotated[Caller, Depends()]) -> None:
-        self._caller = caller
+        self.caller = caller
 
-    @property
-    def history(self) -> History:
-        if not (root := setting("store")):
-            raise HTTPException(503, _NO_STORE)
-        return _history(root, setting("store_conn_id"))
-
-    def allowed(self, dag_id: str | None) -> list[str]:
-        """Return the named DAG if the caller may read its runs or, with none named, all such DAGs in the store."""
-        if dag_id is None:
-            return self._caller.readable(self.history.dag_ids())
-        if not self._caller.readable([dag_id]):
+    def require(self, dag_id: str) -> None:
+        if not self.caller.readable([dag_id]):
             raise HTTPException(403, "You may not read the runs of this DAG, or there is no such DAG.")
-        return [dag_id]
 
-    def entries(self, chosen: Filter) -> list[Entry]:
-        dag_ids, scope = self.allowed(chosen.dag_id), chosen.scope
-        if chosen.run_id is None:
-            return self._from_a_store(self.history.recent(scope, dag_ids, chosen.limit))
-        found = self.history.entries(dag_ids, run_id=chosen.run_id, limit=chosen.limit, where=scope.covers)
-        return self._from_a_store(found)
+    def sources(self, dag_id: str | None) -> list[tuple[History, list[str]]]:
+        """Return each store's history with the named DAG or, with none named, all its DAGs that the caller may read."""
+        if dag_id is None:
+            return [(history, self.caller.readable(history.dag_ids())) for history in histories()]
+        self.require(dag_id)
+        return [(history, [dag_id]) for history in histories()]
+
+    def entries(self, chosen: Filter) -> dict[History, list[Entry]]:
+        """Return each store's entries, oldest first."""
+
+        def read(history: History, dag_ids: list[str]) -> list[Entry]:
+            if chosen.run_id is None:
+                return history.recent(chosen.scope, dag_ids, chosen.limit)
+            return history.entries(dag_ids, run_id=chosen.run_id, limit=chosen.limit, where=chosen.scope.covers)
+
+        found = {history: read(history, dag_ids) for history, dag_ids in self.sources(chosen.dag_id)}
+        if not any(found.values()):
+            require_stores()
+        return found
+
+    def of_dag_run(self, dag_id: str, run_id: str) -> dict[History, list[Entry]]:
+        return self.entries(Filter(dag_id=dag_id, run_id=run_id, limit=_MOST_RUNS))
 
     def lines(self, chosen: Filter, points: int) -> list[Line]:
+        scope = chosen.scope
         if chosen.run_id is not None:
-            return lines_among(self.history, self.entries(chosen), chosen.scope)
-        dag_ids = self.allowed(chosen.dag_id)
-        return self._from_a_store(self.history.lines(chosen.scope, dag_ids, points))
+            found = [lines_among(history, entries, scope) for history, entries in self.entries(chosen).items()]
+        else:
+            found = [history.lines(scope, dag_ids, points) for history, dag_ids in self.sources(chosen.dag_id)]
+            if not any(found):
+                require_stores()
+        return sorted(chain(*found), key=lambda line: -line.state.verdict.rank)
 
     def progress(self, dag_id: str, run_id: str) -> Progress:
         """Return how far a DAG run is. Its tasks and their errors are named only to a caller who may read its XCom."""
-        self.allowed(dag_id)
+        self.require(dag_id)
         found = progress_of(dag_id, run_id)
-        return found if not found.failures or self._caller.may_read_xcom(dag_id) else replace(found, failures=())
+        return found if not found.failures or self.caller.may_read_xcom(dag_id) else replace(found, failures=())
 
-    def _from_a_store(self, found: list[T]) -> list[T]:
-        """Return what was found, unless that is nothing because the store's location is wrong."""
-        store = self.history.store
-        if not found and not store.exists():
-            raise HTTPException(503, f"The store {store.root} does not exist. {_CHECK_THE_STORE}")
-        return found
+
+def _together(by_store: Mapping[History, list[Entry]]) -> list[Entry]:
+    return sorted(chain(*by_store.values()), key=lambda entry: entry.time)
 
 
 Reading = Annotated[Reader, Depends()]
@@ -156,14 +152,16 @@ def latest_as_json(reader: Reading, chosen: Annotated[Filter, Query()]) -> Respo
 
 @app.get("/api/history")
 def history_as_json(reader: Reading, chosen: Annotated[SeriesFilter, Query()]) -> Response:
-    entries = reader.entries(chosen)
-    runs = [point.to_json() for point in reader.history.series(entries, chosen.scope)]
-    return responses.as_json(runs=runs, cut_short=cut_short(entries, chosen.limit))
+    found = reader.entries(chosen)
+    points = (point for history, entries in found.items() for point in history.series(entries, chosen.scope))
+    runs = [point.to_json() for point in sorted(points, key=lambda point: point.entry.time)]
+    return responses.as_json(runs=runs, cut_short=cut_short(_together(found), chosen.limit))
 
 
 @app.get("/")
 def overview(reader: Reading, chosen: Annotated[Filter, Query()]) -> Response:
-    return responses.page("overview.html", lines=reader.lines(chosen, _SPARKLINE), chosen=chosen)
+    lines = reader.lines(chosen, _SPARKLINE)
+    return responses.page("overview.html", lines=lines, chosen=chosen, missing=missing_stores())
 
 
 @app.get("/history")
@@ -175,7 +173,7 @@ def history(reader: Reading, chosen: Annotated[SeriesFilter, Query()]) -> Respon
 def report_version(reader: Reading, dag_id: str, run_id: str) -> Response:
     """Return what an open tab asks for, to learn that it is out of date. A run that has ended needs no store."""
     progress = reader.progress(dag_id, run_id)
-    entries = reader.entries(Filter(dag_id=dag_id, run_id=run_id, limit=_MOST_RUNS)) if progress.is_active else []
+    entries = _together(reader.of_dag_run(dag_id, run_id)) if progress.is_active else []
     return responses.as_json(version=progress.version(entries))
 
 
@@ -188,7 +186,8 @@ def report(
     The page is rendered afresh, because HTML from the store would run with the reader's rights in Airflow.
     """
     progress = reader.progress(dag_id, run_id)  # Read first, so that a run which ends meanwhile is drawn again.
-    entries = reader.entries(Filter(dag_id=dag_id, run_id=run_id, limit=_MOST_RUNS))
+    by_store = reader.of_dag_run(dag_id, run_id)
+    entries = _together(by_store)
     watch = {
         "data-watch": responses.address("report/version", dag_id=dag_id, run_id=run_id),
         "data-version": progress.version(entries),
@@ -201,19 +200,28 @@ def report(
     entry = nearest(current, task_id, map_index) if run is None else next((e for e in entries if e.run == run), None)
     if entry is None:
         raise HTTPException(404, "This DAG run has no such report. It may have been pruned.")
-    store = reader.history.store
+    history = next(history for history, own in by_store.items() if entry in own)
+    store = history.store
     try:
         plan, found = store.load_plan(entry.plan), store.load_report(entry.run)
     except NotStored as error:
         message = f"The verdict was {entry.verdict}, but the report is no longer in the store."
         raise HTTPException(404, message) from error
-    page = stored_page(store, plan, found, entry, reader.history, responses.report_address)
+    page = stored_page(store, plan, found, entry, history, responses.report_address)
     return responses.with_bar(page, entry=entry, entries=entries, current=current, **of_dag_run)
 
 
 @app.exception_handler(Refusal)
 def _refused(request: Request, error: Refusal) -> Response:
     return responses.refusal(request, error.status_code, error.detail)
+
+
+@app.exception_handler(RequestValidationError)
+async def _incomplete(request: Request, error: RequestValidationError) -> Response:
+    if not responses.wants_a_page(request):
+        return await request_validation_exception_handler(request, error)
+    faults = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
+    return responses.refusal(request, 422, f"{faults} To see a report, choose its table among the latest results.")
 
 
 @app.exception_handler(OntosDqError)

@@ -12,15 +12,20 @@ from fastapi.responses import Response
 
 from ..history.entry import Entry, TaskRef
 from ..reporting import html
-from ..tasks.settings import page_path
+from ..tasks.settings import PREFIX, page_path
 
 FORMAT = 1
-_TITLES = {401: "Log in to Airflow first", 403: "No access", 404: "Not found", 503: "No results can be shown"}
+_TITLES = {401: "Log in to Airflow first", 403: "No access", 404: "Not found", 422: "This address is incomplete or wrong", 503: "No results can be shown"}
 
 
-def address(page: str, **query: str | None) -> str:
+def address(page: str, /, **query: str | None) -> str:
     given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
     return page_path(f"{page}?{given}" if given else page)
+
+
+def airflow_path(path: str, **query: str) -> str:
+    """Return the address of one of Airflow's own pages or routes, without the host."""
+    return f"{page_path().removesuffix(f'{PREFIX}/')}/{path}{'?' if query else ''}{urlencode(query)}"
 
 
 def task_of(entry: Entry) -> TaskRef:
@@ -59,7 +64,16 @@ def with_bar(report_page: str, **values: Any) -> Response:
     return _response(html.encoded(report_page.replace("<body>", f"<body>{bar}", 1)), "text/html")
 
 
+def wants_a_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("Accept", "")
+
+
+def _own_address(request: Request) -> str:
+    return address(request.url.path.rpartition(f"{PREFIX}/")[2].lstrip("/"), **request.query_params)
+
+
 def refusal(request: Request, status: int, message: str) -> Response:
-    if "text/html" in request.headers.get("Accept", ""):
-        return page("refusal.html", status, title=_TITLES.get(status, "Refused"), message=message)
+    if wants_a_page(request):
+        login = airflow_path("api/v2/auth/login", next=_own_address(request)) if status == 401 else None
+        return page("refusal.html", status, title=_TITLES.get(status, "Refused"), message=message, login=login)
     return _response(json.dumps({"detail": message}).encode(), "application/json", status)

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import pytest
 from fastapi.testclient import TestClient
@@ -6,9 +7,12 @@ from fastapi.testclient import TestClient
 from airflow_provider_ontos_dq.history.entry import Entry, TableEntry, TaskRef
 from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.history.series import HistoryFilter
-from airflow_provider_ontos_dq.model.verdicts import Verdict
+from airflow_provider_ontos_dq.model.measures import Expected, Unit
+from airflow_provider_ontos_dq.model.verdicts import Status, Verdict
 from airflow_provider_ontos_dq.plugin.app import lines_among, nearest
 from airflow_provider_ontos_dq.store.folder import FolderStore
+from tests.history.recording import Recorder
+from tests.reporting.made_up import EMAIL, TIER
 
 _seconds = itertools.count()
 
@@ -52,3 +56,54 @@ def test_a_store_that_does_not_exist_is_not_taken_for_an_empty_one(airflow, monk
     assert (answer.status_code, "does not exist" in answer.text) == (503, True)
     (tmp_path / "store").mkdir()
     assert TestClient(app).get(f"/{page}").status_code == 200
+
+
+@pytest.fixture
+def client(airflow, monkeypatch):
+    from airflow_provider_ontos_dq.plugin.app import Caller, app
+
+    monkeypatch.setitem(app.dependency_overrides, Caller, Anybody)
+    return TestClient(app, headers={"Accept": "text/html"})
+
+
+def test_several_stores_are_shown_together(client, monkeypatch, tmp_path):
+    roots = [tmp_path / "one, with a comma", tmp_path / "two", tmp_path / "unused"]
+    Recorder(roots[0]).add(dag="first", dag_run="a", page=True)
+    Recorder(roots[1]).add(OSError("Gone"), dag="second", dag_run="b", page=True)
+    monkeypatch.setenv("AIRFLOW__ONTOS_DQ__STORE", ", ".join(map(str, roots)))
+    results = client.get("/api/latest", params={"schema": "orders"}).json()["results"]
+    assert [(each["dag_id"], each["verdict"]) for each in results] == [("second", "broken"), ("first", "passed")]
+    assert len(client.get("/api/history").json()["runs"]) == 2
+    assert "<title>Passed" in client.get("/report?dag_id=first&run_id=a").text
+    assert "<title>Broken" in client.get("/report?dag_id=second&run_id=b").text
+    assert f"The store {roots[2]} does not exist" in client.get("/").text
+
+    monkeypatch.setenv("AIRFLOW__ONTOS_DQ__STORE_CONN_ID", "a,b")
+    assert "store_conn_id has 2 entries and store has 3" in client.get("/").text
+
+
+def test_a_reports_address_with_no_run_gets_a_page(client):
+    answer = client.get("/report?dag_id=sales")
+    assert (answer.status_code, "run_id: Field required. To see a report" in answer.text) == (422, True)
+
+
+def first_row(answer):
+    assert answer.status_code == 200, answer.text
+    return " ".join(re.sub("<[^>]+>", " ", answer.text.split("<tbody>")[1].split("</tr>")[0]).split())
+
+
+def test_each_row_is_about_what_was_asked_for(client, monkeypatch, tmp_path):
+    monkeypatch.setenv("AIRFLOW__ONTOS_DQ__STORE", str(tmp_path))
+    recorder = Recorder(tmp_path)
+    recorder.add(partitions={"2025-12-01": {EMAIL: 2}, "2025-12-02": {}}, dag="range")
+    row = first_row(client.get("/?dag_id=range&schema=customers"))
+    assert re.fullmatch("passed .* 2025-12-02 .* The run of 2 partitions: failed 9.*", row), row
+
+    recorder.add({EMAIL: 2}, dag="daily")
+    other, own = (first_row(client.get(f"/history?dag_id=daily&check={name}")) for name in (TIER, EMAIL))
+    assert (other.split()[0], "It passed" in other, EMAIL in other) == ("passed", True, False)
+    assert (own.split()[0], f"{EMAIL} 2 rows" in own) == ("failed", True)
+
+    measured = {"status": Status.FAILED, "measured": 72_000, "expected": Expected(0, 43_200, unit=Unit.SECONDS)}
+    recorder.add({EMAIL: measured}, dag="late")
+    assert "20 h (expected at most 12 h)" in first_row(client.get("/?dag_id=late&schema=customers"))
