@@ -1,10 +1,11 @@
-"""Asks Airflow who may read what, and how far a DAG run has come.
+"""Asks Airflow who may do what, and how far a DAG run has come.
 
 Only this module uses Airflow's API server and database models, which are not in its public SDK.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from airflow.api_fastapi.app import get_auth_manager
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
@@ -16,8 +17,8 @@ from airflow.models.xcom import XComModel
 from airflow.utils.session import create_session
 from sqlalchemy import select
 
-from ..history.entry import Entry
 from ..model.codec import digest
+from ..model.decision import Gate
 from ..tasks.base import ERROR_KEY
 
 _MOST_FAILURES = 10
@@ -29,18 +30,28 @@ class Caller:
     def __init__(self, user: GetUserDep) -> None:
         self._user = user
 
+    @property
+    def name(self) -> str:
+        return self._user.get_name()
+
     def readable(self, dag_ids: Iterable[str | None]) -> list[str]:
         """Return those of the DAGs whose runs the caller may read. Nobody may read one that Airflow does not know."""
         known = get_auth_manager().get_authorized_dag_ids(user=self._user, method="GET")
-        return [dag_id for dag_id in sorted(known.intersection(dag_ids)) if self._may_read(dag_id, DagAccessEntity.RUN)]
+        return [
+            dag_id for dag_id in sorted(known.intersection(dag_ids)) if self._may("GET", dag_id, DagAccessEntity.RUN)
+        ]
+
+    def editable(self, dag_ids: Iterable[str | None]) -> list[str]:
+        """Return those of the DAGs whose runs the caller may edit."""
+        return [dag_id for dag_id in self.readable(dag_ids) if self._may("PUT", dag_id, DagAccessEntity.RUN)]
 
     def may_read_xcom(self, dag_id: str) -> bool:
-        return self._may_read(dag_id, DagAccessEntity.XCOM)
+        return self._may("GET", dag_id, DagAccessEntity.XCOM)
 
-    def _may_read(self, dag_id: str, entity: DagAccessEntity) -> bool:
+    def _may(self, method: Literal["GET", "PUT"], dag_id: str, entity: DagAccessEntity) -> bool:
         details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
         return get_auth_manager().is_authorized_dag(
-            method="GET", access_entity=entity, details=details, user=self._user
+            method=method, access_entity=entity, details=details, user=self._user
         )
 
 
@@ -59,10 +70,13 @@ class Progress:
     ended: str
     failures: Sequence[Failure]
 
-    def version(self, entries: Sequence[Entry]) -> str:
-        """Return a value that changes when the run's tab should be drawn again. Entries count only while it runs."""
+    def version(self, found: Sequence[str]) -> str:
+        """Return a value that changes when the run's tab should be drawn again.
+
+        :param found: Names the run's reports and decisions. They count only while it runs.
+        """
         errors = [failure.error for failure in self.failures if failure.error]
-        return digest([[entry.run for entry in entries], errors] if self.is_active else self.ended)[:16]
+        return digest([list(found), errors] if self.is_active else self.ended)[:16]
 
 
 def progress_of(dag_id: str, run_id: str) -> Progress:
@@ -77,3 +91,17 @@ def progress_of(dag_id: str, run_id: str) -> Progress:
     failed.sort(key=lambda task: (task not in said, task))
     failures = [Failure(task_id, index, said.get((task_id, index))) for task_id, index in failed[:_MOST_FAILURES]]
     return Progress(state in ("queued", "running"), str(ended), failures)
+
+
+def task_states(wanted: Collection[tuple[Gate, str]]) -> dict[tuple[Gate, str], str | None]:
+    """Return the state of each gate's task in a DAG run, where Airflow still knows it."""
+    if not wanted:
+        return {}
+    ti = TaskInstance
+    query = select(ti.dag_id, ti.task_id, ti.map_index, ti.run_id, ti.state).where(
+        ti.dag_id.in_({gate.dag_id for gate, _ in wanted}),
+        ti.task_id.in_({gate.task_id for gate, _ in wanted}),
+        ti.run_id.in_({run_id for _, run_id in wanted}),
+    )
+    with create_session() as session:
+        return {(Gate(row.dag_id, row.task_id, row.map_index), row.run_id): row.state for row in session.execute(query)}

@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 import json
+from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import jinja2
 from fastapi import Request
 from fastapi.responses import Response
 
+from ..decisions.ledger import MAX_REASON_LENGTH
 from ..history.entry import Entry, TaskRef
+from ..model.decision import Gate
 from ..reporting import html
 from ..tasks.settings import PREFIX, page_path
+from .holds import MARKED, Hold, exceptions_in
 
 FORMAT = 1
-_TITLES = {401: "Log in to Airflow first", 403: "No access", 404: "Not found", 422: "This address is incomplete or wrong", 503: "No results can be shown"}
+_TITLES = {
+    401: "Log in to Airflow first",
+    403: "No access",
+    404: "Not found",
+    422: "This address is incomplete or wrong",
+    503: "No results can be shown",
+}
 
 
-def address(page: str, /, **query: str | None) -> str:
+def address(page: str, /, **query: str | int | None) -> str:
     given = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
     return page_path(f"{page}?{given}" if given else page)
 
@@ -37,8 +47,47 @@ def report_address(entry: Entry) -> str:
     return address("report", dag_id=task_of(entry).dag_id, run_id=task_of(entry).run_id, run=entry.run)
 
 
+def task_address(gate: Gate, run_id: str) -> str:
+    mapped = f"/mapped/{gate.map_index}" if gate.map_index >= 0 else ""
+    return airflow_path(
+        f"dags/{quote(str(gate.dag_id))}/runs/{quote(run_id, safe='')}/tasks/{quote(gate.task_id)}{mapped}"
+    )
+
+
+def release_request(hold: Hold, dismiss: bool) -> dict[str, Any]:
+    """Return what a button posts, but for what is typed into its form."""
+    held = hold.first
+    place = {"run": held.run, "partition": held.slice.partition, "segment": dict(held.slice.segment)}
+    return {"url": address("api/release"), "body": {**vars(held.gate), **place, "dismiss": dismiss}}
+
+
+def clear_request(hold: Hold) -> dict[str, Any]:
+    """Return the request to Airflow's own API that clears a gate and what follows it, as whoever sends it."""
+    gate = hold.first.gate
+    return {
+        "url": airflow_path(f"api/v2/dags/{quote(str(gate.dag_id))}/clearTaskInstances"),
+        "body": {
+            "dag_run_id": hold.dag_run,
+            "task_ids": [[gate.task_id, gate.map_index] if gate.map_index >= 0 else gate.task_id],
+            "include_downstream": True,
+            "only_failed": False,
+            "dry_run": False,
+        },
+    }
+
+
 _PAGES = html.environment(jinja2.PackageLoader(__package__))
-_PAGES.globals.update(address=address, report_address=report_address)
+_PAGES.globals.update(
+    address=address,
+    report_address=report_address,
+    task_address=task_address,
+    release_request=release_request,
+    clear_request=clear_request,
+    exceptions_in=exceptions_in,
+    marked=MARKED,
+    most_letters=MAX_REASON_LENGTH,
+)
+_PAGES.filters["parsed"] = datetime.fromisoformat
 
 
 def _response(body: bytes, kind: str, status: int = 200) -> Response:

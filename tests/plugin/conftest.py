@@ -76,7 +76,8 @@ def site(airflow, tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugin")
     with OntosDouble() as ontos, DatabricksDouble(folder) as databricks:
         airflow.add_connection("dq_reader", databricks.connection)
-        settings = {"ONTOS_DQ__STORE": databricks.volume, "ONTOS_DQ__STORE_CONN_ID": "dq_reader"}
+        (other_store := folder / "other-store").mkdir()
+        settings = {"ONTOS_DQ__STORE": f"{other_store},{databricks.volume}", "ONTOS_DQ__STORE_CONN_ID": ",dq_reader"}
         with api_server(folder, **settings) as (server, wait):
             with pytest.MonkeyPatch.context() as patch:
                 patch.setenv("AIRFLOW_CONN_ONTOS", ontos.connection())

@@ -14,7 +14,7 @@ from pathlib import Path
 import requests
 
 PASSWORD = "test-password"
-USERS = {"admin": "admin", "sales": "viewer", "lister": "viewer"}
+USERS = {"admin": "admin", "viewer": "viewer", "sales": "viewer", "lister": "viewer"}
 
 
 class Server:
@@ -27,8 +27,8 @@ class Server:
         answer = requests.post(f"{self.url}/auth/token", json={"username": user, "password": PASSWORD}, timeout=120)
         return answer.json()["access_token"]
 
-    def call(self, path, user="admin", method="GET", **options):
-        headers = {"Authorization": f"Bearer {self.token(user)}"} if user else {}
+    def call(self, path, user="admin", method="GET", headers=None, **options):
+        headers = {"Authorization": f"Bearer {self.token(user)}"} if user else headers
         return requests.request(method, f"{self.url}{path}", headers=headers, timeout=120, **options)
 
     def get(self, page, user="admin", **query):

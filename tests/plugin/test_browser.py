@@ -127,3 +127,21 @@ def test_the_form_starts_a_run_with_what_was_typed(site, visit):
         "grain": "day",
         "partition": "2026-01-05",
     }
+
+
+def test_a_signed_out_visitor_is_led_through_the_login_and_back(site, new_page):
+    page = new_page()
+    page.goto(f"{site.server.url}/ontos-dq/report?dag_id=sales&run_id=manual__2026-01-02")
+    page.get_by_role("link", name="Log in").click()
+    page.locator("[name=username]").fill("sales")
+    page.locator("[name=password]").fill(PASSWORD)
+    page.locator("[type=submit]").click()
+    page.get_by_role("heading", name="Failed", exact=True).wait_for()
+
+
+def test_a_click_on_a_table_opens_the_report_at_that_table(visit):
+    page = visit("/ontos-dq/?dag_id=sales")
+    page.set_viewport_size({"width": 375, "height": 700})
+    picture(page, "overview-phone")
+    page.get_by_role("link", name="main.sales.orders", exact=True).click()
+    assert "main.sales.orders" in page.locator(".view.shown .group[open]:target > summary").inner_text()

@@ -12,6 +12,7 @@ from .conftest import ODD_RUN_ID
 
 CUSTOMER = "https://example.com/sales#Customer"
 PAGES = ["", "history", "report", "api/latest", "api/history"]
+HELD = ["held", "api/held"]
 PAYROLL = {"dag_id": "payroll", "run_id": ODD_RUN_ID}
 GOOD = {"dag_id": "sales", "run_id": "manual__2026-01-01"}
 BAD = {"dag_id": "sales", "run_id": "manual__2026-01-02"}
@@ -31,8 +32,8 @@ class TestAccess:
         from airflow_provider_ontos_dq.plugin.app import app
 
         assert {(route.path, *route.methods) for route in app.routes} == {
-            (f"/{page}", "GET") for page in (*PAGES, "report/version")
-        }
+            (f"/{page}", "GET") for page in (*PAGES, *HELD, "report/version")
+        } | {("/api/release", "POST")}
 
     def test_a_tab_learns_only_of_a_dag_run_that_its_reader_may_see(self, site):
         answers = [site.server.get("report/version", user, **PAYROLL) for user in (None, "sales", "lister", "admin")]
@@ -47,7 +48,7 @@ class TestAccess:
         assert site.server.get(page, None).status_code == 401
         assert site.server.get(page, "sales", **GOOD).status_code == 200
 
-    @pytest.mark.parametrize("page", [page for page in PAGES if page != "report"])
+    @pytest.mark.parametrize("page", [page for page in (*PAGES, *HELD) if page != "report"])
     def test_a_list_has_only_the_callers_dags(self, site, page):
         def dags(user):
             text = site.server.get(page, user).text

@@ -7,12 +7,15 @@ from fastapi.testclient import TestClient
 from airflow_provider_ontos_dq.history.entry import Entry, TableEntry, TaskRef
 from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.history.series import HistoryFilter
+from airflow_provider_ontos_dq.model.decision import Gate, GateSettings
 from airflow_provider_ontos_dq.model.measures import Expected, Unit
 from airflow_provider_ontos_dq.model.verdicts import Status, Verdict
-from airflow_provider_ontos_dq.plugin.app import lines_among, nearest
+from airflow_provider_ontos_dq.plugin.app import nearest
+from airflow_provider_ontos_dq.plugin.reader import lines_among
 from airflow_provider_ontos_dq.store.folder import FolderStore
+from airflow_provider_ontos_dq.workflow.deciding import decide_and_record
 from tests.history.recording import Recorder
-from tests.reporting.made_up import EMAIL, TIER
+from tests.reporting.made_up import AMOUNT, EMAIL, TIER, sales_plan
 
 _seconds = itertools.count()
 
@@ -26,7 +29,10 @@ def entry(verdict, task="dq.run", *, dag="daily", run="run", index=-1, day="2026
 
 def test_a_dag_runs_own_results_keep_dags_apart_and_name_what_is_held_back(tmp_path):
     entries = [entry("failed", index=0), entry("warned", index=1, day="2026-01-02"), entry("passed", dag="on_demand")]
-    found = [line.to_json() for line in lines_among(History(FolderStore(tmp_path)), entries, HistoryFilter())]
+    history = History(FolderStore(tmp_path))
+    for each in entries:
+        history.record(each)
+    found = [line.to_json() for line in lines_among(history, entries, HistoryFilter())]
     assert [(each["verdict"], [held["partition"] for held in each["held_back"]]) for each in found] == [
         ("warned", ["2026-01-01"]),
         ("passed", []),
@@ -45,8 +51,10 @@ class Anybody:
     def readable(self, dag_ids):
         return list(dag_ids)
 
+    editable = readable
 
-@pytest.mark.parametrize("page", ["", "history", "api/latest", "api/history", "report?dag_id=a&run_id=b"])
+
+@pytest.mark.parametrize("page", ["", "history", "held", "api/latest", "api/history", "report?dag_id=a&run_id=b"])
 def test_a_store_that_does_not_exist_is_not_taken_for_an_empty_one(airflow, monkeypatch, tmp_path, page):
     from airflow_provider_ontos_dq.plugin.app import Caller, app
 
@@ -107,3 +115,18 @@ def test_each_row_is_about_what_was_asked_for(client, monkeypatch, tmp_path):
     measured = {"status": Status.FAILED, "measured": 72_000, "expected": Expected(0, 43_200, unit=Unit.SECONDS)}
     recorder.add({EMAIL: measured}, dag="late")
     assert "20 h (expected at most 12 h)" in first_row(client.get("/?dag_id=late&schema=customers"))
+
+
+def test_a_table_that_is_held_for_another_says_so_and_those_let_through_are_named(client, monkeypatch, tmp_path):
+    monkeypatch.setenv("AIRFLOW__ONTOS_DQ__STORE", str(tmp_path))
+    recorder = Recorder(tmp_path)
+    for dag_id, per_table in (("together", False), ("apart", True)):
+        report, settings = (
+            recorder.add({AMOUNT: 2}, dag=dag_id, dag_run="a", page=True),
+            GateSettings(per_table=per_table),
+        )
+        decide_and_record(recorder.store, sales_plan(), report, settings, Gate(dag_id, "dq.gate"), "a")
+    row = first_row(client.get("/?dag_id=together&schema=customers"))
+    assert re.match("passed .* Held back. It is held with orders.", row), row
+    assert "Held back" not in first_row(client.get("/?dag_id=apart&schema=customers"))
+    assert "<b>dq.gate</b>: main.sales.customers</p>" in client.get("/report?dag_id=apart&run_id=a").text
