@@ -181,7 +181,7 @@ class TableState:
     """The other slices that are still failed or broken, newest first. A gate may have let them through."""
     changed_at: str | None
     """When the run started that gave the table its verdict, if it had another before."""
-    held: tuple[SliceResult, ...] | None = None
+    held: tuple[SliceResult, ...] = ()
     """What is held back, newest first. `History` takes it from the list of held slices; a `Timeline` cannot know."""
 
     @property
@@ -195,12 +195,12 @@ class TableState:
     @property
     def holds(self) -> tuple[HeldSlice, ...]:
         """The newest slice's entries on the list of held slices."""
-        return next((each.holds for each in self.held or () if self._is_newest(each)), ())
+        return next((each.holds for each in self.held if self._is_newest(each)), ())
 
     @property
     def held_back(self) -> tuple[SliceResult, ...]:
         """The other slices that are held back."""
-        return self.bad if self.held is None else tuple(each for each in self.held if not self._is_newest(each))
+        return tuple(each for each in self.held if not self._is_newest(each))
 
     @property
     def verdict(self) -> Verdict:

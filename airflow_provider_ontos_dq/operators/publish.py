@@ -320,7 +320,7 @@ class DataHubPublishOperator(PublishOperator):
             return {}
         places = {(outcome.report.environment, table.key, table.table) for table in outcome.plan.tables}
         return {
-            state.newest.table.key: [each.description for each in state.held or ()]
+            state.newest.table.key: [each.description for each in state.held]
             for state in states
             if state.place in places
         }
