@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from ..decisions.holdings import Slices
 from ..model.codec import StrEnum
-from ..model.decision import Decision, HeldSlice, HeldState, Outcome, Ruling
+from ..model.decision import Decision, Gate, HeldSlice, HeldState, Outcome, Ruling
 from ..model.report import TableResult
 from ..model.slicing import Slice
 
@@ -79,8 +79,10 @@ def by_remark(held: Sequence[tuple[HeldSlice, T]]) -> dict[tuple[str, Remark], l
     return dict(found)
 
 
-def _remark(ruling: Ruling, since: Slices) -> Remark:
+def _remark(ruling: Ruling, since: Slices, is_marked: bool) -> Remark:
     if ruling.outcome is Outcome.HELD:
+        if is_marked:
+            return Remark(Standing.LET_THROUGH, "Its gate was marked successful.")
         held = since.find(ruling)
         return _remark_on(held) if held else Remark(Standing.HELD, ruling.why, not ruling.at_fault)
     standings = {Outcome.RELEASED: Standing.LET_THROUGH_ON_RELEASE, Outcome.SKIPPED: Standing.SKIPPED}
@@ -99,13 +101,17 @@ def _together(remarks: Sequence[Remark]) -> Standing | None:
 class Gates:
     """The decisions on one report, each with what has become of the slices that it held."""
 
-    def __init__(self, decisions: Sequence[tuple[Decision, Sequence[HeldSlice]]] = ()) -> None:
+    def __init__(
+        self, decisions: Sequence[tuple[Decision, Sequence[HeldSlice]]] = (), marked: Collection[Gate] = ()
+    ) -> None:
         self.decisions = [decision for decision, _ in decisions]
         self._remarks: dict[tuple[str, str, Slice], list[tuple[str, Remark]]] = defaultdict(list)
         for decision, held in decisions:
             since, gate = Slices(held), decision.gate.task_id if len(decisions) > 1 else ""
             for each in decision.rulings:
-                self._remarks[each.contract, each.schema, each.slice].append((gate, _remark(each, since)))
+                self._remarks[each.contract, each.schema, each.slice].append(
+                    (gate, _remark(each, since, decision.gate in marked))
+                )
 
     @property
     def is_by_table(self) -> bool:

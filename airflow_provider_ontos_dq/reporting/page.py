@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -16,7 +16,7 @@ from ..errors import NotStored, OntosDqError
 from ..history.entry import Entry
 from ..history.index import History, RunContext
 from ..history.results import TableState
-from ..model.decision import HeldSlice
+from ..model.decision import Gate, HeldSlice
 from ..model.plan import Plan
 from ..model.report import ExecutedRules, Report
 from ..model.verdicts import Status, Verdict
@@ -215,6 +215,7 @@ def stored_page(
     entry: Entry,
     history: History | None = None,
     address_of: Callable[[Entry], str] | None = None,
+    marked: Collection[Gate] = (),
 ) -> str:
     """Return the page, with all that the store knows about the run.
 
@@ -222,11 +223,12 @@ def stored_page(
     :param address_of: Gives the address of a run's report, for a page that is served. Such a page shows what the
         gates decided and what is held back at present. A file is written before they decide, and shows only what
         other runs held back at that time.
+    :param marked: The gates that closed, and that a person then marked successful.
     """
     gates = None
     if address_of:
         ledger = Ledger(store)
-        gates = Gates([(each, ledger.held_by(each)) for each in ledger.decisions(report.run)])
+        gates = Gates([(each, ledger.held_by(each)) for each in ledger.decisions(report.run)], marked)
     return render_page(
         plan,
         report,

@@ -34,10 +34,12 @@ class Scene:
         held = [each for each in ledger.held() if each.slice.partition == day and each.at_fault]
         return ledger.release(held, "ada", reason, dismiss=dismiss)[0].release.label
 
-    def served(self, report, **options):
+    def served(self, report, marked=(), **options):
         (entry,) = [each for each in self.recorder.history.entries() if each.run == report.run]
         plan = self.store.load_plan(report.plan)
-        return self.show(stored_page(self.store, plan, report, entry, None, lambda e: f"/report/{e.run}"), **options)
+        return self.show(
+            stored_page(self.store, plan, report, entry, None, lambda e: f"/report/{e.run}", marked), **options
+        )
 
     def stored(self, report):
         return self.show(self.store.read(f"runs/{report.run}/report.html").decode())
@@ -136,3 +138,9 @@ def test_a_failed_day_of_a_run_with_no_decision_counts_as_held(scene):
     failed = scene.recorder.add(partitions={FIRST: {EMAIL: 1}}, page=True)
     assert texts(scene.served(failed), ".held") == []
     assert texts(scene.served(scene.run(partitions={SECOND: {}})), ".held p") == [f"{CUSTOMERS}: {FIRST}"]
+
+
+def test_a_gate_that_was_marked_successful_has_let_the_data_through(scene):
+    counts, remark = texts(scene.served(scene.run({EMAIL: 1}), marked=[GATE]), ".gate p")
+    assert counts == "At the gate 2 tables let through"
+    assert remark.startswith("let through Its gate was marked successful.")
