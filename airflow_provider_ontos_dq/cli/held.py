@@ -47,6 +47,7 @@ def _held(options: argparse.Namespace) -> int:
             lists[keys.get(each.state, "held")].append(each.to_json())
         print(dump_document(lists, indent=1))
     elif slices:
+        slices = sorted(slices, key=lambda each: each.state is not HeldState.GOOD)  # What needs a person comes last.
         print("\n".join(table([("Schema", "Slice", "Gate", "State", "Since (UTC)", "Why"), *map(_row, slices)])))
     else:
         print("Nothing is held back.")
@@ -88,6 +89,6 @@ def _release(options: argparse.Namespace) -> int:
     for each in done:
         print(printable(f"{each.label} ({each.gate.label}). {each.release and each.release.label}", 2000))
     if not options.dismiss:
-        in_a_dag = "Clear the gate that held it, or wait for a run with recheck=True."
+        in_a_dag = "Wait for a run with recheck=True. Or clear the gate, which repeats the loads that it let through."
         print(f"It will be offered once. {in_a_dag if done[0].gate.dag_id else 'Run check with --recheck.'}")
     return 0
