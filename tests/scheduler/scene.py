@@ -1,7 +1,5 @@
 """One scenario's DAG on the shared stack, with an Ontos and a Databricks of its own."""
 
-import json
-
 from tests.world import GOOD_DAY, World
 
 
@@ -9,11 +7,8 @@ class Scene(World):
     def __init__(self, stack, dag_id, ontos, databricks, folder):
         super().__init__(None, ontos, databricks, folder)
         self.stack, self.dag_id = stack, dag_id
-        # In the database, so that workers and the triggerer have to ask the API server for them.
-        for kind, connection in (("ontos", ontos.connection()), ("databricks", databricks.connection)):
-            fields = json.loads(connection)
-            fields["extra"] = json.dumps(fields.get("extra", {}))
-            stack.api("POST", "connections", connection_id=f"{kind}_{dag_id}", **fields)
+        stack.add_connection(f"ontos_{dag_id}", ontos.connection())
+        stack.add_connection(f"databricks_{dag_id}", databricks.connection)
 
     def trigger(self, day=GOOD_DAY, **fields):
         logical_date = day and f"{day}T00:00:00Z"
@@ -120,6 +115,12 @@ class DagRun:
 
     def mark(self, task, state):
         self.stack.api("PATCH", f"dags/{self.dag_id}/dagRuns/{self.run_id}/taskInstances/{task}", new_state=state)
+        return self
+
+    def answer(self, task, option, **fields):
+        """Respond to the task's human-in-the-loop request."""
+        path = f"dags/{self.dag_id}/dagRuns/{self.run_id}/taskInstances/{task}/-1/hitlDetails"
+        self.stack.api("PATCH", path, chosen_options=[option], params_input=fields)
         return self
 
     def kill_worker(self, task):

@@ -1,5 +1,6 @@
 """PostgreSQL and Airflow's API server, scheduler, DAG processor and triggerer, on loopback."""
 
+import json
 import os
 import secrets
 import shutil
@@ -139,6 +140,13 @@ class Stack:
         reply = self._request(method, f"/api/v2/{path}", json=body, headers={"Authorization": f"Bearer {self._token}"})
         assert reply.ok, f"{method} {path}: {reply.status_code} {reply.text}"
         return reply.json()
+
+    def add_connection(self, conn_id, text):
+        """In the database, so that workers and the triggerer have to ask the API server for it."""
+        fields = json.loads(text)
+        self.api(
+            "POST", "connections", connection_id=conn_id, **fields | {"extra": json.dumps(fields.get("extra", {}))}
+        )
 
     def query(self, sql, *values):
         """Watching through the API would take the processor from the tasks."""

@@ -5,12 +5,10 @@ The runs that the tests start from are triggered at once, to keep the lane short
 
 import copy
 from types import SimpleNamespace
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import pytest
 
-from tests.browser import DEADLINE_MS, browser, new_page  # noqa: F401
-from tests.doubles.databricks import DatabricksDouble
 from tests.doubles.ontos import OntosDouble
 from tests.reporting.looking import texts
 from tests.scheduler.scene import Scene
@@ -24,10 +22,10 @@ RENAMED = CONTRACT.replace("physicalType: table", "physicalType: table\n    phys
 
 
 @pytest.fixture(scope="module")
-def site(stack):
+def site(stack, shown_workspace):
     folder, edited = stack.home / "scenes/pages", stack.home / "edited.odcs.yaml"
-    with OntosDouble() as ontos, DatabricksDouble(folder) as databricks:
-        scene = Scene(stack, "pages", ontos, databricks, folder)
+    with OntosDouble() as ontos:
+        scene = Scene(stack, "pages", ontos, shown_workspace, folder)
         scene.findings = {JANUARY: "failed", FEBRUARY: "failed"}
         stack.wait(lambda: len(stack.query("SELECT 1 FROM serialized_dag WHERE dag_id ~ '^pages'")) == 3, "the DAGs")
 
@@ -49,22 +47,6 @@ def site(stack):
         yield SimpleNamespace(
             scene=scene, edited=edited, january=january, february=february, refused=refused, slipped=slipped
         )
-
-
-@pytest.fixture
-def visit(stack, new_page):  # noqa: F811
-    """Opens a page in a new tab. The last one is closed, as it may be about to load again by itself."""
-    context = new_page(viewport={"width": 1440, "height": 900}).context
-    context.add_cookies([{"name": "_token", "value": stack.token, "url": stack.url}])
-    context.set_default_timeout(DEADLINE_MS)
-
-    def go_to(path, **query):
-        context.pages[0].close()
-        page = context.new_page()
-        page.goto(f"{stack.url}{path}?{urlencode(query)}")
-        return page
-
-    return go_to
 
 
 def report(visit, run):
