@@ -12,7 +12,7 @@ from ..model.codec import digest
 from ..model.decision import Decision, FailOn, GateSettings, HeldSlice, Outcome
 from ..tasks import asking
 from ..tasks.base import no_retry_on_bad_input
-from ..tasks.deciding import Decider, how_to_release, is_broken, log_decision, own_faults, releases_in
+from ..tasks.deciding import Decider, is_broken, log_decision, own_faults, releases_in, what_to_do
 from ..tasks.holding import hold_for_later_gates, role_of
 from ..tasks.upstream import LoadedRun, ReportOperator, collected_with, why_closed
 from ..tasks.xcom import this_task
@@ -187,7 +187,7 @@ class DqGateOperator(ReportOperator):
         if not decision.is_open:
             raise self._closed_gate_error(outcome, decision, answer)
         self.log.info("The gate is open: the verdict is %s, and the score %s.", report.verdict, report.score)
-        if advice := how_to_release(outcome, decision, None if outcome.xcom.recheck else self.task_id):
+        if advice := what_to_do(outcome, decision, None if outcome.xcom.recheck else self.task_id):
             self.log.info("%s", advice.strip())
         ti.xcom_push(key="versions", value=dict(decision.versions))
         if self.per_table:
@@ -248,7 +248,7 @@ class DqGateOperator(ReportOperator):
         if decision.held and not own_faults(decision):
             message += f" {decision.held[-1].label}: {decision.held[-1].why}"
         message += " Clearing only the gate reads the same report again."
-        message += how_to_release(outcome, decision, self._to_clear())
+        message += what_to_do(outcome, decision, self._to_clear())
         skip = self.on_bad_data == "skip" and not is_broken(decision)
         return AirflowSkipException(message) if skip else AirflowFailException(message)
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ..compat import HAS_PLUGIN_PAGES
-from ..decisions.holdings import Holdings
+from ..decisions.holdings import Holdings, Slices
 from ..decisions.ledger import Ledger
 from ..model.causes import columns_sentence
-from ..model.decision import Decision, Gate, GateSettings, Ruling
+from ..model.decision import Decision, Gate, GateSettings, HeldSlice, Ruling
 from ..model.schedule import is_scheduled_run
 from ..model.verdicts import Verdict
 from ..reporting.text import failing_row_queries
@@ -113,18 +113,41 @@ def log_decision(outcome: LoadedRun, decision: Decision) -> None:
     log.warning("These are held back:\n%s", "\n".join(lines))
 
 
-def how_to_release(outcome: LoadedRun, decision: Decision, to_clear: str | None) -> str:
-    """Return how a person lets the held slices through, or nothing if a broken one is in the way."""
-    if is_broken(decision) or not (faults := own_faults(decision)):
+def what_to_do(outcome: LoadedRun, decision: Decision, to_clear: str | None) -> str:
+    """Return lines that say how a person gets the held slices loaded.
+
+    :param to_clear: The task that offers a slice once it is released. None: the next run does.
+    """
+    if not decision.held:
         return ""
+    holdings = Ledger(outcome.store).holdings(decision.gate)
+    held, ended = Slices(holdings.held), Slices(holdings.ended)
+    unlisted = [entry for each in decision.held if not held.find(each) and (entry := ended.find(each))]
+    text = ""
+    if claimed := [each.label for each in unlisted if each.claimed_by == decision.dag_run]:
+        text += (
+            f"\nThis DAG run has offered {listed(claimed, 5, '; ')} before, so no other run will. If that was not "
+            "loaded, get this gate to open: mend or release what closes it, and clear it."
+        )
+    if dismissed := [each.label for each in unlisted if each.claimed_by is None]:
+        text += f"\nDismissed, and so not to be released: {listed(dismissed, 5, '; ')}. A new check lists it again."
+    faults = [] if is_broken(decision) else [entry for each in own_faults(decision) if (entry := held.find(each))]
+    if not faults:
+        return text
+    then = f"clear {to_clear} with its downstream tasks." if to_clear else "wait for the next run, which offers it."
+    if waiting := [each for each in faults if not each.release]:
+        return text + _how_to_release(outcome, waiting, then)
+    return f"{text}\nWhat it holds back is released, so {then}"
+
+
+def _how_to_release(outcome: LoadedRun, faults: list[HeldSlice], then: str) -> str:
     first = faults[0]
     schema = table_names(outcome.plan.tables)[first.contract, first.schema]
-    command = ["ontos-dq", "release", "--store", outcome.xcom.store, "--dag", str(decision.gate.dag_id)]
+    command = ["ontos-dq", "release", "--store", outcome.xcom.store, "--dag", str(first.gate.dag_id)]
     command += ["--schema", schema, *(["--partition", first.slice.partition] if first.slice.partition else [])]
     button = 'press Release on the DAG run\'s tab "Data quality", or ' if HAS_PLUGIN_PAGES else ""
-    then = f"Then clear {to_clear} with its downstream tasks." if to_clear else "The next run then offers it."
     return (
         f"\nTo load {'it' if len(faults) == 1 else 'one'} as it is, {button}run:\n"
         f"  {shlex.join(command)} --reason '...'\n"
-        f"{then} Marking a gate successful records no release, and gives its loads no outputs."
+        f"Then {then} Marking a gate successful records no release, and gives its loads no outputs."
     )

@@ -16,7 +16,7 @@ from ..model.decision import FailOn, GateSettings
 from ..model.verdicts import Verdict
 from ..wording import listed
 from .base import Role, SettingsOperator, no_retry_on_bad_input
-from .deciding import Decider, how_to_release, log_decision, releases_in
+from .deciding import Decider, log_decision, releases_in, what_to_do
 from .upstream import LoadedRun, why_closed
 from .xcom import RunXCom
 
@@ -77,7 +77,7 @@ class HoldingOperator(SettingsOperator):
         if decision.is_open or not self._is_gate():
             self._released_runs += bool(releases_in(decision))
             return ""
-        message = why_closed(outcome, outcome.report, fail_on) + how_to_release(outcome, decision, self.task_id)
+        message = why_closed(outcome, outcome.report, fail_on) + what_to_do(outcome, decision, self.task_id)
         if self._is_told_to_gate or xcom.verdict == Verdict.BROKEN:
             return message
         return (

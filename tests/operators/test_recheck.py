@@ -134,3 +134,14 @@ def test_each_instance_of_a_mapped_group_has_its_own_held_days(world):
     world.findings = {}
     run = world.airflow.run(dag, DAY_3)
     assert [run.xcom(f"region.load[{index}]") for index in (0, 1)] == [[BAD_DAY, DAY_3]] * 2
+
+
+def test_a_cleared_run_that_closes_names_the_day_that_only_it_can_offer(world):
+    dag = daily(world)
+    world.airflow.run(dag, BAD_DAY)
+    world.findings = {}
+    run = world.airflow.run(dag, DAY_3)
+    world.findings = {DAY_3: "failed"}
+    assert f"has offered customers, {BAD_DAY} before" in run.clear("dq.run").finish().errors["dq.gate"]
+    world.release(dag, DAY_3)
+    assert run.clear("dq.gate").finish().xcom("load") == [BAD_DAY, DAY_3]

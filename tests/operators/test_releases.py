@@ -102,7 +102,9 @@ def test_a_tables_gate_follows_a_release_without_loading_the_other_tables_again(
 
     world.release(dag, GOOD_DAY)
     run.clear("dq.gate_all_tables").finish()
-    assert "Then clear dq.gate " in run.errors["dq.gate_all_tables"], "No load follows it, so it offers nothing"
+    assert "is released, so clear dq.gate " in run.errors["dq.gate_all_tables"], (
+        "No load follows it, so it offers nothing"
+    )
     assert len(world.held(dag)) == 1
 
     run.clear("dq.gate_for_customers").finish()
@@ -126,6 +128,13 @@ def test_a_gate_that_is_marked_successful_releases_nothing(world):
     run = world.airflow.run(dag, BAD_DAY).mark("dq.gate", "success")
     assert "Marking a gate successful records no release" in run.errors["dq.gate"]
     assert [each.release for each in world.held(dag)] == [None]
+
+
+def test_a_dismissed_day_stays_unloaded_and_nobody_is_told_or_asked_to_release_it(world):
+    dag, run = asked(world)
+    world.release(dag, BAD_DAY, dismiss=True)
+    error = run.clear("dq.gate").until("dq.gate", "failed", "awaiting_input").errors["dq.gate"]
+    assert ("Dismissed" in error, "ontos-dq release" in error) == (True, False)
 
 
 def asked(world, **arguments):
