@@ -119,6 +119,7 @@ class DqGateOperator(ReportOperator):
             outcome = self.outcome = self._load_successful_run(context)
             decision = self._decide(outcome, context)
             if not decision.is_open and self._may_ask() and self._to_release(outcome, decision, context):
+                self.log.warning("%s", why_closed(outcome, self._report(outcome), FailOn(self.fail_on)))
                 self._tell_who_must_answer(outcome)
                 asking.ask(self, context)
         return self._follow(outcome, decision, context)

@@ -135,6 +135,8 @@ def what_to_do(outcome: LoadedRun, decision: Decision, to_clear: str | None) -> 
     if not faults:
         return text
     then = f"clear {to_clear} with its downstream tasks." if to_clear else "wait for the next run, which offers it."
+    if to_clear and decision.is_open:
+        then += " That runs this run's other loads again, which recheck=True would avoid."
     if waiting := [each for each in faults if not each.release]:
         return text + _how_to_release(outcome, waiting, then)
     return f"{text}\nWhat it holds back is released, so {then}"

@@ -30,10 +30,7 @@ class Scene(World):
 
         self.stack.wait(follows_newest_job, run.describe)
         if state == "deferred":
-            # Airflow fails a task whose trigger fires before the scheduler has heard that the worker let go of it.
-            key = f"dag_id='{self.dag_id}', task_id='{task}', run_id='{run.run_id}', try_number={run.tries(task)}"
-            heard = f"executor event with state success for task instance TaskInstanceKey({key}"
-            self.stack.wait(lambda: heard in self.stack.log("scheduler"), run.describe)
+            run.until_worker_is_gone(task)
         before = len(self.databricks.requests)
         self.stack.wait(lambda: len(self.databricks.requests) > before, run.describe)
         return run
@@ -102,6 +99,12 @@ class DagRun:
         self.stack.wait(lambda: self.states.get(task) in states, self.describe)
         return self
 
+    def until_worker_is_gone(self, task):
+        """Airflow fails a task that resumes before the scheduler has heard that the worker let go of it."""
+        key = f"dag_id='{self.dag_id}', task_id='{task}', run_id='{self.run_id}', try_number={self.tries(task)}"
+        heard = f"executor event with state success for task instance TaskInstanceKey({key}"
+        self.stack.wait(lambda: heard in self.stack.log("scheduler"), self.describe)
+
     def until_try(self, task, number):
         self.stack.wait(lambda: self.tries(task) >= number, self.describe)
         return self
@@ -119,6 +122,7 @@ class DagRun:
 
     def answer(self, task, option, **fields):
         """Respond to the task's human-in-the-loop request."""
+        self.until_worker_is_gone(task)
         path = f"dags/{self.dag_id}/dagRuns/{self.run_id}/taskInstances/{task}/-1/hitlDetails"
         self.stack.api("PATCH", path, chosen_options=[option], params_input=fields)
         return self
