@@ -151,11 +151,12 @@ def report(
     except NotStored as error:
         message = f"The verdict was {entry.verdict}, but the report is no longer in the store."
         raise HTTPException(404, message) from error
-    page = stored_page(store, plan, found, entry, history, responses.report_address)
     holds = Holds(history)
+    decisions = [each for each in holds.decisions(entry.run) if each.gate.dag_id == dag_id]
+    page = stored_page(store, plan, found, entry, history, responses.report_address, holds.marked(decisions))
     of_gates = {
         "holds": holds.of_report(dag_id, entry.run) if entry in current else [],
-        "decisions": [each for each in holds.decisions(entry.run) if each.gate.dag_id == dag_id],
+        "decisions": decisions,
         "editable": reader.caller.editable([dag_id]),
     }
     return responses.with_bar(page, entry=entry, entries=entries, current=current, **of_dag_run, **of_gates)

@@ -12,7 +12,7 @@ from ..decisions.ledger import Ledger
 from ..history.attempts import in_force
 from ..history.index import History
 from ..history.series import Line
-from ..model.decision import Decision, Gate, HeldSlice, HeldState, Outcome, Ruling
+from ..model.decision import Decision, Gate, HeldSlice, HeldState
 from .access import task_states
 
 MARKED = "Its gate was marked successful."
@@ -30,6 +30,8 @@ class Hold:
     """A person marked the closed gate successful, so the tasks after it ran."""
     can_clear: bool = False
     """It is released, and its gate would offer it if cleared. Nothing after that gate would be loaded twice."""
+    is_deciding: bool = False
+    """Its gate has been cleared, and has yet to run."""
 
     @property
     def first(self) -> HeldSlice:
@@ -74,12 +76,6 @@ def _grouped(items: Iterable[Any], key: Callable[[Any], object]) -> list[list[An
     return list(groups.values())
 
 
-def exceptions_in(decision: Decision) -> list[list[Ruling]]:
-    """Return what a gate let through though it was bad or had been held, by how."""
-    found = (each for each in decision.let_through if each.outcome is not Outcome.PASSED or each.rechecked)
-    return _grouped(found, lambda each: each.why)
-
-
 class Holds:
     """One store's held slices, for one request."""
 
@@ -100,6 +96,12 @@ class Holds:
         if own := [each for each in self.decisions(run) if each.gate.dag_id == dag_id]:
             return self._holds([held for each in own if each.held for held in self.ledger.held_by(each)])
         return self._holds([each for each in self.history.held_slices([dag_id]) if each.run == run])
+
+    def marked(self, decisions: Sequence[Decision]) -> list[Gate]:
+        """Return the gates that closed, and that a person then marked successful."""
+        closed = [(each.gate, each.dag_run) for each in decisions if not each.is_open]
+        states = task_states(closed)
+        return [gate for gate, run in closed if states.get((gate, run)) == "success" and self._closed(gate, run)]
 
     def ready_to_clear(self, hold: Hold) -> bool:
         """Return True if the gate can be cleared, and all that closed it is released."""
@@ -138,10 +140,11 @@ class Holds:
             hold = Hold(sorted(tables, key=lambda each: (not each.at_fault, _URGENCY.index(each.state))))
             gate, dag_runs = hold.first.gate, () if hold.first.ended_at else hold.first.dag_runs
             is_marked = any(states.get((gate, run)) == "success" and self._closed(gate, run) for run in dag_runs)
-            is_closed = states.get((gate, str(hold.dag_run))) in _CLOSED_STATES
+            state = states.get((gate, str(hold.dag_run)), "unknown")
+            is_closed, is_deciding = state in _CLOSED_STATES, state in (None, "scheduled", "queued", "running")
             is_released = any(each.state is HeldState.RELEASED for each in tables)
             can_clear = is_released and is_closed and not is_marked and self._closed(gate, hold.dag_run) is not None
-            holds.append(replace(hold, is_marked=is_marked, can_clear=can_clear))
+            holds.append(replace(hold, is_marked=is_marked, can_clear=can_clear, is_deciding=is_deciding))
         return holds
 
     def _closed_decision(self, gate: Gate, dag_run: str) -> Decision | None:

@@ -16,7 +16,7 @@ from ..history.entry import Entry, TaskRef
 from ..model.decision import Gate
 from ..reporting import html
 from ..tasks.settings import PREFIX, page_path
-from .holds import MARKED, Hold, exceptions_in
+from .holds import MARKED, Hold
 
 FORMAT = 1
 _TITLES = {
@@ -83,7 +83,6 @@ _PAGES.globals.update(
     task_address=task_address,
     release_request=release_request,
     clear_request=clear_request,
-    exceptions_in=exceptions_in,
     marked=MARKED,
     most_letters=MAX_REASON_LENGTH,
 )

@@ -114,7 +114,8 @@ def test_a_bad_day_that_was_loaded_shows_as_let_through_and_how(site, run_gated)
     marked.mark("dq.gate", "success")
     for run, how in ((never, 'under fail_on="never"'), (marked, "marked successful")):
         assert re.search(f"Let through\\. [^.]*{how}", words(site, "", run))
-        assert re.search(f"let through .*{how}", words(site, "report", run, run_id=f"manual__{DAY}"))
+        tab = words(site, "report", run, run_id=f"manual__{DAY}")
+        assert re.search(f"At the gate 1 table let through .*{how}", tab)
     assert (release(site, marked).status_code, listed(site, marked)) == (409, [])
 
     site.world.airflow.run(marked.dag, NEXT_DAY)
@@ -138,6 +139,7 @@ def test_the_button_on_the_runs_tab_releases_and_clears_the_gate(site, run_gated
     frame.get_by_role("button", name="Release").click()
     frame.get_by_text("Released by admin").first.wait_for()
     assert {text.partition("UTC: ")[2] for text in texts(frame, ".record")} == {f"Agreed {MARKUP}"}
+    frame.get_by_text("has been cleared").wait_for()
     picture(page, "released")
     assert (run.state, run.states["dq.gate"], run.states["dq.run"]) == ("queued", None, "success")
 
