@@ -104,6 +104,15 @@ def is_outdated(found: TableSlice, checked_at: str, entry: HeldSlice | None) -> 
     return entry.at_fault and entry.findings != found.findings
 
 
+def has_other_filter(ruling: Ruling, entry: HeldSlice) -> bool:
+    """Return True if a slice that was held under one filter is checked again under another.
+
+    A filter that changes from run to run leaves out the rows for which it is held. One that is new is a way to mend it.
+    """
+    now, before = (each.selection.partition(" where ")[2] for each in (ruling, entry))
+    return ruling.rechecked and bool(before) and now not in ("", before)
+
+
 def _not_withdrawn(held: Sequence[HeldSlice], decision: Decision) -> Iterator[HeldSlice]:
     """Yield the entries but those that were guesses, as the decision shows.
 
@@ -139,7 +148,7 @@ def _is_listed(ruling: Ruling, entry: HeldSlice | None, ended: HeldSlice | None,
 
 def _ends(ruling: Ruling, entry: HeldSlice, decision: Decision) -> bool:
     """Return True if letting a slice through settles its entry. Another run's choice of some rows does not."""
-    if is_outdated(ruling, decision.checked_at, entry):
+    if is_outdated(ruling, decision.checked_at, entry) or has_other_filter(ruling, entry):
         return False
     return ruling.selection in ("", entry.selection) or decision.settings.recheck or decision.dag_run in entry.dag_runs
 
@@ -152,7 +161,10 @@ def _held(ruling: Ruling, entry: HeldSlice | None, decision: Decision) -> HeldSl
         ruling.verdict is Verdict.BROKEN or entry.checked_at > decision.checked_at or not _ends(ruling, entry, decision)
     ):
         return replace(entry, dag_runs=new.dag_runs)
-    return replace(new, release=entry.release if entry.findings == ruling.findings else None)
+    # With no recheck, only the released report can be offered, and a DAG run that checks again has given it up.
+    is_other = entry.release is not None and entry.release.run != decision.run
+    is_given_up = is_other and decision.dag_run in entry.dag_runs and not decision.settings.recheck
+    return replace(new, release=entry.release if entry.findings == ruling.findings and not is_given_up else None)
 
 
 def _entry(ruling: Ruling, earlier: HeldSlice | None, decision: Decision) -> HeldSlice:

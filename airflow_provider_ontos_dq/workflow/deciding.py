@@ -6,17 +6,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from ..decisions.holdings import Holdings, Slices, is_outdated
+from ..decisions.holdings import Holdings, Slices, has_other_filter, is_outdated
 from ..decisions.ledger import Ledger
 from ..history.entry import Selection
 from ..model.codec import digest
 from ..model.decision import Decision, FailOn, Gate, GateSettings, HeldSlice, HeldState, Outcome, Ruling
 from ..model.periods import Grain, periods_named
 from ..model.plan import Dimension, Plan
-from ..model.report import Report, TableResult
+from ..model.report import CheckResult, Report, TableResult
 from ..model.slicing import Slice
 from ..model.spec import MAX_PARTITIONS, Partitioning
 from ..model.verdicts import Verdict
+from ..runner.masking.columns import MASK
 from ..store.base import Store
 from ..wording import listed
 from .gate import checked_versions
@@ -150,12 +151,17 @@ class _Judge:
             return replace(ruling, outcome=Outcome.SKIPPED, why=why, at_fault=ruling.at_fault and not is_settled)
         if ruling.slice.partition is not None and is_outdated(ruling, self.report.started_at, entry):
             return replace(ruling, outcome=Outcome.HELD, why=ruling.why or "A later run has found it bad.")
+        if entry and has_other_filter(ruling, entry):
+            why = "It was held under another filter, so this run cannot settle it. Check it in a run of its own."
+            return replace(ruling, outcome=Outcome.HELD, why=why, at_fault=True)
         if ruling.rechecked and not ruling.at_fault and result.changes and not result.changes.full_check:
             why = "Only its changed rows were checked again. Check all its rows."
             return replace(ruling, outcome=Outcome.SKIPPED, why=why, at_fault=True)
         for each in (claim, entry):
             if each and each.release and self._covers(each, ruling):
                 return replace(ruling, outcome=Outcome.RELEASED, release=each.release, why=each.release.label)
+        if entry and entry.release and ruling.at_fault and ruling.verdict is not Verdict.BROKEN:
+            return replace(ruling, why=f"{ruling.why} An earlier release was for another report.")
         return ruling
 
     def _covers(self, released: HeldSlice, ruling: Ruling) -> bool:
@@ -228,8 +234,20 @@ def _faults(result: TableResult, report: Report, fail_on: FailOn) -> tuple[str, 
         (each.name, each.status, each.violations, None if each.dimension is Dimension.TIMELINESS else each.measured)
         for each in checks
     ]
-    found = digest([bool(report.error), result.verdict, result.rows == 0, result.where, counts, unchecked])
+    rows = [_which_rows(each, result) for each in checks if each.violations]
+    found = digest([bool(report.error), result.verdict, result.rows == 0, result.where, counts, rows, unchecked])
     return " ".join(filter(None, words)) or f"Its verdict is {result.verdict}.", found[:16]
+
+
+def _which_rows(check: CheckResult, result: TableResult) -> tuple[list[str], int | None]:
+    """Return what tells a check's failing rows from as many others.
+
+    That is the samples, if they are all of those rows, and the slice's size, unless the samples' keys name them.
+    """
+    samples = check.samples if len(check.samples) == check.violations else ()
+    are_named = bool(samples) and all(each["key"] and MASK not in each["key"].values() for each in samples)
+    size = (result.changes and result.changes.total_rows) or result.rows
+    return sorted(map(digest, samples)), None if are_named else size
 
 
 def _with_outputs(decision: Decision, plan: Plan, report: Report) -> Decision:

@@ -10,6 +10,7 @@ from airflow_provider_ontos_dq.model.changes import Changes
 from airflow_provider_ontos_dq.model.decision import FailOn, GateSettings
 from airflow_provider_ontos_dq.model.periods import Grain, Period
 from airflow_provider_ontos_dq.model.verdicts import Verdict
+from airflow_provider_ontos_dq.runner.masking.columns import MASK
 from airflow_provider_ontos_dq.store.folder import FolderStore
 from airflow_provider_ontos_dq.workflow.deciding import MAX_RECHECKED, decide, of_table
 
@@ -73,7 +74,7 @@ def test_a_release_opens_its_own_gate_with_all_outputs_and_covers_no_other_repor
     gate.decide("1", first)
     assert gate.states() == {f"orders, {ONE}": "waiting", f"customers, {ONE}": "good"}
     gate.release(f"orders, {ONE}")
-    assert not gate.decide("1", *first.results).is_open
+    assert not gate.decide("2", *first.results).is_open
     for _ in range(2):
         decision = gate.decide("1", first)
         assert (decision.partitions, decision.versions, gate.held()) == ((ONE,), {"orders": 7, "customers": 7}, [])
@@ -159,6 +160,49 @@ def test_a_check_of_some_rows_does_not_settle_a_slice(store):
     changed = result(ONE, changes=Changes(since=3))
     assert gate.decide("3", changed, result(TWO), rechecked=[ONE]).partitions == (TWO,)
     assert gate.states() == {f"orders, {ONE}": "waiting"}
+
+
+def test_a_held_day_is_not_offered_under_another_filter(store):
+    gate = OneGate(store, recheck=True)
+    gate.decide("1", result(ONE, bad=1, where="batch = 1"))
+    for dag_run, bad in (("2", 0), ("3", 2), ("4", 0)):
+        results = result(ONE, bad, where="batch = 2"), result(TWO, where="batch = 2")
+        assert gate.decide(dag_run, *results, rechecked=[ONE]).partitions == (TWO,)
+    assert gate.states() == {f"orders, {ONE}": "waiting"}
+    results = result(ONE, where="batch = 1"), result(THREE, where="batch = 1")
+    assert gate.decide("5", *results, rechecked=[ONE]).partitions == (ONE, THREE)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "rows", "is_offered"),
+    [
+        (["1", "2"], ["2", "1"], 11, True),
+        (["1", "2"], ["1", "3"], 10, False),
+        (["1"], ["2"], 10, True),
+        (["1"], ["1"], 11, False),
+        ([MASK, MASK], [MASK, MASK], 11, False),
+    ],
+    ids=["the same rows", "other rows", "other samples of them", "some samples, more rows", "masked keys, more rows"],
+)
+def test_a_release_does_not_cover_as_many_other_bad_rows(store, before, after, rows, is_offered):
+    def sampled(keys, **fields):
+        found = result(ONE, bad=2, **fields)
+        samples = tuple({"key": {"id": key}, "values": {}} for key in keys)
+        return replace(found, checks=(replace(found.checks[0], samples=samples),))
+
+    gate = OneGate(store, recheck=True)
+    gate.decide("1", sampled(before))
+    gate.release(f"orders, {ONE}")
+    assert (ONE in gate.decide("2", sampled(after, rows=rows), result(TWO), rechecked=[ONE]).partitions) == is_offered
+    assert gate.states() == ({} if is_offered else {f"orders, {ONE}": "waiting"})
+
+
+def test_with_no_recheck_a_release_lapses_when_its_dag_run_checks_again(store):
+    gate = OneGate(store)
+    gate.decide("1", result(ONE, bad=1))
+    gate.release(f"orders, {ONE}")
+    assert not gate.decide("1", result(ONE, bad=1)).is_open
+    assert [(each.state, "An earlier release" in each.why) for each in gate.held()] == [("waiting", True)]
 
 
 def test_an_old_report_does_not_offer_what_a_later_one_found_bad(store):
