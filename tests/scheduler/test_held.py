@@ -105,6 +105,7 @@ def test_a_gate_that_asks_waits_for_a_person_and_records_the_answer(scenes, visi
 
     assert run.answer("dq.gate", "Release", reason="Three test customers.").finish().state == "success"
     assert written(scene, "loaded") == [BAD_DAY]
-    (record,) = texts(visit("/ontos-dq/report", dag_id=scene.dag_id, run_id=run.run_id), ".hold .record")
+    (record,) = run.xcom("dq.gate", "summary")["released"]
     assert record.endswith("Three test customers.")
-    assert record in written(scene, "alerts")[-1]
+    (shown,) = texts(visit("/ontos-dq/report", dag_id=scene.dag_id, run_id=run.run_id), ".gate .remark")
+    assert (record in shown, record in written(scene, "alerts")[-1]) == (True, True)
