@@ -84,6 +84,9 @@ class _ReaderOfEveryDag:
     def readable(self, dag_ids):
         return sorted(filter(None, dag_ids))
 
+    def editable(self, dag_ids):
+        return []
+
 
 class Installation:
     """Its folder is the working directory, and holds the users' files."""
