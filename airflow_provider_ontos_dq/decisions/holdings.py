@@ -85,6 +85,9 @@ class Holdings:
                 if ruling.slice.partition is not None or ruling.release:
                     claim = _entry(ruling, entry, decision)
                     ended.put(replace(claim, ended_at=decision.at, claimed_by=decision.dag_run))
+        for entry in _gone(list(held), decision):
+            held.drop(entry)
+            ended.put(replace(entry, ended_at=decision.at, claimed_by=decision.dag_run))
         passes = passes_in(decision)
         is_bad = not all(each.verdict.good for each in decision.rulings)
         oldest = (datetime.fromisoformat(decision.at) - REMEMBERED).isoformat()
@@ -129,6 +132,20 @@ def _not_withdrawn(held: Sequence[HeldSlice], decision: Decision) -> Iterator[He
         is_stray = each.is_empty and each.dag_runs == (decision.dag_run,) and bool(read) and name not in asked
         if not (is_stray or (is_guess and (name is None or name in asked))):
             yield each
+
+
+def _gone(held: Sequence[HeldSlice], decision: Decision) -> Iterator[HeldSlice]:
+    """Yield the held segments that no longer exist or are expected, where the rest of their partition is offered."""
+    parts: dict[tuple[Place, str | None], list[Ruling]] = defaultdict(list)
+    for ruling in decision.rulings:
+        parts[ruling.place, ruling.slice.partition].append(ruling)
+    for entry in (each for each in held if each.slice.segment):
+        own = parts.get((entry.place, entry.slice.partition))
+        if own and all(each.outcome.let_through and each.slice != entry.slice for each in own):
+            is_split_alike = dict(own[0].slice.segment).keys() == dict(entry.slice.segment).keys()
+            is_second_look = own[0].rechecked or decision.dag_run in entry.dag_runs
+            if is_split_alike and is_second_look and _ends(own[0], entry, decision):
+                yield entry
 
 
 def _is_listed(ruling: Ruling, entry: HeldSlice | None, ended: HeldSlice | None, decision: Decision) -> bool:

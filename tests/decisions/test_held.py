@@ -236,6 +236,13 @@ def test_a_day_is_mended_once_all_its_hours_have_passed(store):
     assert gate.held()[0].state == "mended"
 
 
+def test_a_bad_segment_whose_rows_are_gone_leaves_the_list_when_its_day_is_offered(store):
+    gate = OneGate(store, recheck=True)
+    gate.decide("1", result(ONE, segment=EMEA), result(ONE, bad=1, segment=APAC))
+    mended = gate.decide("2", result(ONE, segment=EMEA), result(TWO, segment=EMEA), rechecked=[ONE])
+    assert (mended.partitions, gate.held(), gate.to_recheck("3", THREE)) == ((ONE, TWO), [], ())
+
+
 def test_a_missing_segment_stays_when_its_hour_passes_unsplit(store):
     gate, hour = OneGate(store), f"{ONE}T03"
     gate.decide("1", result(hour, segment=APAC, rows=0, verdict=Verdict.FAILED))
