@@ -10,7 +10,7 @@ HEAVY = {"pyspark", "pysail", "pyarrow", "rdflib", "elementpath", "databricks"}
 
 
 def probe(code):
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    done = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
 
@@ -54,7 +54,7 @@ files = [str(file) for file in pathlib.Path({str(EXAMPLES)!r}).glob("*.py") if f
 calls = []
 
 def watch(event, arguments):
-    is_code = str(arguments[0]).endswith(".py") or "__pycache__" in str(arguments[0])
+    is_code = event == "open" and str(arguments[0]).endswith((".py", ".pyc"))
     if event in ("open", "os.mkdir", "socket.connect", "socket.getaddrinfo", "subprocess.Popen") and not is_code:
         calls.append([event, str(arguments[0])])
 
