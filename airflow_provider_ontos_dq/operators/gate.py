@@ -14,7 +14,7 @@ from ..tasks import asking
 from ..tasks.base import no_retry_on_bad_input
 from ..tasks.deciding import Decider, is_broken, log_decision, own_faults, releases_in, what_to_do
 from ..tasks.holding import hold_for_later_gates, role_of
-from ..tasks.upstream import LoadedRun, ReportOperator, collected_with, why_closed
+from ..tasks.upstream import LoadedRun, ReportOperator, collected_with, how_to_check_again, why_closed
 from ..tasks.xcom import this_task
 from ..workflow.deciding import of_table
 from ..workflow.tables import name_of, reports_by_table
@@ -136,6 +136,11 @@ class DqGateOperator(ReportOperator):
                 decider = self._decider(outcome, context)
                 if slices := self._to_release(outcome, self._narrowed(decider.preview(), outcome), context):
                     decider.ledger.release(slices, answer.by, answer.reason)
+                else:
+                    answer = (
+                        f"The approval of {answer.by} is not recorded: since the request, the data was dismissed, or "
+                        f"another run has checked it. {how_to_check_again(outcome.xcom.started_by)}"
+                    )
             decision = self._decide(outcome, context)
         return self._follow(outcome, decision, context, f"{answer}\n" if isinstance(answer, str) else "")
 

@@ -131,8 +131,10 @@ def what_to_do(outcome: LoadedRun, decision: Decision, to_clear: str | None) -> 
         )
     if dismissed := [each.label for each in unlisted if each.claimed_by is None]:
         text += f"\nDismissed, and so not to be released: {listed(dismissed, 5, '; ')}. A new check lists it again."
-    faults = [] if is_broken(decision) else [entry for each in own_faults(decision) if (entry := held.find(each))]
-    if not faults:
+    # A release covers the newest findings, so it would not open a gate whose report has others.
+    own = own_faults(decision)
+    faults = [entry for each in own if (entry := held.find(each)) and entry.findings == each.findings]
+    if is_broken(decision) or not faults:
         return text
     then = f"clear {to_clear} with its downstream tasks." if to_clear else "wait for the next run, which offers it."
     if to_clear and decision.is_open:

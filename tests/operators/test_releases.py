@@ -178,6 +178,16 @@ def test_anything_but_an_approval_of_this_report_keeps_the_gate_closed(world, re
     assert (run.states["load"], [each.release for each in world.held(dag)]) == ("upstream_failed", [None])
 
 
+def test_an_approval_that_a_later_run_has_overtaken_says_so(world):
+    world.findings = {None: "warned"}
+    dag, run = asked(world, partitioned=False, fail_on="warn")
+    world.findings = {None: "failed"}
+    world.airflow.start(dag, GOOD_DAY).until("dq.gate", "awaiting_input")
+    error = run.answer("dq.gate", "Release", reason="Ok").finish().errors["dq.gate"]
+    assert ("approval of ana is not recorded" in error, "ontos-dq release" in error) == (True, False)
+    assert [each.release for each in world.held(dag)] == [None]
+
+
 def test_nobody_is_asked_about_a_broken_run_and_it_cannot_be_released(world):
     world.findings = {BAD_DAY: "broken"}
     dag = loading(world, on_bad_data="ask")
