@@ -1,10 +1,11 @@
-"""Picks the causes of a failure from counts of each column's values.
+"""Picks candidates from the values of a few random rows, and the causes of a failure from their exact counts.
 
 A cause must be both large and significant: by Fisher's exact test, with Bonferroni's correction for the values tried.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,9 +13,9 @@ from statistics import median
 
 from ..model.causes import Cause
 
-LEAST_SHARE = 0.2
+_LEAST_SHARE = 0.2
 """A cause explains at least this share of the failing rows, or of the rows that are missing or too many."""
-LEAST_MOVED_SHARE = 0.005
+_LEAST_MOVED_SHARE = 0.005
 """A value whose share moved holds at least this share of the rows, on one side."""
 _MOST_CAUSES = 3
 _FALSE_ALARMS = 0.01
@@ -24,6 +25,11 @@ _LEAST_LIFT = 3
 _LEAST_MOVE = 1.4
 _RUNNER_UP = 0.25
 """A further cause has at least this share of the best one's evidence. Weaker ones mostly just go with that one."""
+_LEEWAY = 0.6
+"""In a sample, a candidate need reach only this part of a cause's share and lift."""
+_LEAST_HINT = 4
+"""The evidence that a candidate has in a sample."""
+_MOST_HINTS = 100
 
 
 @dataclass(frozen=True)
@@ -32,10 +38,10 @@ class Tally:
 
     rows: int = 0
     filled: int = 0
-    """The rows that are not NULL, among those in which the ``distinct`` values were counted."""
+    """The rows that are not NULL."""
     distinct: int = 0
     counts: dict[str | None, int] = field(default_factory=dict)
-    """The rows with each value that is common in this group, or in one that it is compared with."""
+    """The rows with each value of a sample, or with each candidate."""
 
     @property
     def is_nearly_unique(self) -> bool:
@@ -47,7 +53,49 @@ class Tally:
 
 Tallies = Mapping[str, Tally]
 """By column."""
+Candidate = tuple[str, str | None]
+"""A column and a value."""
 _Scored = tuple[float, Cause]
+
+
+def common_in_failing(checked: Tallies, failing: Tallies) -> list[Candidate]:
+    """Return the values that are common in a sample of failing rows and less so in one of all rows, likeliest first."""
+    hints = {}
+    for column, tally in failing.items():
+        usual, least = checked[column], max(2, _LEEWAY * _LEAST_SHARE * tally.rows)
+        for value, count in tally.counts.items():
+            if count >= least:
+                rows = usual.of(value)
+                if count * (usual.rows - rows) > _LEEWAY * _LEAST_LIFT * (tally.rows - count) * rows:
+                    hints[column, value] = _evidence(count, tally.rows, count + rows, tally.rows + usual.rows)
+    return sorted((each for each in hints if hints[each] >= _LEAST_HINT), key=lambda each: -hints[each])
+
+
+def may_have_moved(checked: Tallies, others: Sequence[Tallies], are_copies: bool) -> list[Candidate]:
+    """Return the values whose share differs between samples, likeliest first.
+
+    Copies may differ by too few rows for a sample to show, so their other values follow, the commonest first.
+    """
+    hints, usual = {}, {}
+    for column, now in checked.items():
+        before = [other[column] for other in others]
+        values = dict.fromkeys(
+            value
+            for tally in (now, *before)
+            for value, count in tally.counts.items()
+            if count >= max(2, _LEAST_MOVED_SHARE * tally.rows)
+        )
+        usual[column] = {value: median(each.of(value) / each.rows for each in before) for value in values}
+        rows = sum(each.rows for each in before)
+        for value in values:
+            own, count = now.of(value), sum(each.of(value) for each in before)
+            more = (own, now.rows) if own * rows > count * now.rows else (count, rows)
+            hint = _evidence(*more, own + count, now.rows + rows)
+            if own < now.rows and usual[column][value] < 1 and (hint >= _LEAST_HINT or are_copies):
+                hints[column, value] = (hint if hint >= _LEAST_HINT else 0, count)
+    ranked = sorted(hints, key=hints.__getitem__, reverse=True)
+    alike = ((column, value) for column, value in ranked if _rest_is_alike(value, checked[column], usual[column]))
+    return list(itertools.islice(alike, _MOST_HINTS))
 
 
 def shared_by_failing(checked: Tallies, failing: Tallies) -> tuple[Cause, ...]:
@@ -55,7 +103,7 @@ def shared_by_failing(checked: Tallies, failing: Tallies) -> tuple[Cause, ...]:
     scored = []
     for column, tally in failing.items():
         for value, count in tally.counts.items():
-            rows = max(checked[column].of(value), count)  # A sample may miss a rare value.
+            rows = checked[column].of(value)
             evidence = _concentration(count, tally.rows, rows, checked[column].rows)
             scored.append((evidence, _cause(column, value, count, rows)))
     return _best(scored, sum(tally.distinct + 1 for tally in checked.values()))
@@ -71,9 +119,10 @@ def moved(checked: Tallies, others: Sequence[Tallies], are_copies: bool) -> tupl
     scored = [
         each
         for column, tally in checked.items()
+        if tally.counts
         for each in _moved(column, tally, [other[column] for other in others], are_copies)
     ]
-    return _best(scored, sum(len(tally.counts) for side in (checked, others[0]) for tally in side.values()))
+    return _best(scored, 2 * sum(min(tally.distinct, round(1 / _LEAST_MOVED_SHARE)) for tally in checked.values()))
 
 
 def _moved(column: str, now: Tally, others: Sequence[Tally], are_copies: bool) -> Iterator[_Scored]:
@@ -88,12 +137,7 @@ def _moved(column: str, now: Tally, others: Sequence[Tally], are_copies: bool) -
             continue
         expected = others[0].of(value) if are_copies else round((now.rows - count) * share / (1 - share))
         change = count - expected
-        if (
-            not change
-            or change * gap < 0
-            or abs(change) < LEAST_SHARE * abs(gap)
-            or not _rest_is_alike(value, now, usual)
-        ):
+        if not change or change * gap < 0 or abs(change) < _LEAST_SHARE * abs(gap):
             continue
         if is_subset:
             larger = now if gap > 0 else others[0]
@@ -129,7 +173,7 @@ def _shift(value: str | None, now: Tally, others: Sequence[Tally], rose: bool) -
 
 def _concentration(count: int, failing: int, with_value: int, rows: int) -> float:
     """Return the evidence that ``count`` of the failing rows have a value by more than chance, or 0 if they are few."""
-    if not LEAST_SHARE * failing <= count <= min(failing, with_value) or failing - count > rows - with_value:
+    if not _LEAST_SHARE * failing <= count <= min(failing, with_value) or failing - count > rows - with_value:
         return 0
     if count * (rows - with_value) <= _LEAST_LIFT * (failing - count) * with_value:
         return 0

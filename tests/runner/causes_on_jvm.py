@@ -9,11 +9,9 @@ from airflow_provider_ontos_dq.model.plan import Plan
 from airflow_provider_ontos_dq.model.spec import RunSpec
 from airflow_provider_ontos_dq.runner.engine.session import spark_session
 from airflow_provider_ontos_dq.runner.main import run
-from airflow_provider_ontos_dq.runner.output import causes
 from tests.proof.on_jvm import SETTINGS
 
 if __name__ == "__main__":
-    causes.MAX_CELLS, causes.LEAST_SAMPLE = 0, 5000  # So that a small table is sampled.
     folder = Path(sys.argv[1])
     SparkSession.builder.config(map=SETTINGS).getOrCreate().sparkContext.setLogLevel("OFF")
     spec = RunSpec.from_json((folder / "spec.json").read_bytes())

@@ -107,7 +107,7 @@ def test_a_nearly_unique_column_is_never_named(checker, size):
     assert found(checker, table) == (B7,)
 
 
-def test_each_slice_and_check_has_its_own_causes_from_one_query(checker, sent):  # noqa: F811
+def test_each_slice_and_check_has_its_own_causes_from_three_queries(checker, sent):  # noqa: F811
     contract = """
     - {name: countries, properties: [{name: code}]}
     - name: orders
@@ -130,7 +130,7 @@ def test_each_slice_and_check_has_its_own_causes_from_one_query(checker, sent): 
     table["id"][1200:1210] = ["again"] * 10
     table["country"][2400:2408] = ["XX"] * 8
     bad, queries = run()
-    assert (good.verdict, queries) == ("passed", least + 1)
+    assert (good.verdict, queries) == ("passed", least + 3)  # To draw rows, to see what looks sensitive, and to count.
     assert [
         {check.name: [(each.column, each.failing) for each in check.causes] for check in result.checks if check.causes}
         for result in bad.results[1:]
@@ -159,20 +159,35 @@ def test_changed_rows_are_compared_with_each_other(checker):
 
 
 def test_the_newest_slices_get_causes_when_there_is_no_room_for_all(checker, monkeypatch):
-    monkeypatch.setattr(causes, "MAX_COUNTERS", 11_000)
+    monkeypatch.setattr(causes, "MAX_QUESTIONS", 2)
     table = together(*(orders(day=day) for day in DAYS[:3]))
     report = checker.run(checker.plan(ORDERS), {"orders": table}, partitions=tuple(map(str, DAYS[:3])))
     assert [by_name(each)["orders.amount.minimum"].causes for each in report.results] == [(), (B7,), (B7,)]
 
 
-def test_a_large_slice_is_sampled_and_its_few_failing_rows_are_still_counted(checker, monkeypatch):
-    monkeypatch.setattr(causes, "MAX_CELLS", 0)
-    monkeypatch.setattr(causes, "LEAST_SAMPLE", 5000)
+def test_the_counts_in_a_large_slice_are_exact(checker):
     table = orders(20_000, source_file=[f"b{row // 800}.json" for row in range(20_000)])
     (cause,) = found(checker, table)
-    assert cause == Cause("source_file", "b0.json", 14, pytest.approx(800, abs=300))
+    assert cause == Cause("source_file", "b0.json", 14, 800)
     (cause,) = found(checker, table | {"amount": [-1, -1, 1, 1, 1] * 4000, "zone": list("aabcd") * 4000})[:1]
-    assert cause == Cause("zone", "a", 8000, pytest.approx(8000, abs=800))
+    assert cause == Cause("zone", "a", 8000, 8000)
+
+
+def test_no_value_is_counted_when_none_stands_out(checker, sent):  # noqa: F811
+    def queries(amounts):
+        sent.clear()
+        assert found(checker, orders(400, amount=amounts), sampling=Sampling(rows=0)) == ()
+        return sent["queries"]
+
+    assert queries([1 if row % 7 else -1 for row in range(400)]) == queries([1] * 400) + 1
+
+
+def test_the_worst_checks_get_causes_when_there_is_no_room_for_all(checker, monkeypatch):
+    monkeypatch.setattr(causes, "MAX_CHECKS", 1)
+    contract = ORDERS + "  - {name: note, required: true}\n"
+    table = orders(note=[None if row < 20 else "x" for row in range(1000)])
+    assert found(checker, table, contract) == ()
+    assert found(checker, table, contract, "orders.note.required") == (Cause("source_file", "b0.json", 20, 20),)
 
 
 def test_a_wide_table_gets_its_cause(checker):
@@ -182,7 +197,7 @@ def test_a_wide_table_gets_its_cause(checker):
 def test_a_failure_to_find_causes_changes_no_result_and_logs_no_data(checker, monkeypatch, caplog):
     plan = checker.plan(ORDERS)
     (whole,) = checker.run(plan, {"orders": orders()}).results
-    monkeypatch.setattr(causes, "value_counts", lambda *_: "SELECT raise_error('b7.json')")
+    monkeypatch.setattr(causes, "drawn", lambda *_: "SELECT raise_error('b7.json')")
     (result,) = checker.run(plan, {"orders": orders()}).results
     assert result == replace(whole, checks=tuple(replace(check, causes=()) for check in whole.checks))
     assert "could not be found" in caplog.text
@@ -234,6 +249,22 @@ def test_a_failed_reconciliation_names_the_value_of_the_missing_rows(checker):
     assert second[0].sentence(None, 980) == "180 rows have country = NL, where about 200 would be expected."
 
 
+def test_the_counts_of_a_large_volume_and_reconciliation_are_exact(checker):
+    rules = """  quality:
+  - {id: size, metric: rowCount, mustBeGreaterThan: 19000}
+  - {id: same, type: custom, engine: ontos-dq, implementation: {reconcile: raw}}
+- {name: raw, properties: [{name: day}]}
+"""
+    raw = together(*(orders(20_000, day, amount=[1] * 20_000) for day in DAYS[:3]))
+    tables = {"orders": kept(raw, lambda row: row < 40_000 or row % 5), "raw": raw}
+    report = checker.run(checker.plan(ORDERS + rules), tables, partitions=(str(DAYS[2]),))
+    lost = (Cause("country", "DE", 4000, 0, expected=4000),)
+    assert {check.name: check.causes for each in report.results for check in each.checks if check.causes} == {
+        "orders.size": lost,
+        "orders.same": lost,
+    }
+
+
 def test_random_failures_seldom_get_a_cause_however_many_values_are_tried():
     chance = random.Random(1)
     columns = {f"c{size}": [str(chance.randrange(size)) for _ in range(600)] for size in range(2, 200, 5)}
@@ -279,7 +310,7 @@ def test_spark_finds_the_same_causes_and_names_a_file_unless_its_path_is_sensiti
         "orders.size": (Cause("country", "ES", 200, 0, expected=200),),
         "orders.same": (Cause("country", "ES", 200, 0, expected=200),),
         "plain.amount.minimum": (Cause(FILE, "zone=a/1.parquet", 30, 30),),
-        "large.amount.minimum": (Cause("zone", "a", 10_000, pytest.approx(10_000, abs=1000)),),
+        "large.amount.minimum": (Cause("zone", "a", 10_000, 10_000),),
         "folders.amount.minimum": (),
         "names.amount.minimum": (),
     }

@@ -137,4 +137,6 @@ def test_more_days_cost_only_one_query_for_each_sql_rule_and_day(checker, plan, 
 def test_failed_checks_of_one_scan_are_sampled_together(checker, plan, sent, samples, more):
     report = checker.run(plan, tables(amounts=[-1, 200] * 30), sampling=Sampling(rows=samples))
     assert len(by_name(report.results[-1])["orders.amount.minimum"].samples) == samples
-    assert sent["queries"] == 7 + more  # One for the causes, one for the samples, and one to see what looks sensitive.
+    assert (
+        sent["queries"] == 9 + more
+    )  # Three for the causes, one for the samples, and one to see what looks sensitive.

@@ -1,69 +1,80 @@
-"""Finds the causes of a table's failed checks, with one query for all checks and slices."""
+"""Finds the causes of a table's failed checks: it draws a few rows, and counts the values that stand out in them."""
 
 from __future__ import annotations
 
+import itertools
 import json
 import logging
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 
-from ...judging.causes import LEAST_MOVED_SHARE, LEAST_SHARE, moved, shared_by_failing
+from ...judging.causes import Candidate, Tallies, Tally, common_in_failing, may_have_moved, moved, shared_by_failing
 from ...model import constraints as c
 from ...model.causes import FILE, Cause
 from ...model.plan import TablePlan
 from ...model.slicing import Slice
 from ...model.verdicts import Status
 from ...sql import text as sql
-from ...sql.causes import BUCKETS, FAMILY, Part, scalar_paths, value_at, value_counts
+from ...sql.causes import LONGEST_VALUE, NO_TEXT, count_of, drawn, marked, scalar_paths, shortened, text_at, variety_of
 from ...sql.checks import SqlCheck
-from ...sql.rows import where
+from ...sql.rows import numbered, where
 from ...sql.types import FLOATING
 from ...state.prediction import earlier_periods
 from ..engine.errors import describe, error_class
 from ..evaluate.measured.checks import MeasuredChecks
 from ..masking.shared_values import Place
 from ..rows.checked_rows import CheckedRows, FailureCondition
-from .causes_counts import ValueCounts
 from .sampling import ROWS_TO_GUESS_BY, SampleScope
 from .slice_results import Judged
 
 log = logging.getLogger(__name__)
 
 MAX_COLUMNS = 120
-MAX_GROUPS = 1000
-MAX_COUNTERS = 3_000_000
-"""For all groups and columns together. It bounds the engine's memory."""
-MAX_CELLS = 20_000_000
-"""Rows times columns. It bounds the time: past it, the large groups are sampled, and their counts are estimates."""
-LEAST_SAMPLE = 100_000
+MAX_CHECKS = 10
+MAX_QUESTIONS = 30
+_FAILING_ROWS = 150
+_CHECKED_ROWS = 400
+_VOLUME_ROWS = 1500
+"""About so many rows are drawn: of a check's failing rows, of their slice, and of each side of a comparison."""
+_CANDIDATES = 6
+_CANDIDATES_OF_COPIES = 40
 _EARLIER_PERIODS = 7
-_FIRST_ROWS = 0
-"""The group of the table's first rows, whose values may show that a column is sensitive."""
 _GENERATED_FILE = re.compile(r"(^|/)part-[0-9a-f.c-]+(\.[a-z0-9]+)?\.parquet$")
-
-_Side = tuple[CheckedRows, str]
-"""Some rows, and the key of one of their slices."""
 
 
 @dataclass(frozen=True)
+class _Group:
+    """The rows of one slice, or those of them that fail a check."""
+
+    rows: CheckedRows = field(compare=False)
+    relation: tuple[str, str]
+    """Equal for groups that one query can read."""
+    key: str
+    failing: SqlCheck | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class _Question:
     """A failed check in one slice."""
 
     rule: SqlCheck
     key: str
-    checked: _Side
-    size: int
-    others: Sequence[_Side]
+    checked: _Group
+    others: Sequence[_Group]
     """What the checked rows are compared with. For a row check, it is those of them that fail."""
-    other_size: int
-    """The rows in each of those. Unless they are failing rows, it is a guess."""
+    sizes: Mapping[_Group, int]
+    """The rows in each group, where that is known."""
+
+    @property
+    def of_copies(self) -> bool:
+        return isinstance(self.rule.check.test, c.Reconciliation)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CauseFinder:
-    """Where the limits leave no room for all failures, the newest slices get causes."""
+    """Where the limits leave no room for all failures, the newest slices get causes, and in them the worst checks."""
 
     table: TablePlan
     rows: CheckedRows
@@ -76,7 +87,7 @@ class CauseFinder:
     def add_to(self, judged: Judged) -> None:
         """Give the failed results their causes. Whatever goes wrong, the results stand without them."""
         try:
-            if questions := list(self._questions(judged)):
+            if questions := list(itertools.islice(self._questions(judged), MAX_QUESTIONS)):
                 for question, causes in _Search(self, questions).run():
                     if self.rows.tables.spec.sampling.rows <= 0:
                         causes = tuple(cause.without_value() for cause in causes)
@@ -93,34 +104,41 @@ class CauseFinder:
                 for key in (key for key, result in results.items() if result.status is Status.FAILED):
                     failed[key].append(rule)
         slices = [(each, key) for each, key in self.rows.slices.keys.items() if key in failed and self.sizes.get(key)]
-        slices = sorted(slices, key=lambda item: item[0].order, reverse=True)[:MAX_GROUPS]
+        slices.sort(key=lambda item: item[0].order, reverse=True)
         volumes = [each for each, key in slices if any(_looks_back(rule.check.test) for rule in failed[key])]
-        earlier, usual = self._earlier(volumes), max(self.sizes.values(), default=0)
+        earlier, asked = self._earlier(volumes), set[SqlCheck]()
         for each, key in slices:
-            size = self.sizes[key]
-            for rule in failed[key]:
-                result = judged[rule][key]
+            bad = {
+                rule: (judged[rule][key].violations or 0) - (judged[rule][key].unassigned or 0) for rule in failed[key]
+            }
+            for rule in sorted(bad, key=lambda rule: (rule in self.failing, -bad[rule])):
+                if rule not in asked and len(asked) >= MAX_CHECKS:
+                    continue
+                size = self.sizes[key]
                 if rule in self.failing:
-                    count, side = (result.violations or 0) - (result.unassigned or 0), (self.read_by(rule), key)
-                    read = size if side[0].source == self.rows.source else self.changed_sizes.get(key, 0)
-                    if 1 < count < read:  # One row, or every row, has nothing in common that sets it apart.
-                        yield _Question(rule, key, side, read, [side], count)
+                    own = _group(self.read_by(rule), key)
+                    size = size if own.rows.source == self.rows.source else self.changed_sizes.get(key, 0)
+                    # One row, or every row, has nothing in common that sets it apart.
+                    others = [replace(own, failing=rule)] if 1 < bad[rule] < size else []
                 elif isinstance(rule.check.test, c.Reconciliation):
-                    own, source = (_side(rows, each) for rows in self.measured.compared(rule))
-                    yield _Question(rule, key, own, size, [source], usual)
-                elif each in earlier:
-                    yield _Question(rule, key, (self.rows, key), size, earlier[each], usual)
+                    own, *others = (_side(rows, each) for rows in self.measured.compared(rule))
+                else:
+                    own, others = _group(self.rows, key), earlier.get(each, [])
+                if others:
+                    asked.add(rule)
+                    sizes = {own: size, others[0]: bad[rule]} if rule in self.failing else {}
+                    yield _Question(rule, key, own, others, sizes)
 
-    def _earlier(self, failed: Sequence[Slice]) -> dict[Slice, list[_Side]]:
+    def _earlier(self, failed: Sequence[Slice]) -> dict[Slice, list[_Group]]:
         """Return the periods before each failed one that did not fail too. Windows may overlap, so each reads apart."""
         together: dict[str | None, dict[Slice, list[Slice]]] = defaultdict(dict)
         skipped = set(failed)
-        for each in failed:
+        for each in failed[:MAX_QUESTIONS]:
             if each.period:
                 before = (Slice(period.name, period, each.segment) for period in earlier_periods(each.period)[1])
                 if wanted := [one for one in before if one not in skipped][:_EARLIER_PERIODS]:
                     together[None if each.period.grain else each.partition][each] = wanted
-        found: dict[Slice, list[_Side]] = {}
+        found: dict[Slice, list[_Group]] = {}
         for group in together.values():
             periods = sorted({one.unsplit for own in group.values() for one in own}, key=lambda one: one.order)
             rows = CheckedRows.of(self.rows.tables, self.table.key, periods)
@@ -129,22 +147,14 @@ class CauseFinder:
 
 
 class _Search:
-    """The query for some questions, and their answers."""
+    """The queries for some questions, and their answers."""
 
     def __init__(self, finder: CauseFinder, questions: Sequence[_Question]) -> None:
-        self._finder, self._rows, self._table = finder, finder.rows, finder.table.key
+        self._finder, self._rows, self._table, self._questions = finder, finder.rows, finder.table.key, questions
         self._sensitivity = self._rows.tables.sensitivity
-        self._paths = self._columns()[:MAX_COLUMNS]
-        self._families: dict[tuple[str, str, str], int] = {}
-        self._groups: dict[int, tuple[CheckedRows, str, SqlCheck | None]] = {}
-        self._asked: list[tuple[_Question, int, list[int]]] = []
-        self._counters = 0
-        self._sizes: dict[int, int] = {}
-        for question in questions:
-            self._ask(question)
-        room = max(LEAST_SAMPLE, MAX_CELLS // (max(len(self._paths), 1) * len(self._groups)))
-        self._steps = {number: -(-size // room) for number, size in self._sizes.items() if size > room}
-        """For each sampled group, the number of rows of which one is counted."""
+        self._source, self._origins = self._rows.tables.engine.with_origins(self._rows.opened)
+        paths = self._columns()[:MAX_COLUMNS] + [tuple(name.split(".")) for name in self._origins]
+        self._paths = {".".join(path): path for path in paths}
 
     def _columns(self) -> list[c.Path]:
         """Return the columns that may be named. Those that seldom repeat a value come last."""
@@ -157,87 +167,131 @@ class _Search:
             path for path, _ in found if path[0].lower() not in split and not self._sensitivity.hides(self._table, path)
         ]
 
-    def _ask(self, question: _Question) -> None:
-        """Add a question's groups, unless the limits leave no room for them."""
-        (rows, key), rule, width = question.checked, question.rule, len(self._paths)
-        is_new = (place := (rows.checked, rows.slice_key, key)) not in self._families
-        sizes = [question.size if is_new else 0, *[question.other_size] * len(question.others)]
-        counters = self._counters + width * sum(min(size, BUCKETS) for size in sizes)
-        if self._asked and (counters > MAX_COUNTERS or len(self._groups) >= MAX_GROUPS):
-            return
-        self._counters = counters
-        own = FAMILY * self._families.setdefault(place, len(self._families) + 1)
-        self._groups[own], self._sizes[own] = (rows, key, None), question.size
-        others = []
-        for other in question.others:
-            others.append(own + len(self._groups))
-            self._groups[others[-1]] = (*other, rule if rule in self._finder.failing else None)
-        self._sizes |= dict.fromkeys(others, question.other_size)
-        self._asked.append((question, own, others))
-
     def run(self) -> Iterator[tuple[_Question, tuple[Cause, ...]]]:
-        source, origins = self._rows.tables.engine.with_origins(self._rows.opened)
-        paths = self._paths + [tuple(name.split(".")) for name in origins]
-        if not paths:
-            return
-        shares = {_FIRST_ROWS: 0.0}
-        for question, own, others in self._asked:
-            is_row_check = question.rule in self._finder.failing
-            shares |= (
-                dict.fromkeys(others, LEAST_SHARE) if is_row_check else dict.fromkeys([own, *others], LEAST_MOVED_SHARE)
-            )
-        bucketed = any(each.size > BUCKETS or each.rule not in self._finder.failing for each, _, _ in self._asked)
-        query = value_counts(list(self._parts(source, list(origins.values()))), shares, bucketed)
-        failing = {number: self._sizes[number] for number, (_, _, rule) in self._groups.items() if rule}
-        counts = ValueCounts([".".join(path) for path in paths], self._rows.fetch(query), self._steps, failing)
-        shown = [path for number, path in enumerate(paths) if self._may_show(path, counts.texts[number])]
-        for question, own, others in self._asked:
-            names = [".".join(path) for path in shown if self._may_explain(question, path)]
-            checked, *compared = counts.tallies([own, *others], names)
-            if question.rule not in self._finder.failing:
-                yield question, moved(checked, compared, isinstance(question.rule.check.test, c.Reconciliation))
-            elif compared:
-                yield question, shared_by_failing(checked, compared[0])
+        samples = self._draw() if self._paths else {}
+        hinted = {question: self._candidates(question, samples) for question in self._questions}
+        shown = self._shown({name for own in hinted.values() for name, _ in own}, samples)
+        candidates = {
+            question: kept[: _CANDIDATES_OF_COPIES if question.of_copies else _CANDIDATES]
+            for question, own in hinted.items()
+            if (kept := [each for each in own if each[0] in shown])
+        }
+        wanted: dict[_Group, list[Candidate]] = defaultdict(list)
+        for question, own in candidates.items():
+            for group in (question.checked, *question.others):
+                wanted[group] += own
+        counts = self._count(wanted)
+        for question, own in candidates.items():
+            sides = [counts[group] for group in (question.checked, *question.others) if group in counts]
+            # The columns without a candidate were tried too.
+            tried = {name: Tally(distinct=tally.distinct) for name, tally in samples[question.checked].items()}
+            checked, *others = _only(own, sides, list(self._paths))
+            if question.rule in self._finder.failing:
+                yield question, shared_by_failing(tried | checked, others[0])
+            else:
+                yield question, moved(tried | checked, others, question.of_copies)
 
-    def _parts(self, source: str, origins: Sequence[str]) -> Iterator[Part]:
-        """Yield a part for each relation. ``source`` is the table with the columns that say where a row came from."""
-        finder, row = self._finder, self._rows.opened.row
-        none = [None] * len(origins)
-        first = f"(SELECT * FROM {self._rows.source} LIMIT {ROWS_TO_GUESS_BY})"
-        texts = {path for path, each in scalar_paths(row) if each.name in ("string", "bigint", "decimal")}
-        values = [value_at(path) if path in texts else None for path in self._paths]
-        yield Part(first, "''", [*values, *none], {_FIRST_ROWS: ("", sql.TRUE)})
-        by_relation: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for number, (rows, _, _) in self._groups.items():
-            by_relation[rows.checked, rows.slice_key].append(number)
-        for numbers in by_relation.values():
-            groups = {number: self._groups[number] for number in numbers}
-            rows = groups[numbers[0]][0]
+    def _draw(self) -> dict[_Group, dict[str, Tally]]:
+        """Return the tallies of some random rows of each group that has any."""
+        sizes = {group: size for question in self._questions for group, size in question.sizes.items()}
+        wanted: dict[_Group, int] = defaultdict(int)
+        for question in self._questions:
+            for group in (question.checked, *question.others):
+                share = 1 if group == question.checked else len(question.others)
+                usual = _CHECKED_ROWS if question.sizes else _VOLUME_ROWS // share
+                wanted[group] = max(wanted[group], _FAILING_ROWS if group.failing else usual)
+        for rows, relation, groups, _ in self._readings(wanted.keys() - sizes.keys()):
+            found = {row[0]: row[1] for row in rows.fetch(rows.by_slice(relation, "count(*)"))}
+            sizes |= {group: found.get(group.key, 0) for group in groups}
+        samples = {}
+        for rows, relation, groups, texts in self._readings(group for group in wanted if sizes[group]):
+            shares: dict[str, dict[str, float]] = defaultdict(dict)
+            for group, condition in groups.items():
+                shares[condition][group.key] = wanted[group] / sizes[group]
+            by_key = defaultdict(list)
+            for row in rows.fetch(drawn(relation, rows.slice_key, shares, list(texts.values()))):
+                by_key[row[0]].append(tuple(row))
+            for group, condition in groups.items():
+                flag = 1 + list(shares).index(condition)
+                if own := [row[1 + len(shares) :] for row in by_key[group.key] if row[flag]]:
+                    samples[group] = {
+                        name: Tally(len(own), len(own) - counts[None], len(counts), counts)
+                        for name, counts in zip(texts, map(Counter, zip(*own, strict=True)), strict=True)
+                    }
+        return samples
+
+    def _candidates(self, question: _Question, samples: Mapping[_Group, Tallies]) -> list[Candidate]:
+        names = [name for name, path in self._paths.items() if self._may_explain(question, path)]
+        sides = [samples[group] for group in (question.checked, *question.others) if group in samples]
+        if len(sides) < 2 or question.checked not in samples:
+            return []
+        checked, *others = ({name: side[name] for name in names} for side in sides)
+        if question.rule in self._finder.failing:
+            found = common_in_failing(checked, others[0])
+        else:
+            found = may_have_moved(checked, others, question.of_copies)
+        return [(name, value) for name, value in found if len(value or "") <= LONGEST_VALUE]
+
+    def _count(self, wanted: Mapping[_Group, Sequence[Candidate]]) -> dict[_Group, dict[str, Tally]]:
+        """Return the exact tallies of the candidates, in each group that has rows."""
+        counts: dict[_Group, dict[str, Tally]] = defaultdict(dict)
+        for rows, relation, groups, texts in self._readings(wanted):
+            with_marks, marks = marked(relation, groups.values())
+            aggregates = [f"count({mark})" for mark in marks.values()]
+            for group, condition in groups.items():
+                for name, value in wanted[group]:
+                    aggregates += [*variety_of(texts[name]), count_of(marks[condition], texts[name], value)]
+            aggregates = list(dict.fromkeys(aggregates))
+            fetched = rows.fetch(rows.by_slice(with_marks, *aggregates))
+            by_key = {key: dict(zip(aggregates, numbers, strict=True)) for key, *numbers in fetched}
+            for group, condition in groups.items():
+                if (found := by_key.get(group.key)) and (size := found[f"count({marks[condition]})"]):
+                    for name, value in wanted[group]:
+                        filled, distinct = (found[each] for each in variety_of(texts[name]))
+                        tally = counts[group].setdefault(name, Tally(size, filled, distinct))
+                        tally.counts[value] = found[count_of(marks[condition], texts[name], value)]
+        return counts
+
+    def _readings(
+        self, wanted: Iterable[_Group]
+    ) -> Iterator[tuple[CheckedRows, str, dict[_Group, str], dict[str, str]]]:
+        """Yield what each query needs: the rows, their relation, each group's condition and each column's text."""
+        by_relation: dict[tuple[str, str], list[_Group]] = defaultdict(list)
+        for group in wanted:
+            by_relation[group.relation].append(group)
+        for groups in by_relation.values():
+            rows, rules = groups[0].rows, [group.failing for group in groups if group.failing]
             # The plain SQL finds the same rows as DQX's column, and is quicker to plan.
-            conditions = {
-                rule: FailureCondition(rule.fails) if rule.passes else finder.failing[rule]
-                for _, _, rule in groups.values()
-                if rule
+            failing = {
+                rule: FailureCondition(rule.fails) if rule.passes else self._finder.failing[rule] for rule in rules
             }
-            has_origins = rows.source == self._rows.source and bool(conditions)
-            read = replace(rows, source=source) if has_origins else rows
-            relation = read.for_conditions([h for rule in conditions for h in rule.helpers], [*conditions.values()])
+            origins = self._origins if rows.source == self._rows.source and rules else {}
+            read = replace(rows, source=self._source) if origins else rows
+            relation = read.for_conditions([each for rule in failing for each in rule.helpers], [*failing.values()])
             if rows.slices.cut is self._rows.slices.cut and rows.slice_key == self._rows.slice_key:
-                any_rule = self._asked[0][0].rule
-                scope = SampleScope(self._rows, finder.table, {any_rule: {key: 1 for _, key, _ in groups.values()}})
+                any_rule = self._questions[0].rule
+                scope = SampleScope(self._rows, self._finder.table, {any_rule: {group.key: 1 for group in groups}})
                 relation = where(relation, scope.where([any_rule]))
             stored = {".".join(path).lower() for path, _ in scalar_paths(rows.opened.row)}
-            values = [value_at(path) if ".".join(path).lower() in stored else None for path in self._paths]
-            wanted = {n: (key, conditions[rule].sql if rule else sql.TRUE) for n, (_, key, rule) in groups.items()}
-            for number in wanted.keys() & self._steps.keys():
-                key, condition = wanted[number]
-                wanted[number] = key, f"({condition}) AND rand() * {self._steps[number]} < 1"
-            yield Part(relation, rows.slice_key, [*values, *(origins if has_origins else none)], wanted)
+            texts = {name: text_at(path) if name.lower() in stored else NO_TEXT for name, path in self._paths.items()}
+            texts |= {name: text_at((column,)) for name, column in origins.items()}
+            yield rows, relation, {g: failing[g.failing].sql if g.failing else sql.TRUE for g in groups}, texts
 
-    def _may_show(self, path: c.Path, texts: Mapping[int, set[str]]) -> bool:
+    def _shown(self, names: Set[str], samples: Mapping[_Group, Tallies]) -> set[str]:
+        """Return those of some columns that look sensitive neither in a sample nor in the table's first rows."""
+        seen = {name: [set(filter(None, each[name].counts)) for each in samples.values()] for name in names}
+        types = {".".join(path): each.name for path, each in scalar_paths(self._rows.opened.row)}
+        if asked := [name for name in names if types.get(name) in ("string", "bigint", "decimal")]:
+            texts = numbered(shortened(text_at(self._paths[name])) for name in asked)
+            first = self._rows.fetch(f"SELECT {texts} FROM {self._rows.source} LIMIT {ROWS_TO_GUESS_BY}")
+            for name, values in zip(asked, zip(*first, strict=True), strict=False):
+                seen[name].append(set(filter(None, values)))
+        return {name for name in names if self._may_show(self._paths[name], seen[name])}
+
+    def _may_show(self, path: c.Path, texts: Sequence[set[str]]) -> bool:
         """Return True unless the values that some group has in a column mark it as sensitive."""
-        hides, every = self._sensitivity.hides, set().union(*texts.values())
-        if any(hides(self._table, path, each) for each in (*texts.values(), *([text] for text in every))):
+        hides, every = self._sensitivity.hides, set().union(*texts)
+        if any(hides(self._table, path, each) for each in (*texts, *([text] for text in every))):
             return False
         if any(self._sensitivity.without_folders(self._table, text) != text for text in every):
             return False
@@ -250,7 +304,7 @@ class _Search:
         """Return True if the check does not itself read a column, and both sides of a comparison have it."""
         rule, test, place = question.rule, question.rule.check.test, Place(self._table, ()).at(*path)
         reads = list(rule.reads)
-        if rule not in self._finder.failing and path not in self._paths:
+        if rule not in self._finder.failing and ".".join(path) in self._origins:
             return False
         if isinstance(test, c.DqxRule):
             return not re.search(
@@ -260,14 +314,29 @@ class _Search:
             reads.append(test.path)
         if isinstance(test, c.Reconciliation):
             reads += ((name,) for name in (*test.measure.columns, *test.source_measure.columns))
-            if not question.others[0][0].opened.row.field(path[0]) or self._sensitivity.hides(test.source, path):
+            if not question.others[0].rows.opened.row.field(path[0]) or self._sensitivity.hides(test.source, path):
                 return False
         return not any(map(place.overlaps, filter(None, reads)))
 
 
-def _side(rows: CheckedRows, each: Slice) -> _Side:
+def _only(candidates: Sequence[Candidate], sides: Sequence[Tallies], order: Sequence[str]) -> list[dict[str, Tally]]:
+    """Return each side's tallies of some candidates, without the nearly unique columns."""
+    kept: list[dict[str, Tally]] = [{} for _ in sides]
+    for name in order:
+        values = [value for column, value in candidates if column == name]
+        if values and not max((side[name] for side in sides), key=lambda tally: tally.rows).is_nearly_unique:
+            for own, side in zip(kept, sides, strict=True):
+                own[name] = replace(side[name], counts={value: side[name].of(value) for value in values})
+    return kept
+
+
+def _group(rows: CheckedRows, key: str) -> _Group:
+    return _Group(rows, (rows.checked, rows.slice_key), key)
+
+
+def _side(rows: CheckedRows, each: Slice) -> _Group:
     split = rows.slices.split
-    return rows, split.write(each.segment if split.columns else (), rows.slices.cut.keys[each.unsplit])
+    return _group(rows, split.write(each.segment if split.columns else (), rows.slices.cut.keys[each.unsplit]))
 
 
 def _looks_back(test: c.Constraint) -> bool:
