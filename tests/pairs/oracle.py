@@ -48,8 +48,8 @@ def violations(case, step, rows, tolerant=True):
 
 def must_open(case, step):
     """Whether nothing could close the gate. A gate that never opened would meet every other rule."""
-    days = {str(row["day"]) for row in visible(case, step)}
-    has_rows = bool(asked_for(case, step)) and days.issuperset(step.days)
+    days = {str(row["day"]) for row in asked_for(case, step)}  # After a version, each day must have new rows.
+    has_rows = bool(days) and days.issuperset(step.days)
     stays_broken = "no gate" in case.features and "breaks" in (step.fault or "")  # A sensor starts no new job.
     return (
         has_rows
