@@ -243,18 +243,17 @@ class TableRun:
         results = [result for by_slice in judged.values() for result in by_slice.values()]
         if any(result.status is Status.BROKEN for result in results):
             return "Quarantine was not written: while a check is broken, no row is known to pass.", ()
-        notes = []
         own = (entry for entry in unchecked if entry.applies_to(self.table))
         if targets.passing and (any(entry.blocks for entry in own) or any(result.blocks for result in results)):
-            targets = replace(targets, passing=None)
-            notes.append("Quarantine wrote no passing rows: while a blocking rule is unchecked, none is known to pass.")
+            # Replacing the failing rows alone would drop those that have since come to pass.
+            return "", ("Quarantine was not written: while a blocking rule is unchecked, no row is known to pass.",)
         broken = {
             rule: fails
             for rule, fails in self.failing.items()
             if any(counts[rule].violations.values()) or self.changed.may_fail_elsewhere(rule)
         }
         try:
-            return "", (*notes, *quarantine.separate(self.rows, self.table, targets, broken, sizes))
+            return "", quarantine.separate(self.rows, self.table, targets, broken, sizes)
         except Exception as error:
             return f"Quarantine failed: {error if isinstance(error, BrokenCheck) else describe(error)}", ()
 

@@ -219,7 +219,8 @@ def test_no_row_is_written_as_passing_until_a_blocking_unchecked_rule_is_waived(
 
     result = run()
     assert (result.verdict, (tmp_path / "passing").exists()) == ("failed", False)
-    assert "wrote no passing rows" in result.notes[0]
-    assert DeltaTable(tmp_path / "failing").to_pyarrow_table()["x"].to_pylist() == [1]
+    assert "Quarantine was not written" in result.notes[0]
     run(overrides=(Override(plan.unchecked[0].check, severity="warning", reason="Known"),))
-    assert DeltaTable(tmp_path / "passing").to_pyarrow_table()["x"].to_pylist() == [None]
+    run(overrides=(Override("t.v.*", severity="warning", reason="It would move the failing row"),))
+    halves = [DeltaTable(tmp_path / half).to_pyarrow_table()["x"].to_pylist() for half in ("failing", "passing")]
+    assert halves == [[1], [None]]
