@@ -17,6 +17,7 @@ from ..model.verdicts import Verdict
 from ..reporting.text import failing_row_queries
 from ..wording import first_lines, listed, printable
 from ..workflow.deciding import decide
+from ..workflow.gate import reasons
 from ..workflow.tables import table_names
 from .upstream import LoadedRun
 from .xcom import this_task
@@ -107,6 +108,8 @@ def log_decision(outcome: LoadedRun, decision: Decision) -> None:
     lines = first_lines([printable(f"{each.label}: {each.why}", 1000) for each in held], _MAX_LINES)
     faults = {(each.contract, each.schema, each.slice) for each in held if each.at_fault}
     results = [each for each in outcome.report.results if (each.contract, each.schema, each.slice) in faults]
+    if decision.is_open:  # The error of a closed gate gives the counts.
+        lines.append(reasons(replace(outcome.report, results=tuple(results)), decision.settings.fail_on))
     checks = (check for result in results for check in result.checks if check.causes)
     causes = dict.fromkeys(f"{check.name}: {columns_sentence(check.causes)}" for check in checks)
     lines += [*first_lines(list(causes), _MAX_LINES), *failing_row_queries(results)]
