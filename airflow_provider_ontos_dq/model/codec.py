@@ -190,11 +190,9 @@ def _build(cls: type, data: Any) -> Any:
         return data
     if type(data) is Repeated and type(data.decoded) is cls:
         return data.decoded
-    if not isinstance(data, dict):
-        raise _WrongType(data, "an object")
-    decoders, fields = _field_decoders(cls), {}
+    members, decoders, fields = _an_object(data), _field_decoders(cls), {}
     try:
-        for key, item in data.items():
+        for key, item in members.items():
             if key in decoders:
                 name, decoder = decoders[key]
                 fields[name] = decoder(item)
