@@ -90,7 +90,7 @@ class Overrides:
         chosen = ((check, self._chosen.get((table.key, check.name))) for check in table.checks)
         return replace(table, checks=tuple(each.overridden() if each else check for check, each in chosen))
 
-    def lowers(self, table: TablePlan, name: str) -> bool:
+    def waives(self, table: TablePlan, name: str) -> bool:
         """Return True if an override waives a check: it lowers its severity, or names it exactly with a mild one."""
         chosen = self._chosen.get((table.key, name))
         if chosen is None or chosen.severity is None:

@@ -43,7 +43,7 @@ class MeasuredChecks:
         if isinstance(check.test, c.Freshness):
             return FreshnessMeasurement(check, self._subject)
         if isinstance(check.test, c.Anomaly):
-            is_waived = self._overrides is not None and self._overrides.lowers(self._subject.table, check.name)
+            is_waived = self._overrides is not None and self._overrides.waives(self._subject.table, check.name)
             return AnomalyMeasurement(check, self._subject, self._look_back, is_waived)
         return ReconciliationMeasurement(check, self._subject)
 
