@@ -95,4 +95,4 @@ def restore_results(ontos, saved):
     ontos.attachments.rows.update(saved["attachments"])
     ontos.knowledge.collections.update(saved["collections"])
     for iri, triples in saved["graphs"].items():
-        ontos.knowledge.graphs[iri] = Graph().parse(data="\n".join(triples), format="nt")
+        ontos.knowledge.graphs[iri] = Graph().parse(data="\n".join(triples), format="turtle")

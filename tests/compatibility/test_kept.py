@@ -42,6 +42,7 @@ def test_the_baseline_judges_the_next_run(upgraded, rows, status):
 def test_its_tables_take_another_day_and_lose_no_row(upgraded):
     results = upgraded.folder / "kept/results"
     released = DeltaTable(results).to_pyarrow_table().to_pylist()
+    names_runs = "dq_run" in DeltaTable(upgraded.folder / "kept/failing").schema().to_arrow().names
     kept.add_readings(upgraded, "2026-01-03", range(100, 150))
     assert kept.check(upgraded, f"--partition 2026-01-03 {kept.WRITING}")["verdict"] == "warned"
 
@@ -49,7 +50,7 @@ def test_its_tables_take_another_day_and_lose_no_row(upgraded):
     assert ids(upgraded, "passing") == [n for n in range(150) if n % 10]
     failing = DeltaTable(upgraded.folder / "kept/failing").to_pyarrow_table().to_pylist()
     assert {(row["id"] >= 100, bool(row["dq_run"]), bool(row["dq_checked_at"])) for row in failing} == {
-        (False, False, False),
+        (False, names_runs, names_runs),
         (True, True, True),
     }
     stored = DeltaTable(results).to_pyarrow_table().select(list(released[0])).to_pylist()
