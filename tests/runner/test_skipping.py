@@ -1,5 +1,6 @@
 """A run reads only what could fail, and its counts are still exact."""
 
+import json
 import re
 import uuid
 from datetime import datetime, timedelta, timezone
@@ -16,6 +17,7 @@ from airflow_provider_ontos_dq.model.causes import Cause
 from airflow_provider_ontos_dq.model.spec import Sampling
 from airflow_provider_ontos_dq.runner.engine.sail import statistics
 from airflow_provider_ontos_dq.runner.engine.sail.engine import SailEngine
+from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 from tests.checking import by_name
 
 RANGES = """
@@ -87,7 +89,15 @@ def test_statistics_without_a_number_of_nulls_hide_no_null(checker, tmp_path, ki
     # In Thrift, this makes the count of three NULLs one of distinct values.
     file.write_bytes(file.read_bytes().replace(b"\x16\x06\x28", b"\x26\x06\x18"))
     assert not pq.read_metadata(file).row_group(0).column(0).statistics.has_null_count
-    assert by_name(checker.run(checker.plan(RANGES), {"t": file.parent}).results[0])["t.n.required"].violations == 3
+    queries = (
+        f"SELECT count(*) FROM t WHERE {each}" for each in ("n IS NULL", "n <=> NULL", "NOT n <=> 1 AND NOT n <=> 5")
+    )
+    rules = [{"id": f"q{number}", "query": query, "mustBe": 0} for number, query in enumerate(queries)]
+    plan = checker.plan(f"{RANGES}  quality: {json.dumps(rules)}")
+    checks = by_name(checker.run(plan, {"t": file.parent}, sampling=Sampling(rows=5)).results[0])
+    assert (checks["t.n.required"].violations, len(checks["t.n.required"].samples)) == (3, 3)
+    assert [checks[f"t.q{number}"].measured for number in range(3)] == [3, 3, 3]
+    assert checker.run(plan, {"t": file.parent}, where=row_filters({"t": "n IS NULL"})).results[0].rows == 3
 
 
 def test_a_long_decimal_is_not_judged_by_its_rounded_bounds(checker, tmp_path, queries):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,14 +72,6 @@ class SailEngine(Engine):
         values = statistics.few_values(files, set(columns) - plain_columns(opened.stored).keys())
         return (self.view(self._text_frame(values)), values.column_names) if values.num_rows else ("", ())
 
-    def may_skip(self, opened: OpenTable, columns: Collection[str]) -> bool:
-        if opened.version is None:  # Plain Parquet that hides NULLs is read without skipping anyway.
-            return True
-        with suppress(Exception):
-            files = statistics.delta_files(Path(opened.path or ""), opened.version, columns)
-            return not any(file.hides_nulls for file in files)
-        return False
-
     def _as_on_spark(self, query: str, tables: Mapping[str, SqlType]) -> str:
         from .spark_semantics import query_as_on_spark  # A run without users' SQL is spared sqlglot.
 
@@ -103,7 +94,10 @@ class SailEngine(Engine):
         raise self._reads_no_url("the local engine", table, url)
 
     def _read_delta(self, path: str, version: int) -> DataFrame:
-        return read_delta(self.spark, literal_path(path, self.scratch), self.scratch, version)
+        frame = read_delta(self.spark, literal_path(path, self.scratch), self.scratch, version)
+        if statistics.delta_hides_nulls(Path(path), version):  # No filter is pushed through a limit.
+            return self.sql(f"SELECT * FROM {self.view(frame)} LIMIT {2**62}")
+        return frame
 
     def _read_parquet(self, table: TablePlan, path: str) -> Snapshot:
         files = Files.at(Path(path))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,9 +33,8 @@ def describe_file(path: Path, partition: Mapping[str, str | None]) -> DataFile:
     if not path.stat().st_size:
         raise BrokenCheck(f"{path} is empty (0 bytes), so its writer may have failed. Write it again, or remove it.")
     try:
-        with path.open("rb") as stream:
-            footer = pyarrow.parquet.read_metadata(stream)
-        return DataFile(path, footer.num_rows, _schema_as_written(footer), partition, _hides_nulls(footer))
+        footer = read_footer(path)
+        return DataFile(path, footer.num_rows, _schema_as_written(footer), partition, hides_nulls(footer))
     except (pyarrow.ArrowException, OSError) as error:
         raise BrokenCheck(
             f"Cannot read {path} as Parquet: {str(error).strip().rstrip('.')}. Write it again, or move it away. "
@@ -43,9 +42,16 @@ def describe_file(path: Path, partition: Mapping[str, str | None]) -> DataFile:
         ) from error
 
 
-def _hides_nulls(footer: pyarrow.parquet.FileMetaData) -> bool:
+def read_footer(path: Path) -> pyarrow.parquet.FileMetaData:
+    with path.open("rb") as stream:
+        return pyarrow.parquet.read_metadata(stream)
+
+
+def hides_nulls(footer: pyarrow.parquet.FileMetaData, without_nulls: Collection[str] = ()) -> bool:
+    """Return True if the statistics of a column lack the number of NULLs, unless it is known to have none."""
+    numbers = [number for number, column in enumerate(footer.schema) if column.path not in without_nulls]
     groups = map(footer.row_group, range(footer.num_row_groups))
-    statistics = (group.column(number).statistics for group in groups for number in range(footer.num_columns))
+    statistics = (group.column(number).statistics for group in groups for number in numbers)
     return any(each is not None and not each.has_null_count for each in statistics)
 
 

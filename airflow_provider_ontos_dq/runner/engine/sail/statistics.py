@@ -5,23 +5,25 @@ from __future__ import annotations
 import functools
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet
 
-from .listing import DataFile, describe_file
+from .listing import DataFile, describe_file, hides_nulls, read_footer
 
 FEW_VALUES = 1000
 MANY_ROWS = 500_000
 """In a smaller table, a scan costs no more than the query that judges the values."""
 _BATCH_ROWS = 2**18
 _BYTES_OF_AN_INDEX = 2
+_NESTED = ("struct", "array", "map")
 
 
-def delta_files(folder: Path, version: int, with_null_in: Collection[str] = ()) -> list[DataFile]:
-    """Return the data files of a Delta table, or only those in which its log allows for a NULL in some columns.
+def delta_files(folder: Path, version: int) -> list[DataFile]:
+    """Return the data files of a Delta table.
 
     Raises if one cannot be read, or the files have other names for the columns than the table has.
     """
@@ -30,14 +32,38 @@ def delta_files(folder: Path, version: int, with_null_in: Collection[str] = ()) 
     table = DeltaTable(folder, version=version)
     if table.metadata().configuration.get("delta.columnMapping.mode", "none").lower() != "none":
         raise ValueError("The table has column mapping.")
-    added = pa.table(table.get_add_actions(flatten=True))
     partition = dict.fromkeys(table.metadata().partition_columns)
-    counts = [name for column in with_null_in if (name := f"null_count.{column}") in added.column_names]
-    return [
-        describe_file(folder / unquote(action["path"]), partition)
-        for action in added.select(["path", *counts]).to_pylist()
-        if not with_null_in or any(action.get(f"null_count.{column}") != 0 for column in with_null_in)
-    ]
+    paths = pa.table(table.get_add_actions(flatten=True))["path"].to_pylist()
+    return [describe_file(folder / unquote(path), partition) for path in paths]
+
+
+def delta_hides_nulls(folder: Path, version: int) -> bool:
+    """Return True if a file of a Delta table may have NULLs that its footer does not count. Sail would skip them."""
+    for path, complete in _files_with_nulls(folder, version):
+        with suppress(pa.ArrowException, OSError):  # A query that needs such a file fails.
+            if hides_nulls(read_footer(path), complete):
+                return True
+    return False
+
+
+def _files_with_nulls(folder: Path, version: int) -> list[tuple[Path, Collection[str]]]:
+    """Return the files in which a table's log allows for a NULL, each with the columns in which it allows for none."""
+    try:
+        from deltalake import DeltaTable
+
+        table = DeltaTable(folder, version=version)
+        added = pa.table(table.get_add_actions(flatten=True))
+    except Exception:  # Sail reads some tables that deltalake does not.
+        return [(path, ()) for path in folder.rglob("*.parquet")]
+    partition = table.metadata().partition_columns
+    stored = [field for field in table.schema().fields if field.name not in partition]
+    plain = {f"null_count.{field.name}": field.name for field in stored if field.type.type not in _NESTED}
+    counts = {name: added[key].to_pylist() for key, name in plain.items() if key in added.column_names}
+    files = (
+        (folder / unquote(path), {name for name, own in counts.items() if own[number] == 0})
+        for number, path in enumerate(added["path"].to_pylist())
+    )
+    return [(path, complete) for path, complete in files if len(complete) < len(stored)]
 
 
 def few_values(files: Sequence[DataFile], columns: Collection[str]) -> pa.Table:
