@@ -39,21 +39,68 @@ def test_a_long_formula_works_inside_an_aggregate(checker):
     assert check.status == "passed"
 
 
-def test_in_a_group_nan_is_the_greatest_value_and_infinity_stays_infinite(checker):
-    groups = [
-        ([1.0, nan, 2.0, None], 1.0, nan),
-        ([-inf, None], -inf, -inf),
-        ([nan, inf], inf, nan),
-        ([nan], nan, nan),
-        ([4.0, 3.0], 3.0, 4.0),
-        ([None], None, None),
-    ]
-    cells = [(number, x, least, most) for number, (values, least, most) in enumerate(groups) for x in values]
-    rows = dict(zip(("g", "x", "least", "most"), map(list, zip(*cells, strict=True)), strict=True))
-    right = "min(x) <=> first(least) AND max(o.x) <=> first(most)"
-    query = f"SELECT count(*) FROM (SELECT g FROM orders o GROUP BY g HAVING {right})"
-    check, _ = run(checker, {"query": query, "mustBe": len(groups)}, rows, [{"name": "x"}])
-    assert (check.status, check.measured) == ("passed", len(groups)), check.detail
+GROUPS = [[1.0, nan, 2.0, None], [-inf, None], [nan, inf], [nan], [4.0, -1.0], [None], [inf, 1.0, 2.0]]
+LEAST, MOST_OF = [1.0, -inf, inf, nan, -1.0, None, 1.0], [nan, -inf, nan, nan, 4.0, None, inf]
+MIDDLE = [2.0, -inf, nan, nan, 1.5, None, 2.0]
+
+
+def in_groups(checker, query, expected=MIDDLE):
+    cells = [(g, i, x, expected[g]) for g, values in enumerate(GROUPS) for i, x in enumerate(values)]
+    rows = dict(zip(("g", "i", "x", "expected"), map(list, zip(*cells, strict=True)), strict=True))
+    return run(checker, {"query": query, "mustBe": len(GROUPS)}, rows, [{"name": "x"}])[0]
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "expected"),
+    [
+        ("min(x)", LEAST),
+        ("max(o.x)", MOST_OF),
+        ("max(DISTINCT x)", MOST_OF),
+        ("min(x * 2) / 2", LEAST),
+        ("max(CAST(x AS FLOAT))", MOST_OF),
+        ("-min(-x)", [2.0, -inf, inf, nan, 4.0, None, inf]),
+        ("max(x) FILTER (WHERE i + 1 < 3)", MOST_OF),
+        ("min(x) FILTER (WHERE i > 0)", [2.0, None, inf, None, -1.0, None, 1.0]),
+        ("max(sqrt(x))", [nan, nan, nan, nan, nan, None, inf]),
+        ("median(x)", MIDDLE),
+        ("percentile_cont(0.5) WITHIN GROUP (ORDER BY x)", MIDDLE),
+        ("percentile(x, 0)", LEAST),
+        ("percentile(x, 1)", MOST_OF),
+        ("count_if(x - x > 0)", [1.0, 1.0, 2.0, 1.0, 0.0, 0.0, 1.0]),
+        ("max_by(x, -x)", [nan, -inf, nan, nan, -1.0, None, 1.0]),
+    ],
+)
+def test_in_a_group_nan_is_the_greatest_value_and_infinity_stays_infinite(checker, aggregate, expected):
+    query = f"SELECT count(*) FROM (SELECT g FROM orders o GROUP BY g HAVING {aggregate} <=> first(expected))"
+    check = in_groups(checker, query, expected)
+    assert (check.status, check.measured) == ("passed", len(GROUPS)), check.detail
+
+
+def test_a_computed_nan_is_the_greatest_value_of_a_window_and_of_a_comparison(checker):
+    windows = "SELECT g, expected, max(-x) OVER (PARTITION BY g) AS found FROM orders"
+    query = f"SELECT count(DISTINCT g) FROM ({windows}) WHERE found <=> expected"
+    assert in_groups(checker, query, [nan, inf, nan, nan, 1.0, None, -1.0]).status == "passed"
+    assert status(checker, "sqrt(x) < 10 AND -x < 10", x=[-1.0, nan, 4.0]).violations == 2
+
+
+def test_a_query_may_compute_with_the_formula_that_it_groups_by(checker):
+    assert in_groups(checker, "SELECT count(y) FROM (SELECT x * 2 + 1 AS y FROM orders GROUP BY x * 2)").measured == 7
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "corr(x, i)",
+        "percentile_approx(x, 0.5)",
+        "sum(x) OVER (ORDER BY g, i ROWS BETWEEN 1 PRECEDING AND CURRENT ROW)",
+        "avg(x) OVER (ORDER BY g, i ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)",
+    ],
+)
+def test_what_would_mistake_nan_is_broken_only_if_it_meets_one(checker, call):
+    query = f"SELECT count(y) FROM (SELECT {call} AS y FROM orders WHERE g = %d)"
+    with_nan, without = (in_groups(checker, query % group) for group in (0, 4))
+    assert (with_nan.status, "some value is NaN or infinite" in with_nan.detail) == ("broken", True)
+    assert without.measured >= 1
 
 
 def test_a_sum_that_overflows_in_having_breaks_the_check(checker):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 
 SPARK_SQL = "Rules are Spark SQL."
+NOT_FINITE = "[NOT_FINITE]"
+"""The error that users' SQL is made to raise where the local engine would mistake NaN or infinity."""
 _NOT_SPARK = re.compile(r"UNRESOLVED_ROUTINE|PARSE_SYNTAX_ERROR|UNSUPPORTED_DATATYPE|[Uu]nknown function")
 _MAX_LENGTH = 500
 # Engines quote the value that they could not cast or parse.
@@ -42,7 +44,11 @@ def error_class(error: BaseException | str) -> str:
 
 def without_data(description: str) -> str:
     """Return the message for users' SQL that failed on the rows. It can put any value into an error, in any way."""
-    kind = error_class(description)
+    if (kind := error_class(description)) == NOT_FINITE:
+        return (
+            "The local engine does not compute corr, a moving window or this percentile as Spark does, as some value "
+            "is NaN or infinite. Leave out those rows, or run the rule on Databricks."
+        )
     return (
         f"The rule failed while reading the rows{f' ({kind})' if kind else ''}. The engine's message may hold data, "
         "so run its SQL by hand to see it. If a value does not convert, use try_cast."

@@ -2,14 +2,13 @@
 
 Sail lets integers and sums wrap around, cuts a decimal quotient after a few places, turns doubles into decimals,
 divides in rows that AND, OR or CASE has already decided, and reads ``\\d``, ``\\w`` and ``\\s`` as Unicode classes.
-Each such expression is found in sqlglot's tree, and wrapped where it stands in the text.
+Each such expression is found in sqlglot's tree, and wrapped where it stands in the text. `not_a_number` finds more.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 
 import sqlglot
 from sqlglot import TokenType, exp
@@ -18,7 +17,9 @@ from sqlglot.errors import OptimizeError, SqlglotError
 from ....errors import BrokenCheck
 from ....sql import text as sql
 from ....sql.types import FLOATING, INTEGER_BITS, SqlType
+from .not_a_number import wraps_for_nan
 from .number_types import DIALECT, MAX_PRECISION, NumberTypes, alternatives_of, exact_size
+from .wraps import TextOf, Wrap, checked, literally, whole_call
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div)
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.Between, exp.In, exp.Nullif)
@@ -35,14 +36,6 @@ MAX_ARITHMETIC = 250
 """Each such operator may be wrapped in several casts."""
 _MOST_CHECKED = 12
 """Of the integer operators in one formula. Sail's time to plan nested checks is cubic, so more share one check."""
-
-
-@dataclass(frozen=True)
-class _Wrap:
-    """A template for an expression's text, which stands in it as ``{0}``."""
-
-    node: exp.Expr
-    template: str
 
 
 def query_as_on_spark(text: str, tables: Mapping[str, SqlType]) -> str:
@@ -68,22 +61,40 @@ def query_as_on_spark(text: str, tables: Mapping[str, SqlType]) -> str:
         in_parent: exp.Expr | list[exp.Expr] = original_of(node.parent).args[str(node.arg_key)]
         return in_parent[node.index or 0] if isinstance(in_parent, list) else in_parent
 
-    def text_of(node: exp.Expr) -> str:
-        return text[slice(*spans.of(original_of(node)))]
+    def text_of(node: exp.Expr, /, *more: Wrap) -> str:
+        start, end = spans.of(original_of(node))
+        inside = {span: each for span, each in templates.items() if start <= span[0] and span[1] <= end}
+        for wrap in more:
+            span = spans.of(original_of(wrap.node))
+            inside[span] = [*inside.get(span, ()), wrap.template]
+        return _spliced(text, [(*span, each) for span, each in inside.items()], start, end)
+
+    def add(wraps: Iterable[Wrap]) -> None:
+        for wrap in wraps:
+            templates.setdefault(spans.of(original_of(wrap.node)), []).append(wrap.template)
 
     spans, done = _Spans(text), set()
     templates: dict[tuple[int, int], list[str]] = {}
     bounded = _long_formulas(typed, types, text_of)
-    for node in reversed(list(typed.walk())):  # Inner expressions come first, so that outer ones wrap them.
+    for node in _inner_first(typed):
         if "original" in node.meta and node.meta["original"] not in done:
             done.add(node.meta["original"])
-            for wrap in bounded[id(node)] if id(node) in bounded else _wraps(node, types, text_of):
-                templates.setdefault(spans.of(original_of(wrap.node)), []).append(wrap.template)
-    for division in tree.find_all(*_DIVISIONS):
-        if division.expression.find(exp.Column) and (skipped := " OR ".join(_skipped_if(division))):
-            template = f"nullif({{0}}, CASE WHEN {_literally(skipped)} THEN 0 END)"
-            templates.setdefault(spans.of(division.expression), []).append(template)
+            add(bounded[id(node)] if id(node) in bounded else _wraps(node, types))
+            add(wraps_for_nan(node, types, text_of))
+            add(_unless_skipped(node, original_of(node)))
     return _spliced(text, [(*span, each) for span, each in templates.items()])
+
+
+def _inner_first(tree: exp.Expr) -> list[exp.Expr]:
+    """Return the nodes so that each comes after those inside it, and a call after its ``FILTER`` and ``OVER``."""
+    return list(tree.dfs())[::-1]
+
+
+def _unless_skipped(node: exp.Expr, as_written: exp.Expr) -> Iterator[Wrap]:
+    """Make a divisor of zero NULL in the rows for which Spark does not compute the division."""
+    divides = isinstance(node, _DIVISIONS) and node.expression.find(exp.Column)
+    if divides and (skipped := " OR ".join(_skipped_if(as_written))):
+        yield Wrap(node.expression, f"nullif({{0}}, CASE WHEN {literally(skipped)} THEN 0 END)")
 
 
 def _refuse_too_deep(tree: exp.Expr) -> None:
@@ -120,13 +131,13 @@ def _deciding(parent: exp.Expr, child: exp.Expr) -> list[tuple[exp.Expr, str]]:
     return []
 
 
-def _long_formulas(tree: exp.Expr, types: NumberTypes, text_of: Callable[[exp.Expr], str]) -> dict[int, list[_Wrap]]:
+def _long_formulas(tree: exp.Expr, types: NumberTypes, text_of: TextOf) -> dict[int, list[Wrap]]:
     """Return the wraps for each operator of a long integer formula, by its id.
 
     Only the outermost has one. It fails if the formula would overflow with all terms positive and each - a +, which
     bounds every partial result.
     """
-    wraps: dict[int, list[_Wrap]] = {}
+    wraps: dict[int, list[Wrap]] = {}
     for root in tree.find_all(exp.Add, exp.Sub, exp.Mul):
         result = types.of(root)
         if id(root) in wraps or result.name not in INTEGER_BITS:
@@ -134,10 +145,10 @@ def _long_formulas(tree: exp.Expr, types: NumberTypes, text_of: Callable[[exp.Ex
         inner = root.walk(prune=lambda node: not isinstance(node, exp.Paren) and not _is_operator(node, result, types))  # noqa: B023
         operators = {id(node) for node in inner if _is_operator(node, result, types)}
         if len(operators) > _MOST_CHECKED:
-            bound = _literally(_magnitude(root, operators, text_of))
+            bound = literally(_magnitude(root, operators, text_of))
             limit = 2.0 ** (INTEGER_BITS[result.name] - 1) * (1 - 1e-12)  # The bound is rounded.
             check = f"CASE WHEN {bound} >= {limit:.17e} THEN raise_error('[ARITHMETIC_OVERFLOW]') ELSE {{0}} END"
-            wraps |= {operator: [] for operator in operators} | {id(root): [_Wrap(root, check)]}
+            wraps |= {operator: [] for operator in operators} | {id(root): [Wrap(root, check)]}
     return wraps
 
 
@@ -145,7 +156,7 @@ def _is_operator(node: exp.Expr, result: SqlType, types: NumberTypes) -> bool:
     return isinstance(node, exp.Add | exp.Sub | exp.Mul) and types.of(node) == result
 
 
-def _magnitude(node: exp.Expr, operators: set[int], text_of: Callable[[exp.Expr], str]) -> str:
+def _magnitude(node: exp.Expr, operators: set[int], text_of: TextOf) -> str:
     """Return SQL for a double that no partial result of a formula exceeds in size."""
     if isinstance(node, exp.Paren):
         return f"({_magnitude(node.this, operators, text_of)})"
@@ -155,88 +166,53 @@ def _magnitude(node: exp.Expr, operators: set[int], text_of: Callable[[exp.Expr]
     return f"{left} {'*' if isinstance(node, exp.Mul) else '+'} {right}"
 
 
-def _literally(text: str) -> str:
-    """Return text as it must stand in a template."""
-    return text.replace("{", "{{").replace("}", "}}")
-
-
-def _wraps(node: exp.Expr, types: NumberTypes, text_of: Callable[[exp.Expr], str]) -> Iterator[_Wrap]:
+def _wraps(node: exp.Expr, types: NumberTypes) -> Iterator[Wrap]:
     yield from _decimals_beside_doubles(node, types)
     if isinstance(node, _ARITHMETIC):
         yield from _arithmetic(node, types)
     elif isinstance(node, exp.Sum | exp.Avg):
         yield from _aggregate(node, types)
-    elif isinstance(node, exp.Min | exp.Max) and types.of(node).name in FLOATING:
-        yield from _extreme(node, types.of(node), text_of)
     elif isinstance(node, _SEARCHES) and isinstance(node.expression, exp.Literal | exp.RawString):
         pattern = _java_pattern(node.expression.name, isinstance(node, exp.RegexpLike))
         if pattern != node.expression.name:
-            yield _Wrap(node.expression, _literally(sql.string(pattern)))
+            yield Wrap(node.expression, literally(sql.string(pattern)))
 
 
-def _decimals_beside_doubles(node: exp.Expr, types: NumberTypes) -> Iterator[_Wrap]:
+def _decimals_beside_doubles(node: exp.Expr, types: NumberTypes) -> Iterator[Wrap]:
     """Make a decimal a double where it meets one. Sail would convert the double instead, and fail on NaN."""
     members = list(node.iter_expressions()) if isinstance(node, _COMPARISONS) else alternatives_of(node)
     if any(types.of(member).name in FLOATING for member in members):
         for member in members:
             if types.of(member).name == "decimal" and member.arg_key != "query":  # IN's subquery is no value.
-                yield _Wrap(member, "CAST({0} AS DOUBLE)")
+                yield Wrap(member, "CAST({0} AS DOUBLE)")
 
 
-def _arithmetic(node: exp.Binary, types: NumberTypes) -> Iterator[_Wrap]:
+def _arithmetic(node: exp.Binary, types: NumberTypes) -> Iterator[Wrap]:
     result, (left, right) = types.of(node), types.operands(node)
     if result.name in INTEGER_BITS and not all(side.is_int and len(side.name) < 5 for side in node.iter_expressions()):
-        yield _Wrap(node.this, f"CAST({{0}} AS {_WHOLE if result.name == 'bigint' else 'BIGINT'})")
-        yield _Wrap(node, _checked(result))
+        yield Wrap(node.this, f"CAST({{0}} AS {_WHOLE if result.name == 'bigint' else 'BIGINT'})")
+        yield Wrap(node, checked(result))
     elif result.name == "decimal" and isinstance(node, exp.Div):
         places = max(left.scale, result.scale + 1 - _EXTRA_PLACES)
-        yield _Wrap(node.this, f"CAST({{0}} AS DECIMAL({MAX_PRECISION},{places}))")
-        yield _Wrap(node, _checked(result))
+        yield Wrap(node.this, f"CAST({{0}} AS DECIMAL({MAX_PRECISION},{places}))")
+        yield Wrap(node, checked(result))
     elif result.name == "decimal" and exact_size(type(node), left, right)[0] > MAX_PRECISION:
-        yield _Wrap(node, _checked(result))
+        yield Wrap(node, checked(result))
 
 
-def _aggregate(node: exp.Sum | exp.Avg, types: NumberTypes) -> Iterator[_Wrap]:
+def _aggregate(node: exp.Sum | exp.Avg, types: NumberTypes) -> Iterator[Wrap]:
     argument = node.this.expressions[0] if isinstance(node.this, exp.Distinct) else node.this
     given, result = types.of(argument), types.of(node)
-    call: exp.Expr = node
-    while isinstance(call.parent, exp.Filter | exp.Window) and call.arg_key == "this":
-        call = call.parent
-    back = f"CAST({{0}} AS {result.ddl})"
+    call, back = whole_call(node), f"CAST({{0}} AS {result.ddl})"
     if isinstance(node, exp.Sum) and given.name == "bigint":
-        yield _Wrap(argument, f"CAST({{0}} AS {_WHOLE})")
-        yield _Wrap(call, _checked(result))
+        yield Wrap(argument, f"CAST({{0}} AS {_WHOLE})")
+        yield Wrap(call, checked(result))
     elif isinstance(node, exp.Sum) and given.name == "decimal" and given.precision + 10 > MAX_PRECISION:
         # Such a sum could wrap around. With room for ten more digits it cannot, and a value without that room fails.
-        yield _Wrap(argument, f"CAST({{0}} AS DECIMAL({max(MAX_PRECISION - 10, given.scale)},{given.scale}))")
+        yield Wrap(argument, f"CAST({{0}} AS DECIMAL({max(MAX_PRECISION - 10, given.scale)},{given.scale}))")
     elif isinstance(node, exp.Avg) and given.name == "decimal" and result.scale < MAX_PRECISION:
-        yield _Wrap(argument, f"CAST({{0}} AS DECIMAL({MAX_PRECISION},{given.scale + 1}))")
-        yield _Wrap(call, back)
-
-
-def _extreme(node: exp.Min | exp.Max, result: SqlType, text_of: Callable[[exp.Expr], str]) -> Iterator[_Wrap]:
-    """Give a column's least or greatest value also in a group, where Sail mistakes NaN and infinity."""
-    if not isinstance(node.this, exp.Column) or isinstance(node.parent, exp.Filter | exp.Window):
-        return
-    # Sail calls a union of floats and decimals a float, yet computes a decimal, which it cannot compare with infinity.
-    as_float = _checked(result)
-    value = as_float.replace("{0}", _literally(text_of(node.this)))
-    nan, top, bottom = (f"CAST('{name}' AS {result.ddl})" for name in ("NaN", "Infinity", "-Infinity"))
-    if isinstance(node, exp.Max):
-        odd = f"WHEN bool_or(isnan({value})) THEN {nan} WHEN bool_and({value} = {bottom}) THEN {bottom}"
-    else:
-        yield _Wrap(node.this, f"nanvl({{0}}, {top})")
-        odd = f"WHEN bool_and(nanvl({value}, {top}) = {top}) THEN IF(bool_or({value} = {top}), {top}, {nan})"
-    yield _Wrap(node, f"CASE {odd} ELSE {as_float} END")
-
-
-def _checked(number: SqlType) -> str:
-    """Return a template that rounds as Spark does, and fails for a value outside the type.
-
-    The call changes no value. Sail would drop a bare cast inside a comparison, and inside a CASE its time to plan
-    would double with each cast around another.
-    """
-    return f"greatest(CAST({{0}} AS {number.ddl}), CAST(NULL AS {number.ddl}))"
+        yield Wrap(argument, f"CAST({{0}} AS DECIMAL({MAX_PRECISION},{given.scale + 1}))")
+        yield Wrap(call, back)
 
 
 def _java_pattern(pattern: str, only_matches: bool) -> str:
