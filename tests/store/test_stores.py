@@ -138,6 +138,14 @@ def test_an_s3_server_that_is_down_is_an_outage(bucket):
         assert is_transient(failure.value)
 
 
+def test_a_volume_gets_its_folders_also_if_an_upload_does_not_make_them(double, workspace, monkeypatch):
+    monkeypatch.setattr(double.files, "upload_makes_folders", False)
+    store = open_store(f"{double.volume}/{uuid.uuid4().hex}", workspace)
+    store.write("one/new/file", b"1")
+    assert store.create("another/new/file", b"2")
+    assert (store.read("one/new/file"), store.read("another/new/file")) == (b"1", b"2")
+
+
 def test_an_unknown_volume_is_named(workspace):
     with pytest.raises(InputError, match=r"no volume main\.dq\.typo"):
         open_store("/Volumes/main/dq/typo/a", workspace).write("file", b"x")

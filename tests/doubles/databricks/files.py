@@ -7,6 +7,8 @@ from .protocol import ApiError, invalid, is_true, page
 
 class Files:
     page_size = 1000
+    upload_makes_folders = True
+    """The API's reference is silent on this. Databricks's own command line relies on it, and tests it on volumes."""
 
     def __init__(self, root):
         self._root = root
@@ -32,7 +34,8 @@ class Files:
         return file.unlink() if method == "DELETE" else file.read_bytes()
 
     def _upload(self, file, arguments, body):
-        # Whether a real upload makes its folders is not documented, so this takes the stricter reading.
+        if self.upload_makes_folders:
+            file.parent.mkdir(parents=True, exist_ok=True)
         if not file.parent.is_dir():
             raise ApiError(404, "NOT_FOUND", "The parent directory is not found.")
         draft = self._root / uuid.uuid4().hex
