@@ -80,7 +80,8 @@ class Ledger:
             decision = decide(holdings)
             return Record(decision.at, CompactDecision.of(decision))
 
-        stored = self._append(_folder(gate), record_of).decision
+        # If the summary is behind, the next number is taken, and the gate catches up then.
+        stored = self._append(_folder(gate), self._summary(_folder(gate)), record_of).decision
         assert stored
         self.store.write(layout.decision_path(stored.rest.run, _hash(gate)), _packed(stored))
         return stored.expanded()
@@ -96,19 +97,20 @@ class Ledger:
 
         :param ended: Also return the slices that were held, and then offered or dismissed.
         """
-        folders = self._folders(dag_ids)
-        chosen = self._all_holdings(folders)
+        return self.held_and_bad_runs(dag_ids, ended=ended)[0]
+
+    def held_and_bad_runs(self, dag_ids: DagIds, *, ended: bool) -> tuple[list[HeldSlice], set[str]]:
+        """Return what `held` does, and the reports with a failed or broken slice on which those gates have decided."""
+        dag_ids = None if dag_ids is None else list(dag_ids)
+        chosen = self._all_holdings(self._folders(dag_ids))
         held = [each for holdings in chosen for each in holdings.held]
         if any(each.state is HeldState.WAITING for each in held):
-            others = [] if dag_ids is None else self._all_holdings(sorted({*self._folders(None)} - {*folders}))
+            others = [] if dag_ids is None else self._all_holdings(self._folders({*self._dag_ids()} - {*dag_ids}))
             held = with_mended(held, [each for holdings in (*chosen, *others) for each in holdings.passes])
         if ended:
             held += [each for holdings in chosen for each in holdings.ended]
-        return sorted(held, key=lambda each: (each.slice.order, each.key, each.gate.label))
-
-    def bad_runs(self, dag_ids: DagIds = None) -> set[str]:
-        """Return the reports with a failed or broken slice on which a gate has decided, also if they were pruned."""
-        return {run for holdings in self._all_holdings(self._folders(dag_ids)) for run in holdings.bad_runs}
+        held.sort(key=lambda each: (each.slice.order, each.key, each.gate.label))
+        return held, {run for holdings in chosen for run in holdings.bad_runs}
 
     def held_by(self, decision: Decision) -> list[HeldSlice]:
         """Return what became of the slices that a decision held, less those in which a later run found other faults.
@@ -146,7 +148,7 @@ class Ledger:
 
     def _release(self, gate: Gate, slices: Sequence[HeldSlice], release: Release) -> Sequence[HeldSlice]:
         return self._append(
-            _folder(gate), lambda now: Record(release.at, None, _released(now, slices, release))
+            _folder(gate), self.holdings(gate), lambda now: Record(release.at, None, _released(now, slices, release))
         ).released
 
     def prune(self, cutoff: datetime) -> None:
@@ -160,8 +162,7 @@ class Ledger:
                     break
                 self.store.delete(path)
 
-    def _append(self, folder: str, record_of: Callable[[Holdings], Record]) -> Record:
-        holdings = self._holdings(folder)
+    def _append(self, folder: str, holdings: Holdings, record_of: Callable[[Holdings], Record]) -> Record:
         while True:
             record = record_of(holdings)
             path = layout.record_path(folder, holdings.count + 1)
@@ -177,9 +178,13 @@ class Ledger:
         return record
 
     def _holdings(self, folder: str) -> Holdings:
+        return self._caught_up(folder, self._summary(folder))
+
+    def _summary(self, folder: str) -> Holdings:
+        """Return the stored summary, which may lack the newest documents."""
         with suppress(NotStored):
-            return self._caught_up(folder, self._read(Holdings, layout.holdings_path(folder)))
-        return self._caught_up(folder, Holdings(count=min(self._numbers(folder), default=1) - 1))
+            return self._read(Holdings, layout.holdings_path(folder))
+        return Holdings(count=min(self._numbers(folder), default=1) - 1)
 
     def _caught_up(self, folder: str, holdings: Holdings) -> Holdings:
         while True:
@@ -192,8 +197,11 @@ class Ledger:
     def _numbers(self, folder: str) -> list[int]:
         return layout.record_numbers(self.store.names(folder))
 
+    def _dag_ids(self) -> list[str | None]:
+        return layout.history_dag_ids(self.store.names(layout.GATES))
+
     def _folders(self, dag_ids: DagIds) -> list[str]:
-        wanted = layout.history_dag_ids(self.store.names(layout.GATES)) if dag_ids is None else dict.fromkeys(dag_ids)
+        wanted = self._dag_ids() if dag_ids is None else dict.fromkeys(dag_ids)
         return [layout.gate_folder(dag, name) for dag in wanted for name in self.store.names(layout.gates_folder(dag))]
 
     def _all_holdings(self, folders: Sequence[str]) -> list[Holdings]:

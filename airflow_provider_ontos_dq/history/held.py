@@ -23,8 +23,7 @@ def held_slices(ledger: Ledger, dag_ids: DagIds, bad: Sequence[SliceResult]) -> 
 
     :param bad: Their results that stand as failed or broken. Those on which no gate has decided count as held.
     """
-    found = ledger.held(dag_ids, ended=True)
-    decided = ledger.bad_runs(dag_ids) if bad else set()
+    found, decided = ledger.held_and_bad_runs(dag_ids, ended=True)
     known = defaultdict(list)
     for each in found:
         known[each.gate.dag_id, each.place, each.slice.partition].append(each.ended_at)

@@ -311,3 +311,14 @@ def test_a_document_that_cannot_be_read_is_named_and_opens_no_gate(store, tmp_pa
     next(tmp_path.rglob("held.json.gz")).with_name("000000002.json.gz").write_bytes(damage)
     with pytest.raises(InputError, match="000000002"):
         gate.decide("2", result(TWO))
+
+
+@pytest.mark.parametrize("is_lost", [False, True], ids=["behind", "lost"])
+def test_a_gate_goes_by_the_decisions_that_its_summary_lacks(store, tmp_path, is_lost):
+    gate = OneGate(store, recheck=True)
+    gate.decide("1", result(ONE, bad=1))
+    (summary,) = tmp_path.rglob("held.json.gz")
+    before = summary.read_bytes()
+    assert gate.decide("2", result(ONE), result(TWO), rechecked=[ONE]).partitions == (ONE, TWO)
+    summary.unlink() if is_lost else summary.write_bytes(before)
+    assert gate.decide("3", result(ONE), result(THREE), rechecked=[ONE]).partitions == (THREE,)
