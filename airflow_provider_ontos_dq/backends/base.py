@@ -14,14 +14,14 @@ import logging
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import cache
 from typing import Any, ClassVar
 
 from ..errors import InputError, NotStored, OntosDqError, ServiceError
+from ..history.index import History
 from ..http import is_transient
 from ..model.codec import FormatError, StrEnum, as_document, decode, digest, dump_document, encode, load_document
 from ..model.periods import Grain, from_runs, in_runs
@@ -108,18 +108,6 @@ class JobState:
         return decode(cls, data)
 
 
-@contextmanager
-def keeping_the_job(handle: JobHandle) -> Iterator[None]:
-    """Log an error of the store in place of raising it, while a started job is being recorded.
-
-    A task that failed at this point would leave the job running, with nobody waiting for it.
-    """
-    try:
-        yield
-    except (OntosDqError, OSError) as error:
-        log.warning("The job of run %s has started, but that cannot be recorded in the store. %s", handle.run, error)
-
-
 def identity_of(spec: RunSpec) -> Any:
     """Return what two tries of a task must have in common to share a job.
 
@@ -144,37 +132,53 @@ class Backend(ABC):
 
     def __init__(self, store: Store, tables: Mapping[str, str]) -> None:
         self.store = store
-        self.load_plan = cache(store.load_plan)
+        self.history = History(store)
+        """What was read of it to start a job need not be read again to record the report."""
+        self.load_plan = self.history.plan
         """A plan's id is the hash of its content, so one reading serves."""
         self._tables = tables
 
-    def start(self, spec: RunSpec, inform: Callable[[RunSpec, Plan, Store], RunSpec] | None = None) -> JobHandle:
+    def start(
+        self, spec: RunSpec, inform: Callable[[RunSpec, Plan, Store], RunSpec] | None = None, *, is_new: bool = False
+    ) -> JobHandle:
         """Start the job for a run key, or rejoin it. The plan must be in the store.
 
         ``spec.run`` is the key: any text, the same for every retry and new for every fresh check.
         The same key and specification give the job in flight, or the one that succeeded. After a job that broke,
         was cancelled or left no sound report they give a new one. One call starts at most one job.
         The backend fills in the kind of engine, the plan's path and the engine's tables. ``inform`` adds what the
-        store knows from earlier runs. That may change between tries, so the key leaves it out.
+        store knows from earlier runs. That may change between tries, so the key leaves it out. ``is_new`` says that the
+        key has just been made, so that there is no job to look for.
         """
         plan = self.load_plan(spec.plan)  # A job without its plan would be paid for and break.
-        spec = self._complete(spec)
-        readable = re.sub(r"[^a-z0-9]+", "-", spec.run.lower())[:60].strip("-") or "run"
-        series = f"{readable}-{digest(identity_of(spec))[:20]}"
-        number, latest = 1, None
-        while recorded := self._recorded(f"{series}-{number}"):
-            number, latest = number + 1, recorded
-        if latest and self._can_rejoin(latest):
-            log.info("Rejoining the job of run %s", latest.run)
-            return latest
-        run = f"{series}-{number}"
-        spec = replace(spec, run=run, series=series if spec.results_table else None)
+        series = self.series_of(spec)
+        earlier = [] if is_new else self.jobs_in(series)
+        if earlier and self._can_rejoin(earlier[-1]):
+            log.info("Rejoining the job of run %s", earlier[-1].run)
+            return earlier[-1]
+        run = f"{series}-{len(earlier) + 1}"
+        spec = replace(self._complete(spec), run=run, series=series if spec.results_table else None)
         spec = inform(spec, plan, self.store) if inform else spec
         self.store.write(spec_path(run), spec.to_json().encode())
         handle = self._launch(spec)
-        with keeping_the_job(handle):
+        try:
             self.store.write(job_path(run), dump_document(handle, FORMAT).encode())
+        except (OntosDqError, OSError) as error:  # To fail now would leave the job running, with nobody waiting for it.
+            log.warning("The job of run %s has started, but that cannot be recorded in the store. %s", run, error)
         return handle
+
+    def series_of(self, spec: RunSpec) -> str:
+        """Return the name that the jobs of a run key and a specification share. Each run adds its number to it."""
+        readable = re.sub(r"[^a-z0-9]+", "-", spec.run.lower())[:60].strip("-") or "run"
+        return f"{readable}-{digest(identity_of(self._complete(spec)))[:20]}"
+
+    def jobs_in(self, series: str) -> list[JobHandle]:
+        """Return the recorded jobs of a series, oldest first."""
+        jobs: list[JobHandle] = []
+        with suppress(NotStored, FormatError):
+            while True:
+                jobs.append(load_document(JobHandle, self.store.read(job_path(f"{series}-{len(jobs) + 1}")), FORMAT))
+        return jobs
 
     def start_self_test(self, run: str, test: SelfTest) -> JobHandle:
         """Start the doctor's job on the engine's compute. It works in the folder of ``run``, and is polled as usual."""
@@ -240,12 +244,6 @@ class Backend(ABC):
     def _complete(self, spec: RunSpec) -> RunSpec:
         tables = {**self._tables, **spec.tables}
         return replace(spec, engine_kind=self.engine_kind, plan_path=plan_path_from_run(spec.plan), tables=tables)
-
-    def _recorded(self, run: str) -> JobHandle | None:
-        try:
-            return load_document(JobHandle, self.store.read(job_path(run)), FORMAT)
-        except (NotStored, FormatError):
-            return None
 
     def _can_rejoin(self, handle: JobHandle) -> bool:
         state = self.poll(handle)

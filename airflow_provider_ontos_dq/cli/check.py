@@ -112,9 +112,10 @@ def _informed(
 ) -> RunSpec:
     """Return the specification with what the store knows from earlier runs."""
     if store:
+        from ..history.index import History
         from ..workflow.record import with_stored_knowledge
 
-        spec = with_stored_knowledge(replace(spec, fingerprints=True), plan, store)
+        spec = with_stored_knowledge(replace(spec, fingerprints=True), plan, History(store))
     return with_gates(spec, store, [(Gate(), _settings(options))], spec.run, added)
 
 

@@ -6,7 +6,8 @@ A file's name tells when its run started and whose it is. The last two parts are
     history/cli/<time>-<DAG run>-<run>.json
 
 The list of contracts and classes only grows. A writer stores the union of the files that it found under the hash of
-its content, and then deletes those files. Two writers at once leave two files, and a reader takes the union.
+its content, and then deletes those files. Two writers at once leave two files, of which a reader takes the union. So a
+writer looks again, and the last one leaves a single file.
 """
 
 from __future__ import annotations
@@ -93,11 +94,17 @@ class Contents:
         known = self._names.get(history_folder(dag_id)) if self._is_whole else None
         return known is None or not known.isdisjoint(names)
 
-    def add(self, dag_id: str | None, names: set[str]) -> None:
+    @classmethod
+    def add(cls, store: Store, dag_id: str | None, names: set[str]) -> None:
         """Store that a DAG has checked these, which must be all that it ever has."""
-        folder = history_folder(dag_id)
+        for _ in range(_MOST_LISTINGS):
+            if not cls(store)._write(history_folder(dag_id), names):
+                return
+
+    def _write(self, folder: str, names: set[str]) -> bool:
+        """Store the union with more names, and return True if that took the place of what was found."""
         if self._is_whole and len(self._paths) == 1 and folder in self._names and names <= self._names[folder]:
-            return
+            return False
         self._names.setdefault(folder, set()).update(names)
         union = _Stored({folder: tuple(sorted(names)) for folder, names in sorted(self._names.items())})
         path = f"{HISTORY_CONTENTS}/{digest(union.names)[:24]}.json"
@@ -105,3 +112,4 @@ class Contents:
         if self._is_whole:
             for replaced in set(self._paths) - {path}:
                 self._store.delete(replaced)
+        return self._is_whole

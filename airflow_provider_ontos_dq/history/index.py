@@ -18,7 +18,6 @@ from ..decisions.ledger import DagIds, Ledger
 from ..errors import InputError, NotStored, OntosDqError
 from ..model.codec import FormatError
 from ..model.decision import HeldSlice
-from ..model.plan import Plan
 from ..model.verdicts import Verdict
 from ..store.base import Store
 from ..store.layout import HISTORY, history_dag_ids, history_folder
@@ -55,11 +54,13 @@ class RunContext:
 class History:
     """A store's history. It caches what it has read, so keep one for each store. Listings are never cached."""
 
-    def __init__(self, store: Store, load_plan: Callable[[str], Plan] | None = None) -> None:
+    def __init__(self, store: Store) -> None:
         self.store = store
         self._entry = lru_cache(maxsize=5000)(self._read)
-        self.plan = lru_cache(maxsize=32)(load_plan or store.load_plan)
+        self.plan = lru_cache(maxsize=32)(store.load_plan)
         self._dags: dict[str | None, DagHistory] = {}
+        self._in_contents: dict[str | None, set[str]] = {}
+        """The names in a DAG's stored summary. `Contents` has them, as it is written first."""
 
     def record(self, entry: Entry) -> bool:
         """Store an entry, and return True unless its DAG has recorded the report before, in any DAG run.
@@ -72,18 +73,21 @@ class History:
             return False
         self.store.write(entry_path(entry), entry.to_json().encode())
         try:
-            self._save(self._catch_up(entry.dag_id, sorted([*names, name]), {name: entry}))
+            dag = self._catch_up(entry.dag_id, sorted([*names, name]), {name: entry})
+            self._save(dag.summary, self._in_contents[entry.dag_id])
         except (OntosDqError, OSError) as error:
             log.warning("Run %s is in the history, but the history's summary was not updated. %s", entry.run, error)
         return True
 
     def summarise(self, dag_id: str | None) -> None:
         """Bring a DAG's stored summary up to date."""
-        self._save(self.of_dag(dag_id))
+        self._save(self.of_dag(dag_id).summary, set())
 
-    def _save(self, dag: DagHistory) -> None:
-        Contents(self.store).add(dag.summary.dag_id, names_in(dag.summary.entries.values()))
-        dag.summary.save(self.store)
+    def _save(self, summary: Summary, in_contents: set[str]) -> None:
+        names = names_in(summary.entries.values())
+        if not names <= in_contents:
+            Contents.add(self.store, summary.dag_id, names)
+        summary.save(self.store)
 
     def dag_ids(self) -> list[str | None]:
         """Return the ids of the DAGs that have entries. None stands for the command line."""
@@ -96,14 +100,18 @@ class History:
     def of_dag(self, dag_id: str | None) -> DagHistory:
         return self._catch_up(dag_id, self.names(dag_id), {})
 
+    def other_dag_ids(self, known: Collection[str | None], contracts: Collection[str]) -> list[str | None]:
+        """Return the DAGs, apart from the known ones, that may have checked one of these contracts."""
+        others = [other for other in self.dag_ids() if other not in known] if contracts else []
+        if not others:
+            return []
+        contents = Contents(self.store)
+        return [other for other in others if contents.may_have(other, contracts)]
+
     def of_dag_and_contracts(self, dag_id: str | None, contracts: Collection[str]) -> list[DagHistory]:
         """Return the history of a DAG, and of each other one that may have checked one of these contracts."""
-        others = [other for other in self.dag_ids() if other != dag_id] if contracts else []
-        if others:
-            contents = Contents(self.store)
-            others = [other for other in others if contents.may_have(other, contracts)]
         with ThreadPoolExecutor(_READER_THREADS) as pool:
-            return list(pool.map(self.of_dag, [dag_id, *others]))
+            return list(pool.map(self.of_dag, [dag_id, *self.other_dag_ids([dag_id], contracts)]))
 
     def held_slices(self, dag_ids: DagIds = None) -> list[HeldSlice]:
         """Return the slices that are held back, from old to new, with those of runs that have no decision."""
@@ -205,9 +213,14 @@ class History:
         """Return a point for each entry that has a check matching the filter. It may read plans, but no reports."""
         return series(entries, history_filter or HistoryFilter(), self.plan)
 
-    def context(self, entry: Entry) -> RunContext:
-        """Return a run's place in its own DAG's history. Whoever may see the run need not have access to another."""
-        dag, places = self.of_dag(entry.dag_id), {place(entry, table) for table in entry.tables}
+    def context(self, entry: Entry, *, as_recorded: bool = False) -> RunContext:
+        """Return a run's place in its own DAG's history. Whoever may see the run need not have access to another.
+
+        :param as_recorded: If this object has just recorded the run, do not look for later ones.
+        """
+        dag, places = self._dags.get(entry.dag_id), {place(entry, table) for table in entry.tables}
+        if not (as_recorded and dag and entry_name(entry) in dag.names):
+            dag = self.of_dag(entry.dag_id)
 
         def is_earlier(other: Entry) -> bool:
             return (other.time, other.run) < (entry.time, entry.run)
@@ -291,6 +304,7 @@ class History:
         summaries = [cached.summary] if cached else []
         if not cached or (lacking := cached.summary.lacks(names)) is None or len(set(lacking) - at_hand.keys()) > 1:
             summaries.append(Summary.load(self.store, dag_id))
+            self._in_contents[dag_id] = names_in(summaries[-1].entries.values())
             if summaries[-1].lacks(names) is None:  # It may have been written after the listing.
                 names = self.names(dag_id)
         options = ((each, each.lacks(names)) for each in (*summaries, Summary(dag_id)))

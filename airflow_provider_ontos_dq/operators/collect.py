@@ -92,5 +92,5 @@ class DqxCollectOperator(HoldingOperator):
                 started_by=self.task_id,
                 links=links,
             )
-            results.append(xcom.with_report(backend.store, run.report))
+            results.append(xcom.with_report(backend.store, run.report, backend.history))
         return results

@@ -144,12 +144,11 @@ class ShaclCompileOperator(PartitionedOperator):
             return None
 
     def _save(self, context: Context, plan: Plan) -> RunXCom:
-        from ..workflow.compile import remember_last_plan, save_plan
+        from ..workflow.compile import save_last_plan
 
-        xcom, ontos = self._xcom(context, plan.id), self._ontos()
-        store = xcom.open_store()
-        save_plan(store, plan, ontos.url if ontos else None)
-        remember_last_plan(store, self._selection_hash(), plan)
+        ontos = self._ontos()
+        xcom = replace(self._xcom(context, plan.id), ontos_url=ontos.url if ontos else "")
+        save_last_plan(xcom.open_store(), self._selection_hash(), plan, xcom.ontos_url)
         return xcom
 
     def _ontos(self) -> OntosClient | None:

@@ -169,6 +169,7 @@ class DqxRunOperator(PartitionedOperator, WaitingOperator):
                 store_conn_id=conn_id,
                 compiled=compiled.compiled,
                 compiled_by=compiled.compiled_by,
+                ontos_url=compiled.ontos_url,
             )
         elif self.store:
             xcom = RunXCom(

@@ -200,9 +200,9 @@ def _if_stored(store: Store, path: str, key: str) -> Any:
     return None
 
 
-def _context(history: History, entry: Entry) -> RunContext | None:
+def _context(history: History, entry: Entry, is_served: bool) -> RunContext | None:
     try:
-        return history.context(entry)
+        return history.context(entry, as_recorded=not is_served)
     except (OntosDqError, OSError) as error:
         log.warning("The report's page will have no history. %s", error)
         return None
@@ -216,6 +216,7 @@ def stored_page(
     history: History | None = None,
     address_of: Callable[[Entry], str] | None = None,
     marked: Collection[Gate] = (),
+    ontos_url: str | None = None,
 ) -> str:
     """Return the page, with all that the store knows about the run.
 
@@ -224,6 +225,7 @@ def stored_page(
         gates decided and what is held back at present. A file is written before they decide, and shows only what
         other runs held back at that time.
     :param marked: The gates that closed, and that a person then marked successful.
+    :param ontos_url: The app that the plan came from, or an empty string for none. Default: what the store says.
     """
     gates = None
     if address_of:
@@ -233,8 +235,8 @@ def stored_page(
         plan,
         report,
         executed=_if_stored(store, executed_path(report.run), "tables"),
-        ontos_url=_if_stored(store, plan_origin_path(plan.id), "url"),
-        context=_context(history or History(store), entry),
+        ontos_url=_if_stored(store, plan_origin_path(plan.id), "url") if ontos_url is None else ontos_url,
+        context=_context(history or History(store), entry, address_of is not None),
         entry=entry,
         address_of=address_of,
         gates=gates,

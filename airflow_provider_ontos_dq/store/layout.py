@@ -23,7 +23,7 @@
     ontos/<contract and environment>/      the results that Ontos should show
     edits/<hash of a model's name>/
         <number>.json, <number>.ttl        who saved a model in Airflow's editor, and its text before that
-    tasks/<hash>.json                      the job of a task instance, for its retries
+    tasks/<hash>.json                      the runs of a task instance, for its retries
     tasks/plan-<hash>.json                 the plan that a compile task stored last
     schedules/<hash>.json                  what a saved job checks when Databricks starts it
     marks/<table and location>/            an entry for each good run of a task; `state.files` names them

@@ -12,9 +12,10 @@ import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import TYPE_CHECKING, Any, cast
 
-from ..backends.base import Backend, JobHandle, JobState, identity_of, keeping_the_job
+from ..backends.base import Backend, JobHandle, JobState, identity_of
 from ..backends.engines import engine_from_json
 from ..compat import AirflowException
 from ..decisions.ledger import Ledger
@@ -62,9 +63,8 @@ class Job:
     def finish(self, context: Context, state: JobState, failure: type[Exception] = AirflowException) -> dict[str, Any]:
         """The task's result. For a broken job the result is pushed, and ``failure`` raised with the job's error."""
         report = self.backend.collect(self.handle, state)
-        xcom = replace(self.xcom, origin=this_task(context)).with_report(
-            self.backend.store, report, self.backend.load_plan
-        )
+        xcom = replace(self.xcom, origin=this_task(context))
+        xcom = xcom.with_report(self.backend.store, report, self.backend.history)
         if not report.error:
             log.info("%s", render_report(report))
             return xcom.to_xcom()
@@ -82,18 +82,20 @@ class Job:
 
 @dataclass(frozen=True)
 class _TaskJob:
-    """The stored record of the job that a task instance started."""
+    """The stored record of what a task instance is about to start."""
 
     fingerprint: str = field(metadata={"key": "mark"})
     """It changes when the task is cleared, its DAG run is made anew, or its settings change."""
     key: str
     job: JobHandle | None = None
+    """The newest job. `_load` finds it by the series, and earlier versions stored it."""
     started: str | None = None
     """When the first of these tries began. It is the run's clock, unless the user gives one."""
     rechecked: tuple[str, ...] = ()
     """The held partitions that these tries check too. Other DAG runs change what is held, and a retry must rejoin."""
     settings: str = ""
     """A hash of the specification, without those partitions."""
+    series: str = ""
 
 
 def start_or_rejoin(
@@ -110,39 +112,53 @@ def start_or_rejoin(
     task = this_task(context)
     path = task_job_path(digest(encode(task))[:32])
     identity = identity_of(spec)
-    fingerprint = digest([context["ti"].max_tries, str(context["dag_run"].start_date), identity])
-    current = _load(backend, path)
-    is_same = current and current.settings == digest(identity) and not has_passing_table(spec)
-    if is_same and current and current.job and _is_released(backend, current.job, context):
-        log.info("What this task held back in run %s is released, so the data is not checked again.", current.job.run)
-        return current.job, current.rechecked
-    if current is None or current.fingerprint != fingerprint or not _is_retry(context):
-        _cancel(backend, current)
-        current = _TaskJob(
+    loop = cast(Any, context).get("loop")  # The passes of a loop, in Airflow 3.4, have the same names and tries.
+    own_pass = [str(loop.region_id), loop.index] if loop else []
+    fingerprint = digest([context["ti"].max_tries, str(context["dag_run"].start_date), identity, *own_pass])
+
+    def keyed(current: _TaskJob) -> RunSpec:
+        return replace(with_held(spec, current.rechecked), run=current.key, as_of=spec.as_of or current.started)
+
+    def stored_form(current: _TaskJob) -> bytes:
+        return dump_document(replace(current, series=backend.series_of(keyed(current))), FORMAT).encode()
+
+    @cache
+    def new() -> _TaskJob:
+        return _TaskJob(
             fingerprint,
             f"{uuid.uuid4().hex[:8]}-{task.dag_id}-{task.run_id}",
             started=utc_text(datetime.now(timezone.utc)),
             rechecked=held() if held else (),
             settings=digest(identity),
         )
-        _save(backend, path, current)  # Before the job: if the reply to submit is lost, the retry has the same key.
+
+    # The record comes before the job: if the reply to submit is lost, the retry has the same key.
+    # A first try finds one only in a loop, or if its DAG run was deleted and made again.
+    is_first = context["ti"].try_number == 1 and backend.store.create(path, stored_form(new()))
+    current = None if is_first else _load(backend, path)
+    is_same = current and current.settings == digest(identity) and not has_passing_table(spec)
+    if is_same and current and current.job and _is_released(backend, current.job, context):
+        log.info("What this task held back in run %s is released, so the data is not checked again.", current.job.run)
+        return current.job, current.rechecked
+    if current is None or current.fingerprint != fingerprint or not _is_retry(context):
+        _cancel(backend, current)
+        current = new()
+    if not is_first and current.series != backend.series_of(keyed(current)):
+        backend.store.write(path, stored_form(current))
     if current.rechecked:
         log.info("These held partitions are checked again: %s.", listed(current.rechecked, 20))
 
     def informed(spec: RunSpec, plan: Plan, store: Store) -> RunSpec:
-        spec = with_gates(with_stored_knowledge(spec, plan, store, task), store, gates, task.run_id, current.rechecked)
+        spec = with_stored_knowledge(spec, plan, backend.history, task)
+        spec = with_gates(spec, store, gates, task.run_id, current.rechecked)
         return replace(spec, fingerprints=True) if held else spec
 
     try:
-        keyed = replace(with_held(spec, current.rechecked), run=current.key, as_of=spec.as_of or current.started)
-        job = backend.start(keyed, informed)
+        return backend.start(keyed(current), informed, is_new=is_first), current.rechecked
     except OntosDqError as error:
         if isinstance(error, InputError) or is_last_try(context):
             _cancel(backend, current)
         raise
-    with keeping_the_job(job):
-        _save(backend, path, replace(current, job=job))
-    return job, current.rechecked
 
 
 def _is_released(backend: Backend, job: JobHandle, context: Context) -> bool:
@@ -166,13 +182,11 @@ def _is_retry(context: Context) -> bool:
 
 def _load(backend: Backend, path: str) -> _TaskJob | None:
     try:
-        return load_document(_TaskJob, backend.store.read(path), FORMAT)
+        found = load_document(_TaskJob, backend.store.read(path), FORMAT)
     except (NotStored, FormatError):
         return None
-
-
-def _save(backend: Backend, path: str, current: _TaskJob) -> None:
-    backend.store.write(path, dump_document(current, FORMAT).encode())
+    jobs = backend.jobs_in(found.series) if found.series else []
+    return replace(found, job=jobs[-1]) if jobs else found
 
 
 def _cancel(backend: Backend, previous: _TaskJob | None) -> None:

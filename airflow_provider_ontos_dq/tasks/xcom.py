@@ -6,7 +6,7 @@ The value holds locations and a verdict, never rules or rows.
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from ..model.codec import FormatError, as_document, load_document
 
 if TYPE_CHECKING:
     from ..compat import Context
-    from ..model.plan import Plan
+    from ..history.index import History
     from ..model.report import Report
     from ..store.base import Store
 
@@ -41,6 +41,8 @@ class RunXCom:
     """Identifies one execution of the compile task."""
     compiled_by: str | None = None
     """That task's id, by which the history knows that a cleared run takes the place of a failed compile."""
+    ontos_url: str | None = None
+    """The Ontos that it compiled from, or an empty string if it read only files."""
     partition: str | None = None
     """The compile task's last partition. A broken report uses it if the run task fails without pushing an XCom."""
     started_by: str | None = None
@@ -98,7 +100,7 @@ class RunXCom:
         store = self.open_store()
         return self.with_report(store, save_broken_report(store, self.plan, partitions, reason))
 
-    def with_report(self, store: Store, report: Report, load_plan: Callable[[str], Plan] | None = None) -> RunXCom:
+    def with_report(self, store: Store, report: Report, history: History | None = None) -> RunXCom:
         """Store the report's page and history entry, and return a copy that points to the report."""
         from ..store.layout import report_path
         from ..workflow.record import record_run
@@ -111,7 +113,8 @@ class RunXCom:
             links=self.links,
             upstream=self.upstream,
             rechecked=others,
-            load_plan=load_plan,
+            history=history,
+            ontos_url=self.ontos_url,
         )
         location = store.location(report_path(report.run))
         return replace(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from ..errors import OntosDqError
@@ -41,16 +41,17 @@ def record_run(
     links: Mapping[str, str] | None = None,
     upstream: Sequence[str | None] = (),
     rechecked: Sequence[str] = (),
-    load_plan: Callable[[str], Plan] | None = None,
+    history: History | None = None,
+    ontos_url: str | None = None,
 ) -> str | None:
     """Add a report to the history, store its page beside it, and return the page's location. The plan must be stored.
 
     It never raises, since a verdict must not depend on it: a failure is logged, and with no page it returns None.
     Repeating is harmless. ``upstream`` has the ids of the tasks that compiled the plan and started the job.
-    ``rechecked`` has the partitions that ``recheck`` added to the run.
+    ``rechecked`` has the partitions that ``recheck`` added to the run. `stored_page` explains the last two.
     """
     with _optional_step("page", report.run):
-        history, path = History(store, load_plan), page_path(report.run)
+        history, path = history or History(store), page_path(report.run)
         plan = history.plan(report.plan)
         entry, recorded = Entry.of(plan, report, task, links, upstream, rechecked), False
         with _optional_step("baseline", report.run):
@@ -59,7 +60,7 @@ def record_run(
             recorded = not history.record(entry)
         folder, _, name = path.rpartition("/")
         if not recorded or name not in store.names(folder):
-            store.write(path, encoded(stored_page(store, plan, report, entry, history)))
+            store.write(path, encoded(stored_page(store, plan, report, entry, history, ontos_url=ontos_url)))
         log.info("The report's page is %s", store.location(path))
         return store.location(path)
     return None
@@ -78,9 +79,9 @@ def save_broken_report(store: Store, plan_id: str, partitions: Sequence[str], re
     return report
 
 
-def with_stored_knowledge(spec: RunSpec, plan: Plan, store: Store, task: TaskRef | None = None) -> RunSpec:
+def with_stored_knowledge(spec: RunSpec, plan: Plan, history: History, task: TaskRef | None = None) -> RunSpec:
     """Return the specification with its baselines, and with the checks that the plan has lost.
 
     Call it once the run has its name. The store can change between two tries of a task, which must have the same key.
     """
-    return with_removed_checks(with_earlier_values(spec, plan, store), plan, store, task)
+    return with_removed_checks(with_earlier_values(spec, plan, history.store), plan, history, task)

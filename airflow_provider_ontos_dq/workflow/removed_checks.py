@@ -27,7 +27,7 @@ from ..store.base import Store
 log = logging.getLogger(__name__)
 
 
-def with_removed_checks(spec: RunSpec, plan: Plan, store: Store, task: TaskRef | None = None) -> RunSpec:
+def with_removed_checks(spec: RunSpec, plan: Plan, history: History, task: TaskRef | None = None) -> RunSpec:
     """Return the specification with the checks that the plan has lost, as unchecked rules and as notes.
 
     A history that cannot be read is an error only for a contract in Ontos, whose verdict depends on it.
@@ -36,8 +36,8 @@ def with_removed_checks(spec: RunSpec, plan: Plan, store: Store, task: TaskRef |
     """
     in_ontos = {contract.id for contract in plan.contracts if contract.ontos_id}
     try:
-        dags = History(store).of_dag_and_contracts(task.dag_id if task else None, in_ontos)
-        earlier = _EarlierRuns(plan, store, dags)
+        dags = history.of_dag_and_contracts(task.dag_id if task else None, in_ontos)
+        earlier = _EarlierRuns(plan, history.store, dags)
         vanished = [entry for table in plan.tables if table.contract in in_ontos for entry in earlier.vanished(table)]
         notes = dict.fromkeys(note for table in plan.tables for note in earlier.removed(table, task))
     except (OntosDqError, OSError) as error:

@@ -9,6 +9,9 @@ from airflow_provider_ontos_dq.history.contents import entry_path
 from airflow_provider_ontos_dq.history.entry import Entry, TaskRef
 from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.history.series import HistoryFilter
+from airflow_provider_ontos_dq.history.summary import Summary
+from airflow_provider_ontos_dq.store.folder import FolderStore
+from airflow_provider_ontos_dq.store.layout import HISTORY_CONTENTS
 from airflow_provider_ontos_dq.workflow.record import record_run
 from tests.history.recording import Recorder
 from tests.history.years import CountingStore, daily_run, plan_of, write_entries
@@ -91,3 +94,44 @@ def test_the_calls_to_the_store_do_not_grow_with_the_runs(tmp_path):
         return len(store.calls)
 
     assert calls(230) <= calls(25) < 35  # By then every DAG has a failure.
+
+
+def _record_contracts(store, dag, contracts, day, history=None):
+    plan = plan_of(contracts)
+    assert (history or History(store)).record(Entry.of(plan, *daily_run(plan, dag, day)))
+
+
+def _dags_with(store, contracts):
+    return History(store).other_dag_ids([], [plan_of(contracts).contracts[0].id])
+
+
+def test_a_dag_is_found_by_the_contract_of_a_run_that_was_killed_after_its_entry(store):
+    _record_contracts(store, 0, 1, 0)
+    killed = Entry.of(plan_of(2), *daily_run(plan_of(2), 0, 1))
+    store.write(entry_path(killed), killed.to_json().encode())
+    history = History(store)
+    assert len(history.of_dag("dag0").recent) == 2
+    _record_contracts(store, 0, 1, 2, history)
+    assert (_dags_with(store, 2), _dags_with(store, 3)) == (["dag0"], [])
+
+
+def test_dags_that_start_together_leave_one_list_of_their_contracts(tmp_path):
+    class Overtaken(FolderStore):
+        def write(self, path, data):
+            if path.startswith(HISTORY_CONTENTS) and not self.names(HISTORY_CONTENTS):
+                _record_contracts(FolderStore(tmp_path), 1, 1, 0)
+            super().write(path, data)
+
+    _record_contracts(store := Overtaken(tmp_path), 0, 0, 0)
+    assert (len(store.names(HISTORY_CONTENTS)), _dags_with(store, 0), _dags_with(store, 1)) == (1, ["dag0"], ["dag1"])
+
+
+def test_a_run_that_is_recorded_while_a_job_waits_is_in_its_summary_and_on_its_page(store):
+    _record_contracts(store, 0, 0, 0)
+    history = History(store)
+    history.of_dag("dag0")
+    for day in (1, 2):
+        _record_contracts(store, 0, 0, day)
+    _record_contracts(store, 0, 0, 3, history)
+    entries = list(Summary.load(store, "dag0").entries.values())
+    assert len(entries) == len(history.context(entries[-1], as_recorded=True).points) == 4

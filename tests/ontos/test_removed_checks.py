@@ -60,7 +60,7 @@ class Gate:
         self.plan = plan = compiled(self.client, **{"contracts": [self.key], "schema": "parcels", **(request or {})})
         self.store.save_plan(plan)
         ref = TaskRef(dag, dag_run or name, task)
-        spec = with_removed_checks(RunSpec(name, plan.id, EngineKind.LOCAL), plan, self.store, ref)
+        spec = with_removed_checks(RunSpec(name, plan.id, EngineKind.LOCAL), plan, History(self.store), ref)
         if breaks:
             report = Report.broken(plan, name, days, "The job died.")
         else:
@@ -248,7 +248,7 @@ def test_it_is_closed_even_if_the_earlier_plan_is_gone(gate):
 def test_a_history_that_cannot_be_read_stops_only_a_contract_in_ontos(gate, checker):
     gate.store.write("history/cli/20260101T000000000000-a-b.json", b"{")
     spec, plan = RunSpec("", "", EngineKind.LOCAL), checker.plan("- {name: t, properties: [{name: v, required: true}]}")
-    assert with_removed_checks(spec, plan, gate.store) == spec
+    assert with_removed_checks(spec, plan, History(gate.store)) == spec
     with pytest.raises(InputError, match=r"a-b\.json"):
         gate.run()
 
@@ -263,8 +263,8 @@ def test_a_usual_run_reads_no_plan_and_no_entry(gate):
             calls[path.partition("/")[0]] += 1
             return super().location(path)
 
-    spec = RunSpec("", "", EngineKind.LOCAL)
-    assert with_removed_checks(spec, gate.plan, Counting(gate.store.root), TaskRef("daily", "next", "run")) == spec
+    spec, history = RunSpec("", "", EngineKind.LOCAL), History(Counting(gate.store.root))
+    assert with_removed_checks(spec, gate.plan, history, TaskRef("daily", "next", "run")) == spec
     assert calls == {"history": 3, "summaries": 4}
 
 
@@ -273,11 +273,11 @@ def test_a_failure_that_a_release_recorded_counts(root):
     store, task = FolderStore(root), TaskRef("upgrade_daily", "next", "dq.run")
     (failed,) = [entry for entry in History(store).entries([task.dag_id]) if entry.verdict == "failed"]
     plan, spec = store.load_plan(failed.plan), RunSpec("", "", EngineKind.LOCAL)
-    assert with_removed_checks(spec, plan, store, task) == spec
+    assert with_removed_checks(spec, plan, History(store), task) == spec
     (table,) = plan.tables
     own_rules = tuple(check for check in table.checks if check.sources and check.sources[-1].pointer is not None)
     unassigned = replace(plan, tables=(replace(table, classes=(), checks=own_rules),))
-    found = with_removed_checks(spec, unassigned, store, task)
+    found = with_removed_checks(spec, unassigned, History(store), task)
     assert [entry.check for entry in found.unchecked] == ["customers.email.pattern"]
 
 

@@ -1,11 +1,59 @@
-"""What a daily DAG run asks of Databricks, once the store has a history."""
+"""What a daily DAG run asks of Databricks, and that the calls which it saves cost no guarantee."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from airflow_provider_ontos_dq.store.layout import page_path
+from tests.operators.test_run import loaded, waiting
+
+
+def calls(world, dag, day):
+    world.databricks.requests.clear()
+    world.airflow.run(dag, day)
+    return [(method, path) for method, path in world.databricks.requests if not path.endswith("/runs/get")]
 
 
 def test_a_good_day_takes_a_bounded_number_of_calls(world):
     dag, world.findings = world.gated(), {}
-    world.airflow.run(dag, "2026-01-01")
-    world.databricks.requests.clear()
-    assert world.airflow.run(dag, "2026-01-02").state == "success"
-    calls = [(method, path) for method, path in world.databricks.requests if not path.endswith("/runs/get")]
-    assert sum(method == "GET" and path.endswith("/plan.json") for method, path in calls) == 3, "Once in each task"
-    assert len(calls) <= 58
+    assert loaded(world.airflow.run(dag, "2026-01-01"))
+    assert len(calls(world, dag, "2026-01-02")) <= 43
+
+
+@pytest.mark.parametrize("loss", [shutil.rmtree, lambda folder: (folder / "plan.json").write_text("{")])
+def test_an_unchanged_plan_is_stored_again_if_it_was_lost(world, loss):
+    dag, world.findings = world.gated(), {}
+    folder = Path(world.store.root, "plans", world.airflow.run(dag, "2026-01-01").xcom("dq.compile")["plan"])
+    stored = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    loss(folder)
+    assert loaded(world.airflow.run(dag, "2026-01-02"))
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == stored
+
+
+def test_a_page_links_to_ontos_whose_address_is_stored_a_day_late(world):
+    dag, world.findings = world.gated(), {}
+    world.databricks.refuse("/ontos.json", 400, times=1)
+    first = world.airflow.run(dag, "2026-01-01").xcom("dq.run")
+    assert f"{world.ontos.url}/data-contracts/" in world.store.read(page_path(first["run"])).decode()
+    assert "ontos.json" not in world.store.names(f"plans/{first['plan']}")
+    world.airflow.run(dag, "2026-01-02")
+    assert json.loads(world.store.read(f"plans/{first['plan']}/ontos.json"))["url"] == world.ontos.url
+
+
+def test_a_dag_run_that_is_made_again_cancels_the_job_of_the_deleted_one(world):
+    old = waiting(world, files=True)
+    new = world.airflow.start(old.dag).until("dq.run", "deferred")
+    world.databricks.release()
+    assert (loaded(new.finish()), world.jobs()) == (True, ["CANCELED", "SUCCESS"])
+
+
+def test_a_clear_cancels_the_job_that_a_retry_started(world):
+    world.databricks.break_next_run()
+    run = world.start(files=True, retries=1, deferrable=True).until("dq.run", "deferred")
+    assert world.jobs() == ["FAILED"]
+    world.databricks.hold()
+    run.kill_worker("dq.run").until("dq.run", "deferred").clear("dq.run").until("dq.run", "deferred")
+    world.databricks.release()
+    assert (loaded(run.finish()), world.jobs()) == (True, ["FAILED", "CANCELED", "SUCCESS"])
