@@ -167,11 +167,15 @@ def runner_command(python: str | None, module: str, work: Store, wheel_folder: s
                 "The local engine is not installed. Install airflow-provider-ontos-dq[local], "
                 "or name an environment that has it with Local(python=...) or --python."
             )
-        return [sys.executable, "-c", f"from {__name__.partition('.')[0]}.runner.{module} import main; main()"]
+        return [sys.executable, "-c", _program(__name__.partition(".")[0], module)]
     _require_engine(python)
-    code = f"import sys; sys.path.insert(0, sys.argv.pop(1)); from {PACKAGE}.runner.{module} import main; main()"
+    code = f"import sys; sys.path.insert(0, sys.argv.pop(1)); {_program(PACKAGE, module)}"
     # With -I, the worker's PYTHONPATH does not bring in the libraries that Airflow pins.
     return [python, "-I", "-c", code, upload_wheel(work, wheel_folder)]
+
+
+def _program(package: str, module: str) -> str:
+    return f"from {package}.runner.own_process import tune; tune(); from {package}.runner.{module} import main; main()"
 
 
 def _require_engine(python: str) -> None:

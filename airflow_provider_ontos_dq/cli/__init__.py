@@ -6,8 +6,6 @@ Results go to standard output, progress and messages to standard error. Each com
 from __future__ import annotations
 
 import argparse
-import atexit
-import gc
 import io
 import logging
 import os
@@ -19,6 +17,7 @@ from typing import Any, TextIO
 
 from .. import __version__
 from ..errors import OntosDqError
+from ..runner import own_process
 from . import check, diff, doctor, examples, held, history, init, ontos, plans, publish, rows
 
 BAD_INPUT = 2
@@ -38,9 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command that the arguments name, and return its exit code."""
     if arguments is None:  # The process is the command's own.
-        # Python's search for garbage among the objects of PySpark and pandas is a quarter of a short check's time.
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+        own_process.tune()
     if isinstance(sys.stdout, io.TextIOWrapper):  # The output is YAML, JSON or users' text, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with ignore_closed_pipes():

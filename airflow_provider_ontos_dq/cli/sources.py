@@ -109,11 +109,13 @@ def sources_given(options: argparse.Namespace) -> list[str]:
 
 def compile_sources(options: argparse.Namespace, tables_with_paths: Collection[str] = ()) -> Plan:
     from ..workflow.compile import compile_request
-    from ..workflow.last_plans import had_shapes
-    from .stores import store_from_environment
 
-    store = getattr(options, "store", None)
-    before = had_shapes(partial(store_from_environment, store), options.environment) if store else None
+    before = None
+    if store := getattr(options, "store", None):
+        from ..workflow.last_plans import had_shapes
+        from .stores import store_from_environment
+
+        before = had_shapes(partial(store_from_environment, store), options.environment)
     return compile_request(request_of(options, tables_with_paths), ontos_client(options), before)
 
 

@@ -9,7 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ...errors import InputError
 from ...model.spec import EngineKind
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from .base import Engine
+
+_UNCOMPRESSED = ("grpc.compression_enabled_algorithms_bitset", 1)
+"""Sail would compress each answer, which costs several times as much as sending it over loopback."""
 
 
 @contextlib.contextmanager
@@ -68,19 +71,22 @@ def _sail() -> Iterator[SparkSession]:
     warnings.filterwarnings("ignore", message="PySpark does not yet fully support pandas")
     try:
         from pysail.spark import SparkConnectServer
-        from pyspark.sql import SparkSession
+        from pyspark.sql.connect.client.core import DefaultChannelBuilder
+        from pyspark.sql.connect.session import SparkSession as Client
     except ImportError as error:
         raise InputError("The local engine is not installed. Install airflow-provider-ontos-dq[local].") from error
     server = SparkConnectServer("127.0.0.1", 0)
     server.start()
     try:
-        spark = SparkSession.builder.remote(f"sc://127.0.0.1:{server.listening_address[1]}").create()
+        channel = DefaultChannelBuilder(f"sc://127.0.0.1:{server.listening_address[1]}", [_UNCOMPRESSED])
+        os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"  # PySpark's functions choose their implementation by it.
+        spark = Client.builder.channelBuilder(channel).create()
         try:
             # Resuming a lost answer takes a thread and a call for each query, and this server cannot be lost alone.
             spark.client.disable_reattachable_execute()
             # PySpark would look up the calling line for each column that is built, and no error of ours shows it.
             spark.conf.set("spark.python.sql.dataFrameDebugging.enabled", "false")
-            yield spark
+            yield cast("SparkSession", spark)
         finally:
             spark.stop()
     finally:
