@@ -36,12 +36,18 @@ def shortened(text: str) -> str:
 
 
 def drawn(
-    relation: str, key: str, shares: Mapping[str, Mapping[str, float]], texts: Sequence[str], *, is_compiled: bool
+    relation: str,
+    key: str,
+    shares: Mapping[str, Mapping[str, float]],
+    texts: Sequence[str],
+    *,
+    limit: int | None,
+    is_compiled: bool,
 ) -> str:
     """Return a query for random rows: of those that meet each condition, the share that is given for their slice.
 
     Its columns are the slice's key, then for each condition whether the row was drawn for it, then the texts.
-    Compiled code decodes the texts only behind a WHERE. Behind one, each of Sail's threads would fill a LIMIT alone.
+    A WHERE is the quickest way to them, but behind one, each of Sail's threads would fill the ``limit`` alone.
     """
     flags = []
     for condition, by_key in shares.items():
@@ -51,12 +57,13 @@ def drawn(
     likely = sql.any_of(f"(dq_draw < {share!r}D AND ({condition}))" for condition, share in most.items())
     seed = "1" if is_compiled else ""  # With a seed, Sail would draw the same places in every batch of rows.
     rows, chosen = f"(SELECT *, rand({seed}) AS dq_draw FROM {relation})", sql.any_of(flags)
-    if is_compiled:
+    if is_compiled or limit is None:
         rows = where(where(rows, likely), chosen)
     else:
         once = f"explode(CASE WHEN {likely} THEN CASE WHEN {chosen} THEN array(1) END END)"
         rows = f"(SELECT *, {once} AS dq_once FROM {rows})"
-    return f"SELECT {numbered([key, *flags, *map(shortened, texts)])} FROM {rows}"
+    query = f"SELECT {numbered([key, *flags, *map(shortened, texts)])} FROM {rows}"
+    return query if limit is None else f"{query} LIMIT {limit}"
 
 
 def marked(relation: str, conditions: Iterable[str]) -> tuple[str, dict[str, str]]:

@@ -54,7 +54,7 @@ def draw(
             {pool: more[pool] / size / head for pool, (_, size) in wanted.items()},
             round(sum(more.values())),
         )
-        found, number = _fetch(rows, relation, texts, shares, f" LIMIT {limit}")
+        found, number = _fetch(rows, relation, texts, shares, limit)
         if number < limit or _is_typical(found, more):
             return _without_repeats(found)
     shares = {pool: number / size for pool, (number, size) in wanted.items()}
@@ -71,14 +71,14 @@ def _without_repeats(found: Drawn) -> Drawn:
 
 
 def _fetch(
-    rows: CheckedRows, relation: str, texts: Sequence[str], shares: Mapping[Pool, float], limit: str = ""
+    rows: CheckedRows, relation: str, texts: Sequence[str], shares: Mapping[Pool, float], limit: int | None = None
 ) -> tuple[Drawn, int]:
     """Return a share of each pool's rows, and the number of rows that the query gave."""
     by_condition: dict[str, dict[str, float]] = defaultdict(dict)
     for pool, share in shares.items():
         by_condition[pool.condition][pool.key] = share
-    query = drawn(relation, rows.slice_key, by_condition, texts, is_compiled=rows.tables.engine.compiles_queries)
-    fetched = rows.fetch(query + limit)
+    is_compiled = rows.tables.engine.compiles_queries
+    fetched = rows.fetch(drawn(relation, rows.slice_key, by_condition, texts, limit=limit, is_compiled=is_compiled))
     found: Drawn = {pool: [] for pool in shares}
     for key, *values in fetched:
         for condition, is_drawn in zip(by_condition, values, strict=False):
