@@ -11,6 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 from airflow_provider_ontos_dq.model.overrides import Override
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, Policy, Quarantine, RunSpec
+from airflow_provider_ontos_dq.runner.engine.sail.delta import LocalLog
 from airflow_provider_ontos_dq.runner.rows.changes.scope import depends_on_row_alone
 from airflow_provider_ontos_dq.state.files import MountedFiles
 from airflow_provider_ontos_dq.state.marks import KEPT, Mark, Marks
@@ -313,6 +314,19 @@ def test_a_deleted_row_hides_no_row_that_only_looks_like_it(checker, tmp_path):
     write_look_alikes(tmp_path / "t")
     result = Gate(checker, "- {name: t, properties: [{name: real, required: true}]}").check({"t": 0})
     assert (seen(result), by_name(result)["t.real.required"].violations) == (("failed", 6, 0), 5), result.changes.text
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_copies_of_a_row_are_counted_as_they_come_and_go(checker, tmp_path, monkeypatch, is_stored):
+    if not is_stored:  # As when Parquet cannot hold a column's type.
+        monkeypatch.setattr(LocalLog, "_kept", lambda _, rows: rows)
+    folder, row = tmp_path / "t", {"dq_1": 1, "dq_0": -1.5, "dq_steps": "a", "dq_copy": [1]}
+    write_deltalake(folder, pa.Table.from_pylist([row] * 2), configuration=FEED)
+    for copies, mode in ((2, "append"), (1, "overwrite"), (2, "append")):
+        write_deltalake(folder, pa.Table.from_pylist([row] * copies + [row | {"dq_0": 2.5}]), mode=mode)
+    result = Gate(checker, "- {name: t, properties: [{name: dq_0, logicalTypeOptions: {minimum: 0}}]}").check({"t": 0})
+    check = by_name(result)["t.dq_0.minimum"]
+    assert (seen(result), check.violations, len(check.samples)) == (("failed", 5, 0), 3, 3), result.changes.text
 
 
 @pytest.mark.parametrize(

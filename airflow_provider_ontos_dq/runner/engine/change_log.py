@@ -72,23 +72,26 @@ def present_rows(
 def _not_removed(events: DataFrame, fields: Sequence[T.StructField]) -> DataFrame:
     """Return the added rows that no later event removes.
 
-    Going back from the newest event, each takes the count of added less removed copies to a new height above zero.
+    Each row's events are replayed in order. A removal that finds no added copy takes one that was there before.
     """
-    names = [quote(field.name) for field in fields]
-    row = ", ".join(part for field in fields for part in _identity(field))
-    newest_first = "ORDER BY _commit_version DESC, _change_type DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"
-    counted = events.selectExpr(
-        *names, "_commit_version", f"sum(_change_type) OVER (PARTITION BY {row} {newest_first}) AS _change_type"
-    )
-    # The count moves by one, so the first event at each height above zero is the one that set that record.
-    rank = f"row_number() OVER (PARTITION BY {row}, _change_type ORDER BY _commit_version DESC) AS _commit_version"
-    return counted.where("_change_type > 0").selectExpr(*names, rank).where("_commit_version = 1").selectExpr(*names)
+    identity, others = [], []
+    for number, field in enumerate(fields):
+        if isinstance(field.dataType, _COMPARABLE):
+            identity.append(f"{quote(field.name)} AS dq_{number}")
+        else:
+            identity += (f"{text} AS dq_text{number}_{at}" for at, text in enumerate(_texts(field)))
+            others.append(f"first({quote(field.name)}) AS dq_{number}")
+    steps = "sort_array(collect_list(2 * _commit_version + greatest(_change_type, 0))) AS dq_steps"  # Odd ones add.
+    copies = "aggregate(dq_steps, 0, (dq_held, dq_step) -> greatest(0, dq_held + 2 * CAST(dq_step % 2 AS INT) - 1))"
+    rows = events.groupBy(*map(F.expr, identity)).agg(*map(F.expr, [steps, *others]))
+    rows = rows.selectExpr("*", f"explode(array_repeat(1, {copies})) AS dq_copy")
+    return rows.selectExpr(*(f"dq_{number} AS {quote(field.name)}" for number, field in enumerate(fields)))
 
 
-def _identity(field: T.StructField) -> Iterator[str]:
-    """Yield expressions that are all equal for two values, NULL and NaN too, only if the values are the same."""
+def _texts(field: T.StructField) -> Iterator[str]:
+    """Yield texts that are all equal for two values, NULL and NaN too, only if the values are the same."""
     datatype = field.dataType
     name = without_spatial(quote(field.name), from_spark(datatype.jsonValue()))
     if isinstance(datatype, T.ArrayType | T.MapType | T.StructType):
         yield f"to_json(named_struct('v', {name}))"  # It drops microseconds, which the text below keeps.
-    yield name if isinstance(datatype, _COMPARABLE) else f"CAST({name} AS STRING)"
+    yield f"CAST({name} AS STRING)"

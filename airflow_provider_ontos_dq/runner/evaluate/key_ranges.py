@@ -6,7 +6,7 @@ import re
 
 from ...sql import text as sql
 from ...sql.helpers import Duplicates
-from ...sql.rows import KeyRange, numbered, where
+from ...sql.rows import KeyRange, named, numbered, where
 from ...sql.types import INTEGER_BITS, quote
 from ..rows.checked_rows import CheckedRows
 
@@ -30,18 +30,31 @@ def narrow_search(helper: Duplicates, rows: CheckedRows) -> None:
 
 
 def hashes_differ(helper: Duplicates, rows: CheckedRows) -> bool:
-    """Return True if the key's hashes show that it does not recur. Equal hashes show nothing."""
-    plain = {quote(name) for name, sqltype in rows.opened.row.fields if sqltype.name in (*_ORDERED, "date")}
-    if not rows.tables.engine.groups_hashes_faster or helper.elsewhere or not plain.issuperset(helper.key):
+    """Return True if the key's hashes show that it does not recur. Equal hashes show nothing.
+
+    A key of one integer is its own hash. Each hash sets one bit in a word of 64, so
+    there are as many bits as keys only if all differ, and ids that lie close together make few words.
+    """
+    types = {quote(name): sqltype.name for name, sqltype in rows.opened.row.fields}
+    if helper.elsewhere or any(types.get(part) not in (*_ORDERED, "date") for part in helper.key):
         return False
     known = rows.key_ranges.get((rows.checked, helper))
     if rows.may_span_partitions(helper) and not (known and known.is_alone):
         return False
-    parts = helper.key if rows.unique_in_table else (*helper.key, rows.slices.cut.group)
+    if len(helper.key) == 1 and types[helper.key[0]] in INTEGER_BITS:
+        number = f"CAST({helper.key[0]} AS BIGINT)"
+    elif rows.tables.engine.groups_hashes_faster:
+        number = f"xxhash64({', '.join(helper.key)})"
+    else:
+        return False
     whole = where(rows.checked, sql.all_of(f"{part} IS NOT NULL" for part in helper.key))
-    hashes = f"SELECT xxhash64({', '.join(parts)}) AS dq_hash FROM {whole}"
-    ((keys, distinct),) = rows.fetch(f"SELECT count(*), count(DISTINCT dq_hash) FROM ({hashes})")
-    return bool(keys == distinct)
+    scope = {} if rows.unique_in_table or not rows.slices.cut.several else {"dq_scope": rows.slices.cut.group}
+    numbers = f"SELECT {named([number, *scope.values()], ['dq_number', *scope])} FROM {whole}"
+    words = (
+        "SELECT count(*) AS dq_keys, bit_or(shiftleft(1L, CAST(dq_number & 63 AS INT))) AS dq_word "
+        f"FROM ({numbers}) GROUP BY {', '.join(['shiftright(dq_number, 6)', *scope])}"
+    )
+    return not rows.fetch(f"SELECT 1 FROM ({words}) WHERE dq_keys != bit_count(dq_word) LIMIT 1")
 
 
 def _between(rows: CheckedRows, column: str, low: int | str | None, high: int | str | None) -> str:

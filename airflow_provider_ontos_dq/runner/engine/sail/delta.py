@@ -191,7 +191,9 @@ class LocalLog(ChangeLog):
         schema = pyarrow.schema([*pyarrow.schema(table.schema().to_arrow()), *own])
         file = self.scratch / f"{uuid.uuid4().hex}.parquet"
         # Sail trusts statistics, which leave out NaN.
-        with pyarrow.parquet.ParquetWriter(file, schema, write_statistics=False, use_dictionary=False) as writer:
+        with pyarrow.parquet.ParquetWriter(
+            file, schema, write_statistics=False, use_dictionary=False, compression="none"
+        ) as writer:
             for batch in events:
                 writer.write_batch(batch.select(schema.names).cast(schema))
         feed = self.pinned.sparkSession.read.parquet(str(file))
@@ -202,7 +204,9 @@ class LocalLog(ChangeLog):
         """Return the same rows from a scratch folder, so that each query need not work them out again."""
         folder = self.scratch / uuid.uuid4().hex
         with suppress(Exception):  # Parquet cannot hold every type.
-            rows.write.parquet(str(folder))
+            rows.write.options(compression="uncompressed", dictionaryEnabled="false", statisticsEnabled="none").parquet(
+                str(folder)
+            )
             kept = rows.sparkSession.read.option("pruning", "false").parquet(str(folder))
             if kept.schema.simpleString() == rows.schema.simpleString():
                 return with_spark_nan(kept)
