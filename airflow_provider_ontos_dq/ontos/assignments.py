@@ -19,8 +19,17 @@ TABLE, COLUMN = "uc_table", "uc_column"
 ASSET = "asset"
 
 _REBUILD = "Choose Rebuild Graph in Ontos's settings, which it needs after loading demo data, and try again."
-_ASSIGNMENT = "http://ontos.app/ontology#semanticAssignment"
-_ALL_LINKS = f"SELECT ?entity ?iri WHERE {{ ?entity <{_ASSIGNMENT}> ?iri }} ORDER BY ?entity ?iri"
+_ONTOS = "http://ontos.app/ontology#"
+_ASSIGNMENT = f"{_ONTOS}semanticAssignment"
+_LABEL = "<http://www.w3.org/2000/01/rdf-schema#label>"
+_OVERVIEW = f"""SELECT ?entity ?iri ?label ?collection ?source WHERE {{
+  {{ ?entity <{_ASSIGNMENT}> ?iri }}
+  UNION {{ ?entity a <urn:ontos:entity-type:data_contract> ; {_LABEL} ?label }}
+  UNION {{ GRAPH <urn:meta:sources> {{
+    ?collection a <{_ONTOS}KnowledgeCollection> .
+    OPTIONAL {{ ?collection {_LABEL} ?label }} OPTIONAL {{ ?collection <{_ONTOS}sourceType> ?source }}
+  }} }}
+}} ORDER BY ?entity ?iri ?collection ?label ?source"""
 _PREFIX = "urn:ontos:"
 
 
@@ -43,25 +52,48 @@ Links = dict[Entity, set[str]]
 
 
 class Assignments:
-    """Reads all links in one SPARQL query, or one entity at a time for a role that may not query."""
+    """Reads all links in one SPARQL query, or one entity at a time for a role that may not query.
+
+    The same query brings the names of the contracts and the list of collections, which the graph also holds.
+    """
 
     def __init__(self, client: OntosClient) -> None:
         self._client = client
         self._asked: Links = {}
 
     @cached_property
+    def _overview(self) -> list[Row] | None:
+        try:
+            return self._client.select(_OVERVIEW)
+        except MissingPermission:
+            return None
+
+    @property
+    def contract_names(self) -> dict[str, str]:
+        """By id, the name that each contract had when the graph was last rebuilt. Empty if the role may not query."""
+        rows = (row for row in self._overview or () if row["entity"] and row["label"])
+        return {Entity.from_iri(row["entity"]).id: row["label"] for row in rows}
+
+    @property
+    def collections(self) -> list[Row]:
+        """The collections, with the defaults of Ontos's own list of them. Empty if the role may not query."""
+        rows = {row["collection"]: row for row in self._overview or () if row["collection"]}
+        return [
+            {"iri": iri, "label": row["label"] or iri.rpartition(":")[2], "source_type": row["source"] or "custom"}
+            for iri, row in rows.items()
+        ]
+
+    @cached_property
     def everything(self) -> Links | None:
         """Return every link in Ontos, or None if the role may not query."""
-        try:
-            rows = self._client.select(_ALL_LINKS)
-        except MissingPermission:
+        if self._overview is None:
             log.warning(
                 "The Ontos role has no Read/Write on 'semantic-models', so assignments are read one call per column, "
                 "and those of nested properties are not found."
             )
             return None
         links: Links = {}
-        for row in rows:
+        for row in (row for row in self._overview if row["iri"] is not None):
             links.setdefault(Entity.from_iri(row["entity"]), set()).add(row["iri"])
         return links
 

@@ -45,7 +45,7 @@ class OntosCatalog(OntosExports):
     def shape_documents(self) -> list[Document]:
         """Return the enabled models and the collections that people edit."""
         if self._ontologies is None:
-            self._ontologies = read_ontologies(self._client)
+            self._ontologies = read_ontologies(self._client, collections=self._assignments.collections)
         return list(self._ontologies.documents)
 
     def notes_on_models(self, plan: Plan) -> list[Note]:
@@ -79,7 +79,7 @@ class OntosCatalog(OntosExports):
 
     def _inheriting(self, contracts: list[Contract]) -> list[Contract]:
         new = [each.ontos_id for each in contracts if each.ontos_id and each.ontos_id not in self._ancestors]
-        self._directory.families(new)  # Fetches them several at a time.
+        self._directory.families(self._directory.possible_clones(new))  # Fetches them several at a time.
         self._ancestors.update({contract_id: self._ancestors_of(contract_id) for contract_id in new})
         return [with_inherited(each, self._ancestors.get(each.id, [])) for each in contracts]
 

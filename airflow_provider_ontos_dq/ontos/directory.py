@@ -14,7 +14,7 @@ from difflib import get_close_matches
 from functools import cached_property, partial
 
 from ..errors import InputError
-from .assignments import Assignments, Entity
+from .assignments import Assignments
 from .client import OntosClient, Row
 from .errors import NotFound
 
@@ -23,10 +23,6 @@ log = logging.getLogger(__name__)
 _LISTED_CONTRACTS = 100
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _PREFERENCE = ("draft", "proposed", "under_review", "approved", "deprecated", "active")
-_NAMES = (
-    "SELECT ?entity ?name WHERE { ?entity a <urn:ontos:entity-type:data_contract> ; "
-    "<http://www.w3.org/2000/01/rdf-schema#label> ?name } ORDER BY ?entity ?name"
-)
 
 
 HIDDEN_DRAFTS = (
@@ -112,9 +108,13 @@ class Directory:
         others = (row for family in self.families(contract_ids - listed) for row in family)
         return contract_ids & (listed | {row["id"] for row in others if not is_retired(row)})
 
+    def possible_clones(self, contract_ids: Iterable[str]) -> list[str]:
+        """Return the contracts, except those that the list shows to have no parent."""
+        return [key for key in contract_ids if key not in self._originals]
+
     def ancestors(self, contract_id: str) -> list[Row]:
         """Return the version that a contract was cloned from, the version before that, and so on."""
-        self.families([contract_id])
+        self.families(self.possible_clones([contract_id]))
         line = [contract_id]
         while parent := self._versions.get(line[-1], {}).get("parentContractId"):
             if parent not in self._versions:
@@ -135,7 +135,7 @@ class Directory:
             raise InputError(f"The contract name {reference!r} is ambiguous in Ontos: {choices}. Give the id of one.")
         if not matches:
             raise InputError(self._unknown(reference))
-        if self._count > _LISTED_CONTRACTS and self._assignments.everything is None:
+        if self._assignments.everything is None and self._count > _LISTED_CONTRACTS:
             log.warning("Ontos lists only some of its contracts, so others may be named %r. Prefer the id.", reference)
         return str(matches[0]["id"])
 
@@ -161,9 +161,11 @@ class Directory:
     def _named(self, name: str, version: str | None) -> list[Row]:
         """Return the current version of each family that has this name."""
         candidates = {row["id"] for row in self._listed if row["name"] == name}
-        hidden = self._count > len(self._listed)
-        if self._count > _LISTED_CONTRACTS or (hidden and (version or not candidates)):
-            candidates |= {key for key, label in self._unlisted.items() if label in (name, None)}
+        # The count only says whether to look at these, so it is not asked for when there are none.
+        if unlisted := {key for key, label in self._unlisted.items() if label in (name, None)}:
+            hidden = self._count > len(self._listed)
+            if self._count > _LISTED_CONTRACTS or (hidden and (version or not candidates)):
+                candidates |= unlisted
         families = [family for family in self.families(candidates) if any(row["name"] == name for row in family)]
         picked = (current(row for row in family if version in (None, row["version"])) for family in families)
         matches = [row for row in picked if row]
@@ -178,6 +180,10 @@ class Directory:
         return self._summaries
 
     @cached_property
+    def _originals(self) -> set[str]:
+        return {row["id"] for row in self._listed if "parentContractId" in row and not row["parentContractId"]}
+
+    @cached_property
     def _count(self) -> int:
         return self._client.contract_count()
 
@@ -188,7 +194,7 @@ class Directory:
         if links is None:
             return {}
         names: dict[str, str | None] = dict.fromkeys(entity.contract for entity in links if entity.contract)
-        names.update((Entity.from_iri(row["entity"]).id, row["name"]) for row in self._client.select(_NAMES))
+        names.update(self._assignments.contract_names)
         listed = {row["id"] for row in self._listed}
         return {key: name for key, name in names.items() if key not in listed}
 

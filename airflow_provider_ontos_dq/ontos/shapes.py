@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -30,10 +30,11 @@ def uploaded_models(client: OntosClient) -> list[Row]:
     return [model for model in client.models() if not model["id"].startswith("file-")]
 
 
-def edited_collections(client: OntosClient) -> list[Row]:
+def edited_collections(client: OntosClient, known: Sequence[Row] = ()) -> list[Row]:
+    """Ontos makes collections of its own ontologies, so an empty ``known`` is not the whole list, and it is asked."""
     return [
         collection
-        for collection in client.collections()
+        for collection in known or client.collections()
         if collection["source_type"] == "custom" and not collection["iri"].startswith(RESULT_COLLECTIONS)
     ]
 
@@ -73,15 +74,16 @@ def _upload(model: Row) -> str:
     return f"{model['name']} of {(model.get('created_at') or '')[:19].replace('T', ' ')} ({model['id']})"
 
 
-def read_ontologies(client: OntosClient, without: Collection[str] = ()) -> Ontologies:
+def read_ontologies(client: OntosClient, without: Collection[str] = (), collections: Sequence[Row] = ()) -> Ontologies:
+    """Read the models and collections. ``collections`` is the list of all, if the caller has just read it."""
     try:
-        return _read(client, without)
+        return _read(client, without, collections)
     except NotFound:
         # A model was replaced between listing and reading. Skipping it would drop its shapes, so list again.
-        return _read(client, without)
+        return _read(client, without, ())
 
 
-def _read(client: OntosClient, without: Collection[str]) -> Ontologies:
+def _read(client: OntosClient, without: Collection[str], collections: Sequence[Row]) -> Ontologies:
     uploaded = uploaded_models(client)
     if len(uploaded) >= LISTED_MODELS:
         raise InputError(
@@ -90,7 +92,7 @@ def _read(client: OntosClient, without: Collection[str]) -> Ontologies:
         )
     models = [model for model in uploaded if model["enabled"] and model["name"] not in without]
     reads = [partial(_model, client, model) for model in models]
-    reads += [partial(_collection, client, collection) for collection in edited_collections(client)]
+    reads += [partial(_collection, client, collection) for collection in edited_collections(client, collections)]
     documents = client.each(lambda read: read(), reads)
     return Ontologies(sorted(documents, key=lambda document: (document.name, document.text)), models)
 

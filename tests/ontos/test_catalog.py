@@ -161,7 +161,7 @@ class TestRebuilding:
         properties = [{"name": f"c{n}", "authoritativeDefinitions": assigned(f"urn:c{n}")} for n in range(1200)]
         key = ontos.add_contract(contract("Wide", schema("s", "urn:Wide", *properties)))
         assert all(prop.iris == (f"urn:{prop.name}",) for prop in catalog.contracts([key])[0].schemas[0].properties)
-        assert ontos.count() == 6
+        assert ontos.count() == 5
         assert ids(catalog.assigned_to(["urn:Wide"])) == [key]
         assert ontos.count("query") == 2
 

@@ -5,17 +5,22 @@ import re
 from functools import cache
 from uuid import uuid4
 
-from rdflib import RDF, RDFS, BNode, Graph, Literal, URIRef
+from rdflib import RDF, RDFS, BNode, Dataset, Graph, Literal, Namespace, URIRef
 from rdflib.plugins.sparql import prepareQuery
 
 from .routing import WRITE, Refusal, Reply, invalid, now, route
 
 FEATURE = "semantic-models"
-ASSIGNMENT = URIRef("http://ontos.app/ontology#semanticAssignment")
+ONTOS = Namespace("http://ontos.app/ontology#")
+ASSIGNMENT = ONTOS.semanticAssignment
 ENTITY_TYPES = {"data_domain", "data_product", "data_contract", "data_contract_schema", "data_contract_property"}
 ENTITY_TYPES |= {"dataset", "asset", "uc_catalog", "uc_schema", "uc_table", "uc_column"}
 FORBIDDEN = re.compile(r"\b(insert|delete|drop|clear|create|load|copy|move|add|update)\b", re.IGNORECASE)
 BUILT_IN = {"id": "file-ontos-ontology", "name": "ontos-ontology", "format": "ttl", "enabled": True}
+
+
+class AllGraphs(Dataset):
+    default_context = Dataset.default_graph  # rdflib uses this name itself, and warns of it.
 
 
 @cache
@@ -97,6 +102,17 @@ class Knowledge:
             merged.add((contract, RDF.type, URIRef("urn:ontos:entity-type:data_contract")))
             merged.add((contract, RDFS.label, Literal(name)))
         return merged
+
+    def dataset(self):
+        """What a query sees: the graph, and the records of the collections, which have a named graph of their own."""
+        dataset = AllGraphs(default_union=True)
+        content, sources = dataset.graph(URIRef("urn:content")), dataset.graph(URIRef("urn:meta:sources"))
+        content += self.graph()
+        for iri, row in self.collections.items():
+            sources.add((term(iri), RDF.type, ONTOS.KnowledgeCollection))
+            sources.add((term(iri), RDFS.label, Literal(row["label"])))
+            sources.add((term(iri), ONTOS.sourceType, Literal(row["source_type"])))
+        return dataset
 
     def add_model(self, name, text, enabled=True, validate=True):
         turtle = name.endswith((".ttl", ".n3"))
@@ -246,7 +262,7 @@ class Knowledge:
             problem = f"Query contains forbidden keyword: {word[1].upper()}. Only read-only queries are allowed."
             raise Refusal(400, f"Invalid SPARQL query: {problem}")
         try:
-            result = self.graph().query(prepared(sparql))
+            result = self.dataset().query(prepared(sparql))
             rows = [{str(name): row[name] for name in result.vars} for row in result]
         except Exception as error:
             raise Refusal(400, f"Query execution failed: {error}") from error
