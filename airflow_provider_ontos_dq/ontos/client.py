@@ -228,23 +228,45 @@ class OntosClient:
         self._http.send("POST", f"/data-contracts/{_segment(contract_id)}/change-status", json={"new_status": status})
 
     def attachments(self, kind: Attachment, entity_id: str, entity_type: str = "data_contract") -> list[Row]:
-        """Return an entity's quality items, notes or web links, by whichever form of the route the server has."""
-        known = self._query_form.get(kind)
-        forms = (False, True) if known is None else (known,)
-        for query_form in forms:
+        """Return an entity's quality items, notes or web links."""
+        rows = self._on_entity("GET", kind, [kind], entity_type, entity_id)
+        return self._expect(rows, list, f"/entities/.../{kind}")
+
+    def notes_and_links(self, entity_id: str, entity_type: str = "data_contract") -> dict[Attachment, list[Row]]:
+        """Return an entity's own notes and web links, without the shared ones that are attached to it."""
+        keys: dict[Attachment, str] = {"rich-texts": "rich_texts", "links": "links"}
+        path = "/entities/.../metadata/merged"
+        merged = self._expect(self._on_entity("GET", "metadata/merged", [*keys], entity_type, entity_id), dict, path)
+        return {
+            kind: [row for row in self._expect(merged.get(key), list, path) if row["entity_id"] == entity_id]
+            for kind, key in keys.items()
+        }
+
+    def _on_entity(
+        self,
+        method: str,
+        route: str,
+        kinds: list[Attachment],
+        entity_type: str,
+        entity_id: str,
+        body: Row | None = None,
+    ) -> Any:
+        """Call whichever form of a route the server has, and note that as the form of these kinds."""
+        known = self._query_form.get(kinds[0])
+        for query_form in (False, True) if known is None else (known,):
             with suppress(NoSuchRoute):
-                rows = self._rows(_attachment_path(kind, entity_type, entity_id, query_form))
-                self._query_form[kind] = query_form
-                return rows
+                answer = self._http.json(method, _entity_path(route, entity_type, entity_id, query_form), json=body)
+                self._query_form.update(dict.fromkeys(kinds, query_form))
+                return answer
         raise NoSuchRoute(
-            f"Ontos at {self.url} has no route for a contract's {kind}. Version 1.0.0 or later is needed."
+            f"Ontos at {self.url} has no route for a contract's {route}. Version 1.0.0 or later is needed."
         )
 
     def takes_notes_on_concepts(self) -> bool:
         """Return True for a later Ontos. It has the form of the route that can name a concept by its IRI."""
         if "rich-texts" not in self._query_form:
             try:
-                self._rows(_attachment_path("rich-texts", "concept", RESULT_COLLECTIONS, query_form=True))
+                self._rows(_entity_path("rich-texts", "concept", RESULT_COLLECTIONS, query_form=True))
                 self._query_form["rich-texts"] = True
             except NoSuchRoute:
                 self._query_form["rich-texts"] = False
@@ -254,10 +276,8 @@ class OntosClient:
         self, kind: Attachment, entity_id: str, fields: Mapping[str, Any], entity_type: str = "data_contract"
     ) -> None:
         """Add a quality item, note or link. A lost answer raises `OutcomeUnknown`, as a retry could add a copy."""
-        if kind not in self._query_form:
-            self.attachments(kind, entity_id, entity_type)
         body = {"entity_type": entity_type, "entity_id": entity_id, **fields}
-        self._http.send("POST", _attachment_path(kind, entity_type, entity_id, self._query_form[kind]), json=body)
+        self._on_entity("POST", kind, [kind], entity_type, entity_id, body)
 
     def update_attachment(self, kind: Attachment, attachment_id: str, fields: Mapping[str, Any]) -> None:
         self._http.send("PUT", f"/{kind}/{_segment(attachment_id)}", json=dict(fields))
@@ -283,10 +303,10 @@ def _segment(text: str) -> str:
     return quote(text, safe="")
 
 
-def _attachment_path(kind: Attachment, entity_type: str, entity_id: str, query_form: bool) -> str:
+def _entity_path(route: str, entity_type: str, entity_id: str, query_form: bool) -> str:
     if query_form:
-        return f"/entities/{entity_type}/{kind}?entity_id={_segment(entity_id)}"
-    return f"/entities/{entity_type}/{_segment(entity_id)}/{kind}"
+        return f"/entities/{entity_type}/{route}?entity_id={_segment(entity_id)}"
+    return f"/entities/{entity_type}/{_segment(entity_id)}/{route}"
 
 
 def client_from_environment(url: str) -> OntosClient:

@@ -162,9 +162,9 @@ def test_what_else_is_linked_to_a_class_does_not_lower_a_contracts_score(post, o
     assert post.scores["coverage"] == 0
 
 
-def test_a_day_like_the_last_takes_eight_calls_and_one_for_each_dimension(scene, ontos):
+def test_a_day_like_the_last_takes_six_calls_and_one_for_each_dimension(scene, ontos):
     scene.run("2026-01-01")
     before, report = ontos.count(), report_of(scene.plan, "2026-01-02")
     scene.publish(report, client=client_of(ontos))
-    assert ontos.count() - before == 8 + len(scene.scores)
+    assert ontos.count() - before == 6 + len(scene.scores)
     scene.assert_shows(report, {"completeness": 100, "conformity": 100})

@@ -3,14 +3,19 @@
 ::
 
     ontos/<contract and environment>/<run>.json
+    ontos/<contract and environment>/<random>.again
 
 Each run writes a file of its own, so none collide. A file on which the status no longer depends is removed, which
 keeps the folder small however many runs there were.
+
+Every publisher leaves a new name in the folder: an empty ``.again`` if it adds no run, as when a gate publishes its
+decision. So one listing tells a publisher whether another has started since, who may know more runs or decisions.
 """
 
 from __future__ import annotations
 
 import re
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -32,6 +37,7 @@ from ...store.layout import ontos_status_folder
 from .status import ContractStatus, Holds, RunEntry, Shown
 
 FORMAT = 1
+_AGAIN = ".again"
 _MOST_LISTINGS = 50
 _MOST_HELD_BACK = 100
 """How many runs are kept only for a bad slice, which counts as held if no gate decided on it."""
@@ -59,35 +65,90 @@ def _shown(entry: RunEntry, state: TableState) -> Shown:
     return entry, replace(result, partition=state.newest.partition, verdict=state.verdict)
 
 
+def _needed(entries: Iterable[RunEntry]) -> set[str]:
+    """Return the `RunEntry.order` of each run on which the status depends."""
+    runs = _runs(entries)
+    history = [each for _, each in runs.values()]
+    failures = [each.run for each in history if not all(verdict.good for verdict in each.partitions.values())]
+    return {runs[run][0].order for run in deciding_runs(history, failures[-_RECENT_FAILURES:], _MOST_HELD_BACK)}
+
+
+class StoredDags:
+    """The DAGs of a store and the ledger of their gates. The contracts of one publication share them."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.ledger = store, Ledger(store)
+
+    def with_contract(self, contract_id: str, known: set[str | None]) -> set[str | None]:
+        """Return the ``known`` DAGs, and each other one that may have checked the contract."""
+        return known | {each for each in {*self._ids} - known if self._contents.may_have(each, [contract_id])}
+
+    @cached_property
+    def _ids(self) -> list[str | None]:
+        return History(self.store).dag_ids()
+
+    @cached_property
+    def _contents(self) -> Contents:
+        return Contents(self.store)
+
+
 class StatusIndex:
-    def __init__(self, store: Store, contract: ContractInfo, environment: str | None) -> None:
-        self._store = store
+    def __init__(self, dags: StoredDags, contract: ContractInfo, environment: str | None) -> None:
+        self._store, self._dags = dags.store, dags
         self._contract = contract
         self._environment = environment
         self._key = status_key(contract.ontos_id or contract.id, environment)
         self._folder = ontos_status_folder(self._key)
-        self._ledger = Ledger(store)
+        self._paths: set[str] = set()
+        """What the folder holds, unless another publisher has changed it."""
         self._loaded: dict[str, RunEntry] = {}
 
-    def add(self, entry: RunEntry) -> None:
+    def add(self, entry: RunEntry) -> bool:
+        """Take in a run. Return True if it is news, so that it can hardly have been published before."""
+        self._read()
         own, document = f"{self._folder}/{digest(entry.order)[:24]}.json", dump_document(entry, FORMAT)
-        self._store.write(own, document.encode())
-        self._loaded[own] = load_document(RunEntry, document, FORMAT)
-        entries = self._read()
-        runs = _runs(entries.values())
-        history = [each for _, each in runs.values()]
-        failures = [each.run for each in history if not all(verdict.good for verdict in each.partitions.values())]
-        needed = {runs[run][0].order for run in deciding_runs(history, failures[-_RECENT_FAILURES:], _MOST_HELD_BACK)}
-        for path, stored in sorted(entries.items(), key=lambda item: item[1].order):  # A failure before its mending.
-            if stored.order not in needed:
-                self._store.delete(path)
+        stored, entry = self._loaded.get(own), load_document(RunEntry, document, FORMAT)
+        marks = {path for path in self._paths if path.endswith(_AGAIN)}
+        is_needed = entry.order in _needed({**self._loaded, own: entry}.values())
+        if is_needed and entry != stored:
+            self._write(own, document)
+            self._loaded[own] = entry
+        if stored or not is_needed:
+            self._write(f"{self._folder}/{uuid.uuid4().hex}{_AGAIN}", "")
+        self._delete(marks)
+        self._prune()
+        return is_needed and not stored
+
+    def catch_up(self) -> bool:
+        """Take in what other publishers have added, and return True if one has started since the last look."""
+        known = self._paths
+        self._read()
+        if self._paths == known:
+            return False
+        self._prune()
+        return True
+
+    def _prune(self) -> None:
+        needed = _needed(self._loaded.values())
+        oldest_first = sorted(self._loaded.items(), key=lambda item: item[1].order)  # A failure before its mending.
+        self._delete(path for path, entry in oldest_first if entry.order not in needed)
+
+    def _write(self, path: str, text: str) -> None:
+        self._store.write(path, text.encode())
+        self._paths.add(path)
+
+    def _delete(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._store.delete(path)
+            self._paths.discard(path)
+            self._loaded.pop(path, None)
 
     def status(self, schemas: Sequence[str] | None) -> ContractStatus:
-        """Return the current status of each schema.
+        """Return the status of each schema, from the runs taken in and from what the gates hold now.
 
         ``schemas`` are those that Ontos has. Any other is dropped once a later run leaves it out.
         """
-        runs = _runs(self._read().values())
+        runs = _runs(self._loaded.values())
         states = sorted(Timeline(each for _, each in runs.values()).states(), key=lambda state: state.newest.entry.time)
         best = {state.newest.table.schema: state for state in states}
         latest = max((state.newest.entry.time for state in states), default=None)
@@ -107,8 +168,8 @@ class StatusIndex:
         places |= {place(each.entry, each.table) for each in bad}
         dag_ids = {*(entry.dag_id for entry in entries), *(each.entry.dag_id for each in bad)}
         # A DAG may hold a slice though none of its runs is kept here.
-        dag_ids |= {each for each in {*self._dag_ids} - dag_ids if self._contents.may_have(each, [self._contract.id])}
-        return [each for each in held_slices(self._ledger, dag_ids, bad) if each.place in places]
+        dag_ids = self._dags.with_contract(self._contract.id, dag_ids)
+        return [each for each in held_slices(self._dags.ledger, dag_ids, bad) if each.place in places]
 
     def _as_recorded(self, run: RunEntry, result: SliceResult) -> SliceResult:
         """Return a result under the names that gates know it by, which `RunEntry.as_history` has changed."""
@@ -117,20 +178,13 @@ class StatusIndex:
         entry = replace(result.entry, run=run.run, environment=(recorded or run).environment)
         return replace(result, entry=entry, table=replace(result.table, contract=contract))
 
-    @cached_property
-    def _dag_ids(self) -> list[str | None]:
-        return History(self._store).dag_ids()
-
-    @cached_property
-    def _contents(self) -> Contents:
-        return Contents(self._store)
-
-    def _read(self) -> dict[str, RunEntry]:
+    def _read(self) -> None:
         for _ in range(_MOST_LISTINGS):
-            paths = [f"{self._folder}/{name}" for name in self._store.names(self._folder) if name.endswith(".json")]
+            self._paths = {f"{self._folder}/{name}" for name in self._store.names(self._folder)}
+            files = sorted(path for path in self._paths if path.endswith(".json"))
             try:
-                self._loaded = {path: self._loaded.get(path) or self._load(path) for path in paths}
-                return self._loaded
+                self._loaded = {path: self._loaded.get(path) or self._load(path) for path in files}
+                return
             except NotStored:
                 continue  # It made way for a newer entry, which this listing may lack.
         raise ServiceError(f"The files in {self._store.location(self._folder)} kept changing. Publish again.")

@@ -62,32 +62,18 @@ def keep_one(client: OntosClient, kind: Attachment, owner: Entity, found: Sequen
     return differs or bool(copies)
 
 
-class StatusNote:
-    """The note and the link of a contract or an asset."""
+def sync_status_note(client: OntosClient, owner: Entity, status: ContractStatus) -> bool:
+    """Make the note and the link of a contract or an asset show the status.
 
-    def __init__(self, client: OntosClient, owner: Entity) -> None:
-        self._client, self._owner = client, owner
-        self._updated_to: ContractStatus | None = None
-
-    def sync(self, status: ContractStatus) -> bool:
-        """Make them show the status. Return True if anything was written.
-
-        An update is not read back while the status stays the same, as a publisher with a newer one has yet to look.
-        What was added is read back, since another publisher may have added the same.
-        """
-        if status == self._updated_to:
-            return False
-        self._updated_to = None
-        wrote = added = False
-        for kind, title, fields in _parts(status):
-            rows = self._client.attachments(kind, self._owner.id, self._owner.type)
-            found = [row for row in rows if row["title"] == title]
-            wanted = fields and {"title": title, **fields, "inheritable": False}
-            wrote |= keep_one(self._client, kind, self._owner, found, wanted)
-            added |= bool(wanted) and not found
-        if not added:
-            self._updated_to = status
-        return wrote
+    Return True if one was added. That has to be read back, since another publisher may have added the same.
+    """
+    stored, added = client.notes_and_links(owner.id, owner.type), False
+    for kind, title, fields in _parts(status):
+        found = [row for row in stored[kind] if row["title"] == title]
+        wanted = fields and {"title": title, **fields, "inheritable": False}
+        keep_one(client, kind, owner, found, wanted)
+        added |= bool(wanted) and not found
+    return added
 
 
 def _parts(status: ContractStatus) -> list[tuple[Attachment, str, Row | None]]:

@@ -1,8 +1,8 @@
 """Publishes a report to Ontos: on its contracts, and on the classes and properties behind them.
 
 Ontos has no locks and no transactions, so a publisher never just writes its own result. It adds the result to an index
-in the store, derives the current status from that index, and changes whatever differs in Ontos. It repeats this until
-one pass finds nothing to change. Whoever wrote last therefore also looked last, and left Ontos right.
+in the store, derives the current status from that index, and changes whatever differs in Ontos. Then it looks at the
+index again, and starts over if the status has changed. Whoever wrote last therefore had the last status.
 """
 
 from __future__ import annotations
@@ -24,9 +24,9 @@ from ..directory import HIDDEN_DRAFTS, is_in_force
 from ..errors import LoginRefused, NotFound, OutcomeUnknown
 from ..odcs import assets_of
 from .concepts import is_current, replace_results, results_graph, state_of, stored_results, titles_in
-from .index import StatusIndex
-from .notes import StatusNote, remove_concept_notes, sync_concept_notes
-from .score import sync_score, writes_score
+from .index import StatusIndex, StoredDags
+from .notes import remove_concept_notes, sync_concept_notes, sync_status_note
+from .score import add_run, sync_score, writes_score
 from .status import ContractStatus, RunEntry, run_entry
 from .versions import PublishedVersions
 
@@ -80,14 +80,15 @@ def publish_to_ontos(
     checked = {table.contract for table in plan.tables}
     errors: list[OntosDqError] = []
     entry = Entry.of(plan, report, task, links, upstream, rechecked)
+    dags = StoredDags(store)
     publishers = [
-        _Publisher(client, store, contract, run_entry(plan, report, contract, entry), errors)
+        _Publisher(client, dags, contract, run_entry(plan, report, contract, entry), errors)
         for contract in plan.contracts
         if contract.id in checked
     ]
     # The index comes first, so that if Ontos is down, the next run to publish still takes this one into account.
     for publisher in publishers:
-        publisher.index.add(publisher.entry)
+        publisher.is_news = publisher.index.add(publisher.entry)
     versions = PublishedVersions(client)
     with _collecting(errors):
         classes = {iri for table in plan.tables for iri in table.classes}
@@ -113,34 +114,43 @@ def _collecting(errors: list[OntosDqError]) -> Iterator[None]:
 
 class _Publisher:
     def __init__(
-        self, client: OntosClient, store: Store, contract: ContractInfo, entry: RunEntry, errors: list[OntosDqError]
+        self, client: OntosClient, dags: StoredDags, contract: ContractInfo, entry: RunEntry, errors: list[OntosDqError]
     ) -> None:
         self.client = client
         self.contract = contract
         self.entry = entry
         self.errors = errors
-        self.index = StatusIndex(store, contract, entry.environment)
+        self.index = StatusIndex(dags, contract, entry.environment)
+        self.is_news = False
         self.schemas: list[str] | None = None
         self._status: ContractStatus | None = None
         self.page = client.contract_page(contract.ontos_id) if contract.ontos_id else None
 
     def publish(self, versions: PublishedVersions, score_environment: str | None) -> Publication:
-        stored, scored = None, False
+        stored, shown, scored = None, True, False
+        owners: dict[Entity, Row] = {}
         with _collecting(self.errors):
             stored = self.stored_contract()
         if stored:
             self.schemas = [schema["name"] for schema in stored["schema"]]
-            scored = self.publish_on(Entity(CONTRACT, stored["id"]), stored, score_environment)
-        for asset_id in assets_of(self.contract):
-            scored |= self.publish_on(Entity(ASSET, asset_id), {"name": self.contract.name}, score_environment)
-        shown = True
+            owners[Entity(CONTRACT, stored["id"])] = stored
+        owners |= {Entity(ASSET, asset_id): {"name": self.contract.name} for asset_id in assets_of(self.contract)}
         with _collecting(self.errors):
             shown = self.is_shown(versions, stored)
-        with _collecting(self.errors):
-            self.converge(partial(self.sync_concepts, versions, shown))
-        with _collecting(self.errors):
-            if shown and self.client.takes_notes_on_concepts():
-                self.converge(partial(sync_concept_notes, self.client, self.page))
+
+        def sync_all(status: ContractStatus) -> bool:
+            nonlocal scored
+            for owner, row in owners.items():
+                scored |= self.publish_on(owner, row, score_environment)
+            self.is_news = False
+            with _collecting(self.errors):
+                self.converge(partial(self.sync_concepts, versions, shown))
+            with _collecting(self.errors):
+                if shown and self.client.takes_notes_on_concepts():
+                    self.converge(partial(sync_concept_notes, self.client, self.page))
+            return self.catch_up() is not status
+
+        self.converge(sync_all)
         status, url = self.status(), self.page if stored else None
         has_held_slices = any(each.shown or each.others for each in status.holds.values())
         return Publication(self.contract.id, self.contract.name, status.verdict, scored, url, has_held_slices)
@@ -158,9 +168,11 @@ class _Publisher:
         with _collecting(self.errors):
             # Ontos takes notes on assets from the same version on as notes on concepts.
             if owner.type == CONTRACT or self.client.takes_notes_on_concepts():
-                self.converge(StatusNote(self.client, owner).sync)
+                self.converge(partial(sync_status_note, self.client, owner))
         with _collecting(self.errors):
             if scored := writes_score(self.client, owner, stored, self.entry.environment, score_environment):
+                if self.is_news:
+                    add_run(self.client, owner, self.entry)
                 self.converge(partial(sync_score, self.client, owner, self.entry))
         return scored
 
@@ -188,17 +200,21 @@ class _Publisher:
             ) from error
 
     def status(self) -> ContractStatus:
-        """Return the status, which is read from the store again only once something may have been written."""
-        return self._status or self.index.status(self.schemas)
+        self._status = self._status or self.index.status(self.schemas)
+        return self._status
+
+    def catch_up(self) -> ContractStatus:
+        """Return the status as the store has it now. It is the same object for as long as it has not changed."""
+        if self.index.catch_up() and (status := self.index.status(self.schemas)) != self._status:
+            self._status = status
+        return self.status()
 
     def converge(self, sync: Callable[[ContractStatus], bool]) -> None:
-        """Call ``sync`` with the current status until it returns False, which means that it had nothing to write."""
+        """Call ``sync`` with the status until it returns False, which means that it need not look again."""
         lost = 0
         for attempt in range(_MOST_PASSES):
             try:
-                status, self._status = self.status(), None
-                if not sync(status):
-                    self._status = status
+                if not sync(self.catch_up() if attempt else self.status()):
                     return
             except NotFound:
                 pass  # Another publisher removed what this one was changing.

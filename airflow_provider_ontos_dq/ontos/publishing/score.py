@@ -17,6 +17,7 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -28,6 +29,7 @@ from ...model.verdicts import Verdict, percent_passed, worst
 from ...reporting.markdown import one_line
 from ..assignments import Entity
 from ..client import OntosClient, Row
+from ..errors import OutcomeUnknown
 from .notes import keep_one
 from .status import ContractStatus, RunEntry, Tally, timestamp, total
 
@@ -81,7 +83,14 @@ def _scored_in_production(client: OntosClient, owner: Entity) -> bool:
     return any(item.mark and item.mark.environment in _PRODUCTION for item in _items(client, owner))
 
 
+def add_run(client: OntosClient, owner: Entity, entry: RunEntry) -> None:
+    """Add the items of a new run without looking first. `sync_score` then adds what is missing, and removes copies."""
+    with suppress(OutcomeUnknown):
+        _record(client, owner, entry, [])
+
+
 def sync_score(client: OntosClient, owner: Entity, entry: RunEntry, status: ContractStatus) -> bool:
+    """Make the items show the run and the status. Return True if anything was written."""
     items = _items(client, owner)
     history = [item for item in items if item.mark and item.mark.slot != _CURRENT]
     if _record(client, owner, entry, history):

@@ -49,6 +49,8 @@ def measured(item):
 class Attachments:
     def __init__(self):
         self.rows = {kind: {} for kind in DEFAULTS}
+        self.attached = {}
+        """By an entity's id, the ids of the shared notes and links that are attached to it."""
         self.query_form = False
 
     def of(self, kind, entity_id):
@@ -107,6 +109,19 @@ class Attachments:
             raise invalid("less_than_equal", "query", "limit")
         owner = self.owner(request, kind, entity_id)
         return self.of(kind, owner)[: limit or None] if owner else None
+
+    @route("GET", "/entities/{entity_type}(/{entity_id})?/metadata/merged", FEATURE)
+    def merged(self, request, entity_type, entity_id):
+        """An entity's own notes and links, and the shared ones that are attached to it."""
+        if not (owner := self.owner(request, "rich-texts", entity_id)):
+            return None
+        attached = self.attached.get(owner, ())
+        notes, links = (
+            [row for row in self.rows[kind].values() if row["entity_id"] == owner or row["id"] in attached]
+            for kind in ("rich-texts", "links")
+        )
+        sources = {row["id"]: f"shared:{owner}" if row["id"] in attached else owner for row in (*notes, *links)}
+        return {"rich_texts": notes, "links": links, "documents": [], "sources": sources}
 
     @route("POST", "/entities/{entity_type}(/{entity_id})?/" + KIND, FEATURE, WRITE)
     def create(self, request, entity_type, entity_id, kind):
