@@ -19,10 +19,12 @@ from .history.entry import Selection
 from .judging.rechecks import own_part, rechecked_in
 from .judging.rollup import CheckRollup, TableRollup, slice_labels
 from .model.causes import columns_sentence
-from .model.decision import Decision
+from .model.decision import Decision, Outcome, Ruling
 from .model.plan import Plan, Severity, TablePlan, Unchecked, setting_for
 from .model.report import CheckResult, Report
+from .model.slicing import Slice
 from .model.verdicts import FINDINGS, Status, Verdict
+from .reporting.gates import first_hold, rulings_by_table
 from .sql.types import name_parts
 
 _STATUSES = {Status.PASSED: "pass", Status.FAILED: "fail", Status.BROKEN: "error"}
@@ -41,13 +43,14 @@ def checked_datasets(
     :param decisions: What the gates decided on the report. Partitions that were only checked again are left out.
     """
     datasets, report = [], own_part(report, rechecked_in(decisions))
+    rulings = rulings_by_table(decisions)
     for table in plan.tables:
         rollup = TableRollup.of(report, table)
         path = setting_for(table, paths)
         server = plan.contract(table.contract).server or {}
         namespace, name = _path_dataset_name(path) if path else _table_dataset_name(table, host or server.get("host"))
         facets: dict[str, Any] = {
-            "dataQualityAssertions": DataQualityAssertionsDatasetFacet(_assertions(rollup, report, decisions))
+            "dataQualityAssertions": DataQualityAssertionsDatasetFacet(_assertions(rollup, report, rulings[table.key]))
         }
         if all(result.rows is not None for result in rollup.results):
             facets["dataQualityMetrics"] = _metrics(rollup)
@@ -71,13 +74,13 @@ def _path_dataset_name(path: str) -> tuple[str, str]:
     return f"{'s3' if url.scheme == 's3a' else url.scheme}://{authority}", url.path.strip("/") or "/"
 
 
-def _assertions(table: TableRollup, report: Report, decisions: Sequence[Decision]) -> list[Assertion]:
+def _assertions(table: TableRollup, report: Report, rulings: Mapping[Slice, Ruling]) -> list[Assertion]:
     """Return an assertion for the table's verdict, for each check, and for each unchecked constraint."""
-    verdict = table.verdict
+    verdict, hold = table.verdict, first_hold(rulings)
     can_skip = "status" in _FIELDS  # A client that cannot say "skip" would show a failure.
     if verdict is Verdict.BROKEN:
         status = "error"
-    elif verdict.good:
+    elif verdict.good and not hold:
         status = "pass"
     else:
         status = "fail"
@@ -87,10 +90,10 @@ def _assertions(table: TableRollup, report: Report, decisions: Sequence[Decision
             assertion="dq:verdict",
             name=f"{table.plan.schema}.verdict",
             severity="error",
-            expected="passed or warned",
+            expected="not held back" if hold and verdict.good else "passed or warned",
             actual=verdict.value,
-            description=table.reason or None,
-            params={"run": report.run, "plan": report.plan, **_about_rows(table, report, decisions)},
+            description=table.reason or (hold.why if hold else None),
+            params={"run": report.run, "plan": report.plan, **_about_rows(table, report, rulings)},
         ),
         *(_check_assertion(check) for check in table.checks if can_skip or _has_outcome(check)),
         *(_unchecked(entry) for entry in table.unchecked if can_skip or entry.blocks),
@@ -113,13 +116,15 @@ def _unchecked(entry: Unchecked) -> Assertion:
     return _assertion(status, assertion=entry.constraint, name=name, severity=severity, description=entry.reason)
 
 
-def _about_rows(table: TableRollup, report: Report, decisions: Sequence[Decision]) -> dict[str, Any]:
-    """Return which rows a verdict is about, and what overrides did to it. What does not apply is left out."""
+def _about_rows(table: TableRollup, report: Report, rulings: Mapping[Slice, Ruling]) -> dict[str, Any]:
+    """Return which rows a verdict is about, and what overrides and gates did to it. What does not apply is left out."""
     newest = table.results[-1]
-    held = (each.slice for decision in decisions for each in decision.held if each.key == table.plan.key)
+    held = (where for where, each in rulings.items() if each.outcome is Outcome.HELD)
+    excused = (each for each in rulings.values() if each.outcome.let_through and each.why)
     facts = {
         "slices": _first(where.label for where, _ in reversed(table.slices)),
-        "held_back": _first(each.label for each in sorted(set(held), key=lambda each: each.order, reverse=True)),
+        "held_back": _first(each.label for each in sorted(held, key=lambda each: each.order, reverse=True)),
+        "let_through": _first(f"{each.label}: {each.why}" for each in excused),
         "rows": Selection.of(newest).label,
         "changes": newest.changes and newest.changes.text,
         "waived": _first(each.check.name for each in table.checks if each.has_waiver),

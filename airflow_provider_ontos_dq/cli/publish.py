@@ -14,6 +14,7 @@ from ..model.report import Report
 from .sources import STORE_HELP, Commands, add_command
 
 if TYPE_CHECKING:
+    from ..model.decision import Decision
     from ..store.base import Store
 
 
@@ -75,10 +76,10 @@ def _links(options: argparse.Namespace) -> dict[str, str]:
     return {"Run": options.link} if options.link else {}
 
 
-def _rechecked(store: Store, report: Report) -> list[str]:
+def _decisions(store: Store, report: Report) -> list[Decision]:
     from ..decisions.ledger import Ledger
 
-    return rechecked_in(Ledger(store).decisions(report.run))
+    return Ledger(store).decisions(report.run)
 
 
 def _to_datahub(options: argparse.Namespace, store: Store, plan: Plan, report: Report) -> list[str]:
@@ -96,8 +97,11 @@ def _to_datahub(options: argparse.Namespace, store: Store, plan: Plan, report: R
         physical_env=options.physical_env,
         platform_instance=options.platform_instance,
     )
-    client, rechecked = client_from_environment(options.datahub), _rechecked(store, report)
-    published = publish_to_datahub(client, plan, report, links=_links(options), options=settings, rechecked=rechecked)
+    client, decisions = client_from_environment(options.datahub), _decisions(store, report)
+    links, rechecked = _links(options), rechecked_in(decisions)
+    published = publish_to_datahub(
+        client, plan, report, links=links, options=settings, rechecked=rechecked, decisions=decisions
+    )
     return [f"DataHub: {each.results} results on {each.dataset}" for each in published]
 
 
@@ -106,7 +110,7 @@ def _to_ontos(options: argparse.Namespace, store: Store, plan: Plan, report: Rep
     from ..ontos.publishing.publish import publish_to_ontos
 
     client, environment = client_from_environment(options.ontos), options.score_environment
-    links, rechecked = _links(options), _rechecked(store, report)
+    links, rechecked = _links(options), rechecked_in(_decisions(store, report))
     published = publish_to_ontos(
         client, store, plan, report, links=links, score_environment=environment, rechecked=rechecked
     )

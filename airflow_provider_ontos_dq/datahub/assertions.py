@@ -150,7 +150,7 @@ def verdict_assertion(dataset: Dataset, own: Sequence[Assertion] = ()) -> Assert
 
     It lists the checks' own assertions, so that a run that could not compile them can still find them.
     """
-    logic = "The verdict of the data quality gate is passed or warned."
+    logic = "The verdict of the data quality gate is passed or warned, and the gate does not hold the load back."
     listed = {each.urn: each.info["description"][:200] for each in own}
     info = {"description": "Data quality verdict", "customProperties": listed}
     info |= custom_body("Verdict", dataset.urn, "", logic)

@@ -10,11 +10,14 @@ from typing import Any
 
 from ..history.entry import Selection
 from ..judging.rollup import TableRollup, badness
+from ..judging.rulings import stands_in_the_way
 from ..model.causes import columns_sentence
+from ..model.decision import Ruling
 from ..model.plan import Severity
 from ..model.report import CheckResult, Report, TableResult
 from ..model.slicing import Slice
 from ..model.verdicts import Status, Verdict, worst
+from ..reporting.gates import first_hold
 from ..wording import listed
 from .assertions import Assertion
 from .dataset import Dataset
@@ -25,6 +28,7 @@ _ORDER = ("SUCCESS", "FAILURE", "ERROR")
 _TYPES = {Status.PASSED: "SUCCESS", Status.FAILED: "FAILURE"}
 _SEVERITIES = {Severity.ERROR: "HIGH", Severity.WARNING: "MEDIUM", Severity.INFO: "LOW"}
 _WHOLE_TABLE = {"type": "FULL_TABLE", "partition": "FULL_TABLE_SNAPSHOT"}
+_WHOLE_RUN = {"type": "QUERY", "partition": "all slices of the run"}
 _MOST_NAMED = 20
 _MOST_SLICES = 400
 """In a run with more, a check gets no event for the older slices in which it found nothing. Each is a request."""
@@ -45,9 +49,12 @@ class Events:
         links: Mapping[str, str],
         held_back: Sequence[str],
         rechecked: Collection[str],
+        rulings: Mapping[Slice, Ruling],
     ) -> None:
         self._dataset, self._table, self._report, self._held_back = dataset, table, report, held_back
-        self._rechecked = rechecked
+        self._rechecked, self._rulings = rechecked, rulings
+        self.hold = first_hold(rulings)
+        """The ruling by which a gate holds back this table's load, or a part of it."""
         self._links = {label: url for label, url in links.items() if url}
         self._finished = round(datetime.fromisoformat(report.finished_at).timestamp() * 1000)
         self._positions = {check.name: at for at, check in enumerate(table.plan.checks)}
@@ -65,9 +72,11 @@ class Events:
             is_stale = not self._dataset.compiled and assertion.runnable and id(result) not in self._older
             return _error(_why_broken(result)) if is_stale else None
 
-        return self._events(assertion, outcome)
+        return self._events(assertion, self._in_order(outcome))
 
     def of_verdict(self, assertion: Assertion) -> list[Aspect]:
+        """Return an event for each slice. It is a success only if the verdict is good and no gate holds it back."""
+
         def outcome(where: Slice, result: TableResult) -> Json:
             others = [check for check in result.checks if check.status is not Status.PASSED]
             unchecked = (f"{entry.constraint} of {entry.source}" for entry in self._table.unchecked)
@@ -90,12 +99,24 @@ class Events:
                 return {**_error(_why_broken(result)), "nativeResults": facts}
             return {"type": "SUCCESS" if result.verdict.good else "FAILURE", "nativeResults": facts}
 
-        return self._events(assertion, outcome)
+        # The verdicts alone give the order, so that the events of a later decision replace those of an earlier one.
+        found = self._in_order(outcome)
+        events = self._events(assertion, [(each, _ruled(said, self._rulings.get(each.slice))) for each, said in found])
+        may_be_held = self.hold or (self._rulings and self._report.verdict is not Verdict.PASSED)
+        if may_be_held and len(found) > 1 and found[-1][1]["type"] == "SUCCESS":
+            # The newest event has to fail whichever slice is held.
+            run = replace(found[-1][0], partition=None, segment=None, rows=None, left_out=None, changes=None)
+            said = _ruled({"type": "SUCCESS", "nativeResults": {}}, self.hold)
+            event = self._event(assertion, run, said, self._finished + len(found))
+            events.append(Aspect(assertion.urn, "assertionRunEvent", {**event, "partitionSpec": _WHOLE_RUN}))
+        return events
 
-    def _events(self, assertion: Assertion, outcome: Callable[[Slice, TableResult], Json | None]) -> list[Aspect]:
+    def _in_order(self, outcome: Callable[[Slice, TableResult], Json | None]) -> list[tuple[TableResult, Json]]:
         found = [(result, said) for where, result in self._table.slices if (said := outcome(where, result))]
         # An assertion's status is its newest event. A millisecond apart, the worst of the run's own slices comes last.
-        found.sort(key=lambda pair: (pair[0].partition not in self._rechecked, _ORDER.index(pair[1]["type"])))
+        return sorted(found, key=lambda pair: (pair[0].partition not in self._rechecked, _ORDER.index(pair[1]["type"])))
+
+    def _events(self, assertion: Assertion, found: Sequence[tuple[TableResult, Json]]) -> list[Aspect]:
         return [
             Aspect(assertion.urn, "assertionRunEvent", self._event(assertion, result, said, self._finished + rank))
             for rank, (result, said) in enumerate(found)
@@ -131,6 +152,15 @@ class Events:
                 "nativeResults": {key: str(value) for key, value in facts.items() if value not in (None, "")},
             },
         }
+
+
+def _ruled(outcome: Json, ruling: Ruling | None) -> Json:
+    """Return a verdict's outcome with what a gate did. Bad data stays a failure, also if it was let through."""
+    if ruling is None or not ruling.why:
+        return outcome
+    is_held = outcome["type"] == "SUCCESS" and stands_in_the_way(ruling)
+    facts = {**outcome["nativeResults"], "gate": f"{ruling.label}: {ruling.outcome.value}. {ruling.why}"}
+    return {**outcome, "type": "FAILURE" if is_held else outcome["type"], "nativeResults": facts}
 
 
 def _partition_spec(result: TableResult) -> Json:

@@ -13,6 +13,7 @@ from ..compiler.literals import parse_moment
 from ..history.entry import VANISHED
 from ..judging.checks import unassigned_check
 from ..judging.rollup import TableRollup
+from ..model.decision import Ruling
 from ..model.plan import NoteKind
 from ..model.report import Report
 from ..wording import listed
@@ -27,16 +28,19 @@ MOST_ASSERTIONS = 500
 
 
 def health_aspects(
-    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, assertions: int
+    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, assertions: int, hold: Ruling | None
 ) -> Iterator[Aspect]:
-    """Yield what the badge needs beside the run's results. ``assertions`` is how many the dataset has."""
+    """Yield what the badge needs beside the run's results. ``assertions`` is how many the dataset has.
+
+    ``hold`` is the ruling by which a gate holds back its load.
+    """
     removed = list(_removed_checks(dataset, report))
     for urn in (check_urn(dataset, name) for name in removed):
         if client.read(urn, "assertionInfo"):  # Its last result would count for ever.
             yield Aspect(urn, "status", {"removed": True})
     yield from _mended_partitions(client, dataset, table)
     if assertions > MOST_ASSERTIONS or removed:
-        yield from _incident(client, dataset, table, report, is_needed=assertions > MOST_ASSERTIONS)
+        yield from _incident(client, dataset, table, report, hold, is_needed=assertions > MOST_ASSERTIONS)
 
 
 def _mended_partitions(client: DataHubClient, dataset: Dataset, table: TableRollup) -> Iterator[Aspect]:
@@ -62,22 +66,23 @@ def _removed_checks(dataset: Dataset, report: Report) -> Iterator[str]:
 
 
 def _incident(
-    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, is_needed: bool
+    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, hold: Ruling | None, is_needed: bool
 ) -> Iterator[Aspect]:
-    """Yield the incident that stands for a bad verdict, or resolve it. An earlier run leaves a later one's alone."""
+    """Yield the incident that stands for bad or held data, or resolve it. An earlier run leaves a later one's alone."""
     urn = hashed_urn("incident", kind="ontos_dq_verdict", dataset=dataset.urn)
     stamp = {"time": round(parse_moment(report.finished_at).timestamp() * 1000), "actor": ACTOR}
     stored = client.read(urn, "incidentInfo")
     if stored and stored["status"]["lastUpdated"]["time"] > stamp["time"]:
         return
-    if is_needed and not table.verdict.good:
+    if is_needed and (hold or not table.verdict.good):
         bad = [each.check.name for each in table.checks if not each.verdict.good]
-        facts = (f"Run {report.run}.", table.reason, bad and f"See {listed(bad)}.")
+        facts = (f"Run {report.run}.", table.reason, f"See {listed(bad)}." if bad else hold and hold.why)
         is_ongoing = stored and stored["status"]["state"] == "ACTIVE"
         info = {
             "type": "CUSTOM",
             "customType": "Data quality verdict",
-            "title": f"The data quality verdict is {table.verdict.value}",
+            "title": f"The data quality verdict is {table.verdict.value}"
+            + (", and the load is held back" if hold else ""),
             "description": " ".join(str(fact) for fact in facts if fact),
             "entities": [dataset.urn],
             "status": {"state": "ACTIVE", "lastUpdated": stamp},

@@ -11,8 +11,10 @@ from typing import Any
 
 from ..errors import InputError, OntosDqError
 from ..judging.rollup import TableRollup
+from ..model.decision import Decision
 from ..model.plan import Plan
 from ..model.report import Report
+from ..reporting.gates import rulings_by_table
 from .assertions import (
     Assertion,
     data_contract,
@@ -50,6 +52,8 @@ def publish_to_datahub(
     options: DataHubOptions | None = None,
     held_back: Mapping[str, Sequence[str]] | None = None,
     rechecked: Sequence[str] = (),
+    decisions: Sequence[Decision] = (),
+    verdicts_only: bool = False,
 ) -> list[Publication]:
     """Publish a report, whether it passed or not. It is safe to repeat.
 
@@ -58,6 +62,8 @@ def publish_to_datahub(
     :param links: Label to URL. The first is the run.
     :param held_back: For each `TablePlan.key`, the slices of any run that are held back.
     :param rechecked: The partitions that the run checked only because its gate held them.
+    :param decisions: What the gates have decided on the report so far.
+    :param verdicts_only: The report has been published, so send only what a decision changes.
     """
     options = options or DataHubOptions()
     options.validate()
@@ -67,11 +73,12 @@ def publish_to_datahub(
     _require_distinct(datasets)
     publications: list[Publication] = []
     errors: list[OntosDqError] = []
+    rulings = rulings_by_table(decisions)
     for dataset in datasets:
         try:
-            table = TableRollup.of(report, dataset.table)
-            events = Events(dataset, table, report, links, (held_back or {}).get(dataset.table.key, ()), rechecked)
-            publications.append(_publish(client, dataset, table, report, events))
+            table, key = TableRollup.of(report, dataset.table), dataset.table.key
+            events = Events(dataset, table, report, links, (held_back or {}).get(key, ()), rechecked, rulings[key])
+            publications.append(_publish(client, dataset, table, report, events, verdicts_only))
         except (InputError, Rejected) as error:
             log.error("%s", error)
             errors.append(error)
@@ -91,14 +98,17 @@ def _require_distinct(datasets: Sequence[Dataset]) -> None:
 
 
 def _publish(
-    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, events: Events
+    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, events: Events, verdicts_only: bool
 ) -> Publication:
     results_only = dataset.options.results_only
     schema = schema_assertion(dataset)
     rules = rule_assertions(dataset, None if results_only else dataset.physical_name)
     stated = [*rules, schema] if schema else rules
     own = list(own_assertions(dataset, table, stated))
-    if results_only:
+    aspects: list[Aspect]
+    if verdicts_only:
+        aspects = []
+    elif results_only:
         aspects, stated = [], _ingested(client, dataset, stated)
     else:
         aspects = [*dataset.aspects(), *data_contract(dataset, schema, rules), *_definitions(stated)]
@@ -106,12 +116,13 @@ def _publish(
             aspects.append(Aspect(physical, "logicalParent", {"parent": {"destinationUrn": dataset.urn}}))
         if unmapped := dataset.unmapped_types():
             log.warning("DataHub has no type for these fields of %s: %s.", dataset.table.key, ", ".join(unmapped))
-    aspects += _definitions(own)
+    aspects += [] if verdicts_only else _definitions(own)
     if not dataset.compiled:
         own = listed_by(client.read(verdict_assertion(dataset).urn, "assertionInfo"))
     verdict = verdict_assertion(dataset, own)
-    aspects += health_aspects(client, dataset, table, report, len(rules) + bool(schema) + len(own) + 1)
-    results = chain(events.of_verdict(verdict), (event for each in (*stated, *own) for event in events.of(each)))
+    aspects += health_aspects(client, dataset, table, report, len(rules) + bool(schema) + len(own) + 1, events.hold)
+    checks = () if verdicts_only else (*stated, *own)
+    results = chain(events.of_verdict(verdict), (event for each in checks for event in events.of(each)))
     count = client.write(aspects + _definitions([verdict]), results)[-1]
     log.info("Published %d results on %s.", count, dataset.urn)
     return Publication(dataset.urn, count)

@@ -177,7 +177,7 @@ class DqGateOperator(ReportOperator):
         )
 
     def _record(self, outcome: LoadedRun, context: Context, only: str | None = None) -> Decision:
-        """Store a new decision, and show it in Ontos."""
+        """Store a new decision, and show it in the catalogs."""
         decision = self._decider(outcome, context).record(only)
         show_decision(self, outcome, context)
         return decision
@@ -358,10 +358,10 @@ class DqTableGateOperator(DqGateOperator):
         return self.task_id if self._can_offer else self.follows
 
     def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
-        """Return no results, as the gate before this task has reported them."""
+        """Return the results only if this task decides alone. Otherwise the gate before it has reported them."""
         from ..tasks.lineage import lineage_of
 
-        return lineage_of(None)
+        return super().get_openlineage_facets_on_complete(task_instance) if self._decides_alone else lineage_of(None)
 
 
 class DqListOperator(BaseOperator):

@@ -5,14 +5,14 @@ from __future__ import annotations
 import logging
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from ..compat import AirflowFailException, AirflowSkipException, get_current_context
 from ..datahub.options import DataHubOptions
 from ..decisions.ledger import Ledger
 from ..errors import OntosDqError
-from ..model.decision import Outcome
+from ..model.decision import Decision, Outcome
 from ..model.verdicts import Verdict
 from ..tasks.base import no_retry_on_bad_input
 from ..tasks.holding import HoldingOperator, ends_in_users_task, is_mapped, of_same_run, role_of, ungated_followers
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PUBLISHED = "published"
-"""The key of the XCom from which `show_decision` knows how a run was published to Ontos."""
+"""The key of the XCom from which `show_decision` knows how a run was published to a catalog."""
 _STOPPED_BY_FAILURE = ("all_success", "none_failed", "none_failed_min_one_success")
 
 
@@ -200,7 +200,61 @@ def _after_failure(xcom: RunXCom) -> RunXCom:
     return xcom.with_report(job.backend.store, job.backend.collect(job.handle, state))
 
 
-class OntosPublishOperator(PublishOperator):
+class _CatalogPublisher(PublishOperator):
+    """Base class of the publishers that show what the gates decided. A gate that comes later calls `show_decision`."""
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Any]:
+        """Return what `_send` needs of this task's arguments, as JSON."""
+
+    @staticmethod
+    @abstractmethod
+    def _send(outcome: LoadedRun, settings: Mapping[str, Any], again: bool) -> bool:
+        """Publish a run, and return True if the catalog now shows a slice as held back."""
+
+    def publish(self, outcome: LoadedRun) -> None:
+        settings, known = self._settings(), _doubtful_decisions(outcome)
+        has_held_slices = self._send(outcome, settings, again=False)
+        published = {"run": outcome.report.run, "settings": settings, "has_held_slices": has_held_slices}
+        get_current_context()["ti"].xcom_push(key=_PUBLISHED, value=published)
+        if _doubtful_decisions(outcome) != known:  # A gate beside this task has decided, too early to find the XCom.
+            self._send(outcome, settings, again=True)
+
+
+def show_decision(gate: Any, outcome: LoadedRun, context: Context) -> None:
+    """Publish a run again to each catalog in which a gate's stored decision may change it, since publishers come first.
+
+    It never raises: the load does not depend on it, and clearing the publisher puts the catalog right.
+    """
+    task, here = gate.dag.get_task(gate.task_id), this_task(context)
+    others = {each.task_id: each for each in (*of_same_run(task, "holder"), *task.get_flat_relatives(upstream=True))}
+    for other in others.values():
+        operator = other.operator_class if is_mapped(other) else type(other)
+        if not issubclass(operator, _CatalogPublisher):
+            continue
+        try:
+            index = here.map_index if is_mapped(other) or other.get_closest_mapped_task_group() else -1
+            published = context["ti"].xcom_pull(task_ids=other.task_id, key=_PUBLISHED, map_indexes=index)
+            is_ours = published and published["run"] == outcome.report.run
+            if is_ours and (published["has_held_slices"] or _is_remarkable(outcome, context)):
+                operator._send(outcome, published["settings"], again=True)
+        except Exception as error:
+            is_bug = not isinstance(error, OntosDqError | OSError)
+            log.warning("The gate's decision is not published. Clear %s. %s", other.task_id, error, exc_info=is_bug)
+
+
+def _doubtful_decisions(outcome: LoadedRun) -> list[Decision]:
+    """Return the gates' decisions on a run, unless it has passed."""
+    return [] if outcome.report.verdict is Verdict.PASSED else Ledger(outcome.store).decisions(outcome.report.run)
+
+
+def _is_remarkable(outcome: LoadedRun, context: Context) -> bool:
+    """Return True if a gate did anything else with a run than let good data through, or may have in an earlier try."""
+    rulings = (ruling for each in _doubtful_decisions(outcome) for ruling in each.rulings)
+    return any(ruling.outcome is not Outcome.PASSED or context["ti"].try_number > 1 for ruling in rulings)
+
+
+class OntosPublishOperator(_CatalogPublisher):
     """Publish a report on its contracts, classes and properties in Ontos.
 
     :param run: The output of the task that waited for the job. (templated)
@@ -220,59 +274,29 @@ class OntosPublishOperator(PublishOperator):
         self.ontos_conn_id = ontos_conn_id
         self.score_environment = score_environment
 
-    def publish(self, outcome: LoadedRun) -> None:
-        settings = {"conn_id": self.ontos_conn_id, "score_environment": self.score_environment}
-        has_held_slices = _publish_to_ontos(outcome, **settings)
-        published = {"run": outcome.report.run, "settings": settings, "has_held_slices": has_held_slices}
-        get_current_context()["ti"].xcom_push(key=_PUBLISHED, value=published)
+    def _settings(self) -> dict[str, Any]:
+        return {"conn_id": self.ontos_conn_id, "score_environment": self.score_environment}
+
+    @staticmethod
+    def _send(outcome: LoadedRun, settings: Mapping[str, Any], again: bool) -> bool:
+        from ..hooks.ontos import OntosHook
+        from ..ontos.publishing.publish import publish_to_ontos
+
+        publications = publish_to_ontos(
+            OntosHook(settings["conn_id"]).get_conn(),
+            outcome.store,
+            outcome.plan,
+            outcome.report,
+            links={**outcome.links, **rules_link(), **on_demand_link()},
+            score_environment=settings["score_environment"],
+            task=outcome.xcom.origin,
+            upstream=outcome.xcom.upstream,
+            rechecked=outcome.xcom.rechecked,
+        )
+        return any(each.has_held_slices for each in publications)
 
 
-def _publish_to_ontos(outcome: LoadedRun, conn_id: Any, score_environment: str | None) -> bool:
-    """Publish a run, and return True if Ontos now shows a slice as held back."""
-    from ..hooks.ontos import OntosHook
-    from ..ontos.publishing.publish import publish_to_ontos
-
-    publications = publish_to_ontos(
-        OntosHook(conn_id).get_conn(),
-        outcome.store,
-        outcome.plan,
-        outcome.report,
-        links={**outcome.links, **rules_link(), **on_demand_link()},
-        score_environment=score_environment,
-        task=outcome.xcom.origin,
-        upstream=outcome.xcom.upstream,
-        rechecked=outcome.xcom.rechecked,
-    )
-    return any(each.has_held_slices for each in publications)
-
-
-def show_decision(gate: Any, outcome: LoadedRun, context: Context) -> None:
-    """Publish a run to Ontos again if a gate's stored decision may change its note, since publishers come first.
-
-    It never raises: the load does not depend on it, and the next publisher puts the note right.
-    """
-    task, here = gate.dag.get_task(gate.task_id), this_task(context)
-    try:
-        for other in (task, *task.get_flat_relatives(upstream=True)):
-            if not issubclass(other.operator_class if is_mapped(other) else type(other), OntosPublishOperator):
-                continue
-            index = here.map_index if is_mapped(other) or other.get_closest_mapped_task_group() else -1
-            published = context["ti"].xcom_pull(task_ids=other.task_id, key=_PUBLISHED, map_indexes=index)
-            is_ours = published and published["run"] == outcome.report.run
-            if is_ours and (published["has_held_slices"] or _is_remarkable(outcome)):
-                _publish_to_ontos(outcome, **published["settings"])
-    except Exception as error:
-        is_bug = not isinstance(error, OntosDqError | OSError)
-        log.warning("Ontos will show the gate's decision only after the next publish. %s", error, exc_info=is_bug)
-
-
-def _is_remarkable(outcome: LoadedRun) -> bool:
-    """Return True if some gate did anything else with a run than let good data through."""
-    decisions = [] if outcome.report.verdict is Verdict.PASSED else Ledger(outcome.store).decisions(outcome.report.run)
-    return any(ruling.outcome is not Outcome.PASSED for each in decisions for ruling in each.rulings)
-
-
-class DataHubPublishOperator(PublishOperator):
+class DataHubPublishOperator(_CatalogPublisher):
     """Publish the checked contracts as logical datasets in DataHub, with their assertions and this run's results.
 
     :param run: The output of the task that waited for the job. (templated)
@@ -293,34 +317,39 @@ class DataHubPublishOperator(PublishOperator):
         self.datahub_conn_id = datahub_conn_id
         self.datahub_options = datahub_options
 
-    def publish(self, outcome: LoadedRun) -> None:
+    def _settings(self) -> dict[str, Any]:
+        return {"conn_id": self.datahub_conn_id, "options": asdict(self.datahub_options or DataHubOptions())}
+
+    @staticmethod
+    def _send(outcome: LoadedRun, settings: Mapping[str, Any], again: bool) -> bool:
         from ..datahub.publish import publish_to_datahub
         from ..hooks.datahub import DataHubHook
 
-        client = DataHubHook(self.datahub_conn_id).get_conn()
-        options, held_back = self.datahub_options, self._held_back(outcome)
+        client, held_back = DataHubHook(settings["conn_id"]).get_conn(), _held_back(outcome)
         publish_to_datahub(
             client,
             outcome.plan,
             outcome.report,
             links=outcome.links,
-            options=options,
+            options=DataHubOptions(**settings["options"]),
             held_back=held_back,
             rechecked=outcome.xcom.rechecked,
+            decisions=Ledger(outcome.store).decisions(outcome.report.run),
+            verdicts_only=again,
         )
+        return any(held_back.values())
 
-    def _held_back(self, outcome: LoadedRun) -> dict[str, list[str]]:
-        """Return each table's slices that are held back in this DAG, by `TablePlan.key`."""
-        from ..history.index import History
 
-        try:
-            states = History(outcome.store).states(outcome.xcom.origin.dag_id)
-        except (OntosDqError, OSError) as error:
-            self.log.warning("The slices that earlier runs held back will not be named. %s", error)
-            return {}
-        places = {(outcome.report.environment, table.key, table.table) for table in outcome.plan.tables}
-        return {
-            state.newest.table.key: [each.description for each in state.held]
-            for state in states
-            if state.place in places
-        }
+def _held_back(outcome: LoadedRun) -> dict[str, list[str]]:
+    """Return each table's slices that are held back in the run's DAG, by `TablePlan.key`."""
+    from ..history.index import History
+
+    try:
+        states = History(outcome.store).states(outcome.xcom.origin.dag_id)
+    except (OntosDqError, OSError) as error:
+        log.warning("The slices that earlier runs held back will not be named. %s", error)
+        return {}
+    places = {(outcome.report.environment, table.key, table.table) for table in outcome.plan.tables}
+    return {
+        state.newest.table.key: [each.description for each in state.held] for state in states if state.place in places
+    }

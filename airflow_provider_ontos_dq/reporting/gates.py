@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from ..decisions.holdings import Slices
+from ..judging.rulings import stands_in_the_way
 from ..model.codec import StrEnum
 from ..model.decision import Decision, Gate, HeldSlice, HeldState, Outcome, Ruling
 from ..model.report import TableResult
@@ -142,3 +143,17 @@ class Gates:
                     place = ", ".join(filter(None, (result.table, result.slice.label)))
                     found[remark].append(f"{place} (at {gate})" if gate else place)
         return sorted(found.items(), key=lambda item: (item[0].is_with_others, list(Standing).index(item[0].standing)))
+
+
+def rulings_by_table(decisions: Iterable[Decision]) -> defaultdict[str, dict[Slice, Ruling]]:
+    """Return the ruling on each slice of a report, by `TablePlan.key`. Where gates differ, one that holds it counts."""
+    found: defaultdict[str, dict[Slice, Ruling]] = defaultdict(dict)
+    rulings = (each for decision in decisions for each in decision.rulings)
+    for ruling in sorted(rulings, key=lambda each: (stands_in_the_way(each), bool(each.why))):
+        found[ruling.key][ruling.slice] = ruling
+    return found
+
+
+def first_hold(rulings: Mapping[Slice, Ruling]) -> Ruling | None:
+    """Return a ruling that holds back one of a run's own slices, if there is one."""
+    return next((each for each in rulings.values() if stands_in_the_way(each) and not each.rechecked), None)

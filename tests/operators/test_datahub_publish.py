@@ -1,8 +1,11 @@
 import pytest
 
 from airflow_provider_ontos_dq import DataHubOptions
+from airflow_provider_ontos_dq.model.decision import FailOn, Gate, GateSettings
+from airflow_provider_ontos_dq.operators import DataHubPublishOperator, DqGateOperator, OntosPublishOperator
+from airflow_provider_ontos_dq.workflow.deciding import decide_and_record
 from tests.doubles.datahub import DataHubDouble
-from tests.world import BAD_DAY, GOOD_DAY, example, new_dag
+from tests.world import BAD_DAY, CUSTOMER, GOOD_DAY, example, new_dag
 
 VERDICT = "Data quality verdict"
 
@@ -57,6 +60,56 @@ def test_a_job_that_breaks_is_published_as_errors(world, datahub):
     run = world.run(files=True, datahub_conn_id="datahub")
     assert (run.states["dq.publish_datahub"], run.states["load"]) == ("success", "upstream_failed")
     assert set(datahub.shown().values()) == {"ERROR"}
+
+
+def shown_as_held(world, datahub):
+    """Whether DataHub's verdict, the contract's note in Ontos and the page of its class each say so."""
+    (note,) = world.ontos.notes(world.customers)
+    on_class = world.ontos.pages_related_to(CUSTOMER, "loadHeldBack")
+    return datahub.shown()[VERDICT] == "FAILURE", note["short_description"].endswith("held back"), bool(on_class)
+
+
+def test_a_warning_that_closes_the_gate_shows_as_held_until_it_is_released(world, datahub):
+    world.findings = {GOOD_DAY: "warned"}
+    dag = world.gated(fail_on="warn", datahub_conn_id="datahub", datahub_options=DataHubOptions(env="dev"))
+    run = world.airflow.run(dag, GOOD_DAY)
+    assert (run.states["load"], shown_as_held(world, datahub)) == ("upstream_failed", (True, True, True))
+    world.release(dag, GOOD_DAY)
+    run.clear("dq.gate").finish()
+    assert (run.states["load"], shown_as_held(world, datahub)) == ("success", (False, False, False))
+    assert len(datahub.events()) == len(datahub.assertions())
+
+
+def test_a_gate_that_is_loosened_and_cleared_takes_back_what_it_showed(world, datahub):
+    world.findings = {GOOD_DAY: "warned"}
+    dag = world.gated(fail_on="warn", datahub_conn_id="datahub")
+    run = world.airflow.run(dag, GOOD_DAY)
+    dag.get_task("dq.gate").fail_on = "error"
+    run.clear("dq.gate").finish()
+    assert (run.states["load"], shown_as_held(world, datahub)) == ("success", (False, False, False))
+
+
+@pytest.mark.parametrize("gate_id", ["a_gate", "z_gate"])
+def test_a_gate_beside_the_publishers_is_shown_whichever_ends_first(world, datahub, gate_id):
+    world.findings = {GOOD_DAY: "warned"}
+    with new_dag() as dag:
+        results = {"run": world.group(publish=False).run.output}
+        OntosPublishOperator(task_id="ontos", ontos_conn_id="ontos", **results)
+        DataHubPublishOperator(task_id="datahub", datahub_conn_id="datahub", **results)
+        DqGateOperator(task_id=gate_id, fail_on="warn", **results)
+    run = world.airflow.run(dag, GOOD_DAY)
+    assert (run.states[gate_id], shown_as_held(world, datahub)) == ("failed", (True, True, True))
+
+
+def test_a_gate_that_decides_while_a_publisher_writes_is_shown(world, datahub):
+    world.findings = {GOOD_DAY: "warned"}
+    run = world.start(publish=True).until("dq.run", "success")
+    report = world.report(run)
+    plan, settings = world.store.load_plan(report.plan), GateSettings(FailOn.WARN)
+    gate = Gate(run.xcom("dq.run")["origin"]["dag_id"], "beside")
+    world.ontos.before("POST .*rich-texts", lambda: decide_and_record(world.store, plan, report, settings, gate, "run"))
+    run.until("dq.publish", "success")
+    assert world.ontos.notes(world.customers)[0]["short_description"].endswith("held back")
 
 
 def test_options_without_a_connection_are_refused(world):

@@ -13,19 +13,20 @@ from airflow_provider_ontos_dq.history.series import HistoryFilter
 from airflow_provider_ontos_dq.model.decision import FailOn, Gate, GateSettings
 from airflow_provider_ontos_dq.model.report import now
 from airflow_provider_ontos_dq.openlineage import checked_datasets
+from airflow_provider_ontos_dq.store.folder import FolderStore
 from airflow_provider_ontos_dq.store.layout import run_folder
 from airflow_provider_ontos_dq.workflow.alerts import alert_for, is_due, with_decisions
-from airflow_provider_ontos_dq.workflow.deciding import decide_and_record
+from airflow_provider_ontos_dq.workflow.deciding import decide, decide_and_record
 from tests.doubles.ontos.fixtures import client, ontos
 from tests.publishing.datahub import runs
-from tests.publishing.datahub.conftest import datahub
+from tests.publishing.datahub.conftest import datahub, oracle
 from tests.publishing.datahub.test_slices import events_with
 from tests.publishing.ontos_runs import report_of
 from tests.publishing.slices import split, waived
 from tests.publishing.test_ontos import GREEN, scene
 from tests.publishing.test_openlineage import assertions_of
 
-__all__ = ["client", "datahub", "ontos", "scene"]
+__all__ = ["client", "datahub", "ontos", "oracle", "scene"]
 
 ONE, TWO, THREE = "2026-01-01", "2026-01-02", "2026-01-03"
 
@@ -181,6 +182,82 @@ def test_datahub_shows_the_runs_own_partition_last(datahub):
     publish_to_datahub(runs.client_of(datahub), plan, report, links={}, rechecked=[ONE])
     events = sorted(events_with(datahub, "verdict"), key=lambda event: event["timestampMillis"])
     assert [event["result"]["type"] for event in events] == ["FAILURE", "SUCCESS"]
+
+
+def warning_on(*days):
+    return lambda check, day: "failed" if day in days and check.severity == "warning" else "passed"
+
+
+def catalogs_show(datahub, plan, report, *decisions):
+    """Return for each table whether its verdict is a success in DataHub, which OpenLineage has to agree with."""
+    published = publish_to_datahub(runs.client_of(datahub), plan, report, links={}, decisions=decisions)
+    verdicts = {urn for urn, info in datahub.assertions().items() if info["description"] == "Data quality verdict"}
+    newest = {each["asserteeUrn"]: each["result"] for each in datahub.events() if each["assertionUrn"] in verdicts}
+    shown = [newest[each.dataset]["type"] == "SUCCESS" for each in published]
+    datasets = zip(plan.tables, checked_datasets(plan, report, {}, None, decisions), strict=True)
+    assert [assertions_of(dataset)[f"{table.schema}.verdict"].success for table, dataset in datasets] == shown
+    return shown
+
+
+def test_the_verdict_fails_in_the_catalogs_if_any_gate_holds_the_load(datahub):
+    plan = runs.customers()
+    report = runs.report_of(plan, warning_on(None))
+    lenient, strict = (decide(plan, report, GateSettings(each)) for each in (FailOn.ERROR, FailOn.WARN))
+    assert catalogs_show(datahub, plan, report, lenient) == [True]
+    assert catalogs_show(datahub, plan, report, strict, lenient) == [False]
+    (event,) = events_with(datahub, "verdict")
+    assert event["result"]["nativeResults"]["gate"].endswith('fail_on="warn" holds it for its warnings.')
+
+
+@pytest.mark.parametrize(("per_table", "shown"), [(False, [False, False]), (True, [False, True])])
+def test_a_good_table_that_is_held_with_a_bad_one_is_no_success(datahub, per_table, shown):
+    contracts = (runs.SALES / f"{name}.odcs.yaml" for name in ("customers", "orders"))
+    plan = runs.plan_of(*contracts, shapes=[runs.SALES / "shapes.ttl"], environment="prod")
+    report = runs.report_of(plan, lambda check, _: "failed" if check in plan.tables[0].checks else "passed")
+    assert catalogs_show(datahub, plan, report, decide(plan, report, GateSettings(per_table=per_table))) == shown
+
+
+@pytest.mark.parametrize("order", [(ONE, TWO), (TWO, ONE)])
+def test_a_range_is_no_success_until_its_last_held_day_is_released(datahub, oracle, tmp_path, order):
+    plan, store = runs.customers(), FolderStore(tmp_path)
+    report, ledger = runs.report_of(plan, warning_on(ONE, TWO), (ONE, TWO, THREE)), Ledger(store)
+    shown = catalogs_show(datahub, plan, report)
+    for day in (None, *order):
+        ledger.release([each for each in ledger.held() if each.slice.partition == day], "ann", "Known")
+        decision = decide_and_record(store, plan, report, GateSettings(FailOn.WARN, True), Gate("daily"), "run")
+        shown += catalogs_show(datahub, plan, report, decision)
+    assert shown == [True, False, False, True]
+    assert [event["result"]["type"] for event in events_with(datahub, "verdict")] == ["SUCCESS"] * 3
+    assert oracle.faults(datahub.sent) == []
+
+
+def test_bad_data_that_is_let_through_stays_a_failure_and_says_how(datahub):
+    plan = runs.customers()
+    report = runs.report_of(plan, lambda *_: "failed")
+    assert catalogs_show(datahub, plan, report, decide(plan, report, GateSettings(FailOn.NEVER))) == [False]
+    (event,) = events_with(datahub, "verdict")
+    assert event["result"]["nativeResults"]["gate"].endswith('let through under fail_on="never".')
+
+
+def test_a_held_load_past_500_assertions_raises_an_incident(datahub, monkeypatch):
+    monkeypatch.setattr("airflow_provider_ontos_dq.datahub.health.MOST_ASSERTIONS", 0)
+    datahub.most_assertions, plan, health = 0, runs.customers(), []
+    report = runs.report_of(plan, warning_on(None))
+    for fail_on in (FailOn.WARN, FailOn.ERROR):
+        decisions = [decide(plan, report, GateSettings(fail_on))]
+        publish_to_datahub(runs.client_of(datahub), plan, report, links={}, decisions=decisions, verdicts_only=True)
+        health.append(datahub.is_healthy())
+    assert health == [False, True]
+
+
+def test_a_decision_that_is_published_during_another_run_is_not_undone_by_it(scene, ontos):
+    """The gate's run is of an older day, so it adds no file to the status."""
+    daily, backfill = Dag(scene), Dag(scene, "backfill", fail_on=FailOn.WARN)
+    daily.run(TWO)
+    backfill.check(waived(backfill.report(ONE, bad=[ONE])))
+    ontos.before("PUT .*rich-texts", backfill.gate)
+    daily.check(daily.report(THREE))
+    assert f"partition {THREE}; other slices held back: 1" in scene.note
 
 
 def test_a_day_that_passes_in_another_dag_is_shown_as_mended(scene):

@@ -27,6 +27,7 @@ from .status import ContractStatus, RunEntry, SchemaResult
 
 RESULT = Namespace("urn:ontos-dq:result#")
 RESULTS = "urn:ontos-dq:result/"
+_HELD_BACK = "A gate holds back the table's load."
 _IRI = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\\ud800-\udfff]*')
 
 
@@ -44,26 +45,31 @@ class ShownConcept:
     """What the verdict does not cover, in sentences that stay the same from run to run."""
 
     @property
+    def is_held_back(self) -> bool:
+        """Whether a gate holds back the table's load, though its verdict is good."""
+        return _HELD_BACK in self.caveats
+
+    @property
     def verdict(self) -> str:
         return self.concept.verdict.value.upper() if self.concept.verdict else "NOT CHECKED"
 
 
 def shown_concepts(status: ContractStatus) -> Iterator[ShownConcept]:
     for entry, result in status.shown:
-        caveats = (
-            *(["Only some of the rows were checked."] if result.selection.is_partial else []),
-            *(
-                ["Other slices of the table are held back."]
-                if result.verdict.good and status.holds[result.schema].others
-                else []
-            ),
-        )
+        caveats, holds = [], status.holds[result.schema]
+        if result.selection.is_partial:
+            caveats.append("Only some of the rows were checked.")
+        if result.verdict.good and holds.is_held_back:
+            caveats.append(_HELD_BACK)
+        elif result.verdict.good and holds.others:
+            caveats.append("Other slices of the table are held back.")
         # Ontos takes any text as a link's IRI. One that is not an IRI names no concept that could show a result.
         for concept in (concept for concept in result.concepts if _IRI.fullmatch(concept.iri)):
             place = ".".join(filter(None, (result.table, concept.column)))
             place = one_line("@".join(filter(None, (place, status.environment))), 300)
             owner = "" if status.contract.name == result.table else f" ({one_line(status.contract.name, 60)})"
-            yield ShownConcept(entry, result, concept, place, f"Data quality of {one_line(place, 170)}{owner}", caveats)
+            title = f"Data quality of {one_line(place, 170)}{owner}"
+            yield ShownConcept(entry, result, concept, place, title, tuple(caveats))
 
 
 def stored_results(client: OntosClient, key: str) -> Graph | None:
@@ -153,6 +159,8 @@ def _add_result(graph: Graph, status: ContractStatus, shown: ShownConcept, contr
     if contract_page:
         sentences.append(f"Contract, with the latest run: {contract_page}")
     graph.add((subject, RESULT[f"dataQuality{shown.verdict.title().replace(' ', '')}"], URIRef(concept.iri)))
+    if shown.is_held_back:
+        graph.add((subject, RESULT.loadHeldBack, URIRef(concept.iri)))
     graph.add((subject, RDFS.label, Literal(shown.title)))
     graph.add((subject, RDFS.comment, Literal("\n".join(one_line(sentence, 2100) for sentence in sentences))))
     graph.add((subject, RESULT.checkedAt, Literal(entry.started_at, datatype=XSD.dateTime)))

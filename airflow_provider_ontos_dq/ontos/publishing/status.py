@@ -167,6 +167,11 @@ class Holds:
     released: Sequence[HeldSlice]
     """Those with a release or a dismissal that is recent, or still waits for its gate."""
 
+    @property
+    def is_held_back(self) -> bool:
+        """Whether a gate has decided to hold back the shown result. It may do so for a warning or another table."""
+        return any(each.findings and not each.release for each in self.shown)
+
     @classmethod
     def of(cls, slices: Iterable[HeldSlice], entry: RunEntry, result: SchemaResult) -> Holds:
         """Sort the slices that are or were held, given from old to new, by what they mean for a shown result."""
@@ -196,8 +201,7 @@ class ContractStatus:
 
     @property
     def is_held_back(self) -> bool:
-        """Whether a gate has decided to hold back a shown result. It may do so for a warning."""
-        return any(each.findings and not each.release for own in self.holds.values() for each in own.shown)
+        return any(each.is_held_back for each in self.holds.values())
 
     @property
     def tallies(self) -> list[Tally]:
