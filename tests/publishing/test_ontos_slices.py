@@ -114,7 +114,7 @@ def test_what_an_older_file_holds_back_can_be_mended(scene, tmp_path):
 
 def add(store, plan, report, task=None):
     entry, (contract,) = Entry.of(plan, report, task), plan.contracts
-    status_index = index.StatusIndex(index.StoredDags(store), contract, "prod")
+    status_index = index.StatusIndex(index.GatesReadOnce(store, [contract.id]), contract, "prod")
     status_index.add(run_entry(plan, report, contract, entry))
     return entry, status_index.status(None)
 

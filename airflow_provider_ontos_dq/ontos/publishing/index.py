@@ -16,14 +16,12 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
-from ...decisions.ledger import Ledger
+from ...decisions.ledger import DagIds, Ledger
 from ...errors import InputError, NotStored, ServiceError
 from ...history.attempts import BROKEN_SUFFIX
-from ...history.contents import Contents
 from ...history.current import Timeline, deciding_runs
 from ...history.entry import Entry, place
 from ...history.held import held_slices
@@ -73,28 +71,30 @@ def _needed(entries: Iterable[RunEntry]) -> set[str]:
     return {runs[run][0].order for run in deciding_runs(history, failures[-_RECENT_FAILURES:], _MOST_HELD_BACK)}
 
 
-class StoredDags:
-    """The DAGs of a store and the ledger of their gates. The contracts of one publication share them."""
+class GatesReadOnce(Ledger):
+    """The gates that may hold slices of some contracts. One reading serves them all, until `forget` is called."""
 
-    def __init__(self, store: Store) -> None:
-        self.store, self.ledger = store, Ledger(store)
+    def __init__(self, store: Store, contract_ids: Collection[str]) -> None:
+        super().__init__(store)
+        self._contract_ids = contract_ids
+        self._answers: dict[frozenset[str | None], tuple[list[HeldSlice], set[str]]] = {}
 
-    def with_contract(self, contract_id: str, known: set[str | None]) -> set[str | None]:
-        """Return the ``known`` DAGs, and each other one that may have checked the contract."""
-        return known | {each for each in {*self._ids} - known if self._contents.may_have(each, [contract_id])}
+    def held_and_bad_runs(self, dag_ids: DagIds, *, ended: bool) -> tuple[list[HeldSlice], set[str]]:
+        """Answer also for other DAGs that may have checked the contracts, as the index may keep none of their runs."""
+        known = frozenset(dag_ids or ())
+        if known not in self._answers:
+            others = History(self.store).other_dag_ids(known, self._contract_ids)
+            self._answers[known] = super().held_and_bad_runs([*known, *others], ended=True)
+        held, runs = self._answers[known]
+        return [each for each in held if ended or not each.ended_at], runs
 
-    @cached_property
-    def _ids(self) -> list[str | None]:
-        return History(self.store).dag_ids()
-
-    @cached_property
-    def _contents(self) -> Contents:
-        return Contents(self.store)
+    def forget(self) -> None:
+        self._answers.clear()
 
 
 class StatusIndex:
-    def __init__(self, dags: StoredDags, contract: ContractInfo, environment: str | None) -> None:
-        self._store, self._dags = dags.store, dags
+    def __init__(self, gates: GatesReadOnce, contract: ContractInfo, environment: str | None) -> None:
+        self._store, self._gates = gates.store, gates
         self._contract = contract
         self._environment = environment
         self._key = status_key(contract.ontos_id or contract.id, environment)
@@ -125,6 +125,7 @@ class StatusIndex:
         self._read()
         if self._paths == known:
             return False
+        self._gates.forget()
         self._prune()
         return True
 
@@ -167,9 +168,7 @@ class StatusIndex:
         places = {place(entry, table) for entry in entries for table in entry.tables}
         places |= {place(each.entry, each.table) for each in bad}
         dag_ids = {*(entry.dag_id for entry in entries), *(each.entry.dag_id for each in bad)}
-        # A DAG may hold a slice though none of its runs is kept here.
-        dag_ids = self._dags.with_contract(self._contract.id, dag_ids)
-        return [each for each in held_slices(self._dags.ledger, dag_ids, bad) if each.place in places]
+        return [each for each in held_slices(self._gates, dag_ids, bad) if each.place in places]
 
     def _as_recorded(self, run: RunEntry, result: SliceResult) -> SliceResult:
         """Return a result under the names that gates know it by, which `RunEntry.as_history` has changed."""

@@ -24,7 +24,7 @@ from ..directory import HIDDEN_DRAFTS, is_in_force
 from ..errors import LoginRefused, NotFound, OutcomeUnknown
 from ..odcs import assets_of
 from .concepts import is_current, replace_results, results_graph, state_of, stored_results, titles_in
-from .index import StatusIndex, StoredDags
+from .index import GatesReadOnce, StatusIndex
 from .notes import remove_concept_notes, sync_concept_notes, sync_status_note
 from .score import add_run, sync_score, writes_score
 from .status import ContractStatus, RunEntry, run_entry
@@ -80,9 +80,9 @@ def publish_to_ontos(
     checked = {table.contract for table in plan.tables}
     errors: list[OntosDqError] = []
     entry = Entry.of(plan, report, task, links, upstream, rechecked)
-    dags = StoredDags(store)
+    gates = GatesReadOnce(store, checked)
     publishers = [
-        _Publisher(client, dags, contract, run_entry(plan, report, contract, entry), errors)
+        _Publisher(client, gates, contract, run_entry(plan, report, contract, entry), errors)
         for contract in plan.contracts
         if contract.id in checked
     ]
@@ -114,13 +114,18 @@ def _collecting(errors: list[OntosDqError]) -> Iterator[None]:
 
 class _Publisher:
     def __init__(
-        self, client: OntosClient, dags: StoredDags, contract: ContractInfo, entry: RunEntry, errors: list[OntosDqError]
+        self,
+        client: OntosClient,
+        gates: GatesReadOnce,
+        contract: ContractInfo,
+        entry: RunEntry,
+        errors: list[OntosDqError],
     ) -> None:
         self.client = client
         self.contract = contract
         self.entry = entry
         self.errors = errors
-        self.index = StatusIndex(dags, contract, entry.environment)
+        self.index = StatusIndex(gates, contract, entry.environment)
         self.is_news = False
         self.schemas: list[str] | None = None
         self._status: ContractStatus | None = None
