@@ -59,6 +59,7 @@ def _cases(bench: Bench) -> Iterator[tuple[str, str, Table, int]]:
         else:
             yield "lineitem, with its key", state, replace(table, key=("l_orderkey", "l_linenumber")), bench.rounds
         yield "Copies of lineitem", state, public_tables.large_lineitem(bench, bad), 1
+    yield "Copies of lineitem, one column spoilt", state, public_tables.large_lineitem(bench, bad, "l_quantity"), 1
 
 
 def _ours(table: Table, folder: Path) -> Command:

@@ -135,16 +135,17 @@ def real(bench: Bench, name: str, bad: float) -> Table:
     return _written(bench.folder / f"{name.replace('/', '-')}{len(rows)}-bad{bad}", [rows], REAL[name], bad)
 
 
-def lineitem(bench: Bench, bad: float) -> Table:
+def lineitem(bench: Bench, bad: float, only: str = "") -> Table:
+    """``only`` names the one column that is spoilt."""
     scale = max(1 / bench.shrink, 0.01)
     source = pq.ParquetFile(tpch(bench.folder, scale, "--tables", "lineitem") / "lineitem.parquet")
     parts = (pa.Table.from_batches([batch]) for batch in source.iter_batches(1_000_000))
-    return _written(bench.folder / f"lineitem{scale}-bad{bad}", parts, LINEITEM, bad)
+    return _written(bench.folder / f"lineitem{scale}-bad{bad}{only}", parts, LINEITEM, bad, only)
 
 
-def large_lineitem(bench: Bench, bad: float) -> Table:
+def large_lineitem(bench: Bench, bad: float, only: str = "") -> Table:
     """Return copies of ``lineitem``, with null and range checks and two lists on eight of its columns."""
-    table = lineitem(bench, bad)
+    table = lineitem(bench, bad, only)
     folder = table.folder.with_name(f"{table.folder.name}-copies")
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -154,13 +155,14 @@ def large_lineitem(bench: Bench, bad: float) -> Table:
     return replace(table, folder=folder, columns=LINEITEM[:8])
 
 
-def _written(folder: Path, parts: Iterable[pa.Table], columns: Sequence[Column], bad: float) -> Table:
+def _written(folder: Path, parts: Iterable[pa.Table], columns: Sequence[Column], bad: float, only: str = "") -> Table:
     """Write a table whose columns may all be NULL. A share ``bad`` of its rows has one wrong or missing cell."""
     if not folder.exists():
         draft, random = folder.with_name(f"{folder.name}-draft"), np.random.default_rng(0)
         draft.mkdir(exist_ok=True)
+        places = [at for at, each in enumerate(columns) if only in ("", each.name)]
         for number, part in enumerate(parts):
-            spoilt = np.where(random.random(len(part)) < bad, random.integers(len(columns), size=len(part)), -1)
+            spoilt = np.where(random.random(len(part)) < bad, random.choice(places, size=len(part)), -1)
             missing = random.random(len(part)) < 0.3
             cells = {each.name: _cells(part[each.name], each, spoilt == at, missing) for at, each in enumerate(columns)}
             pq.write_table(pa.table(cells), draft / f"part{number}.parquet", row_group_size=250_000)

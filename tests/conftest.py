@@ -68,6 +68,12 @@ def airflow():
 
 
 @pytest.fixture
+def skipping(monkeypatch):
+    """Sail skips files however small they are."""
+    monkeypatch.setattr("airflow_provider_ontos_dq.runner.engine.sail.statistics.LEAST_BYTES_TO_SKIP", 0)
+
+
+@pytest.fixture
 def world(airflow, tmp_path, monkeypatch):
     """Airflow, connected to an Ontos and a Databricks on loopback. See `tests.world.World`."""
     from tests.doubles.databricks import DatabricksDouble

@@ -55,6 +55,8 @@ class Scan(Step):
     of_changed_rows: bool = False
     skipping: Mapping[SqlCheck, SqlType] = field(default_factory=dict, compare=False)
     """The checks that are counted behind a filter for their failing rows, as `skippable` gives them."""
+    suspects: Collection[str] = field(default=(), compare=False)
+    """The columns in which the `probe` found failing rows."""
 
     @property
     def helpers(self) -> tuple[Helper, ...]:
@@ -63,14 +65,25 @@ class Scan(Step):
     def batches(self, rows: Rows) -> list[list[SqlCheck]]:
         """Return the checks in `batches`. The first reads every file, and those that are `skipping` come last.
 
-        Timestamps go apart, as Spark writes them without statistics, and a filter skips only if all its parts can.
+        A filter skips a file only if all its parts can. So the `suspects` go apart, and so do timestamps, which Spark
+        writes without statistics.
         """
-        filtered: dict[bool, list[SqlCheck]] = defaultdict(list)
+        filtered: dict[tuple[bool, bool], list[SqlCheck]] = defaultdict(list)
         for rule in self.checks:
             if rule in self.skipping:
-                filtered[self.skipping[rule].kind is c.Kind.DATETIME].append(rule)
+                filtered[rule.reads[0][0] in self.suspects, self.skipping[rule].kind is c.Kind.DATETIME].append(rule)
         decoded = [rule for rule in self.checks if rule not in self.skipping]
         return [batch for rules in (decoded, *filtered.values()) for batch in batches(rows, rules)]
+
+    def probe(self, rows: Rows, most: int) -> str:
+        """Return a query for the first rows that fail checks which are `skipping`. Each lists their places in that."""
+        places, parts = {rule: place for place, rule in enumerate(self.skipping)}, []
+        for batch in self.batches(rows):
+            if batch and batch[0] in self.skipping:
+                tags = ", ".join(f"CASE WHEN {rule.fails} THEN '{places[rule]}' END" for rule in batch)
+                failing = where(rows.checked, sql.any_of(rule.fails for rule in batch))
+                parts.append(f"SELECT concat_ws(' ', {tags}) AS dq_places FROM {failing}")
+        return f"SELECT * FROM ({union(parts)}) LIMIT {most}"
 
     def query(self, rows: Rows, aggregates: Sequence[str] = (), read: Reader | None = None) -> str:
         """Return the query. It has a row for each slice and each of the `batches`.

@@ -3,6 +3,7 @@ import pytest
 from tests.proof.differential import compare, compare_linked
 
 
+@pytest.mark.usefixtures("skipping")
 @pytest.mark.parametrize("seed", range(3))
 def test_the_same_rows_fail_as_in_pyshacl(seed, sail, tmp_path):
     disagreements, outcomes = compare(seed, sail, tmp_path)

@@ -21,6 +21,7 @@ from deltalake import DeltaTable, write_deltalake
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.spec import EngineKind, Partitioning, RunSpec, Sampling
 from airflow_provider_ontos_dq.runner.engine.sail import statistics
+from airflow_provider_ontos_dq.runner.evaluate import counting
 from airflow_provider_ontos_dq.workflow.options import RunOptions
 from tests.jvm import spark_python
 from tests.proof.project import run_on_jvm
@@ -260,8 +261,10 @@ def counts(result):
     return {"rows": result.rows, **{name: count for name, count in found.items() if name != "t.schema"}}
 
 
+@pytest.mark.usefixtures("skipping")
 def test_the_layout_does_not_change_the_counts(checker, tmp_path, monkeypatch):
     monkeypatch.setattr(statistics, "MANY_ROWS", 1)
+    monkeypatch.setattr(counting, "_PROBED_ROWS", 8)
     plans = {query: checker.plan(CONTRACT % query) for query in QUERIES}
     outcomes, wrong, deleted = Counter(), [], with_deletion_vectors(checker.spark)
     for seed in range(FIRST, FIRST + CASES):

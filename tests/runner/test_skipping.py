@@ -17,8 +17,11 @@ from airflow_provider_ontos_dq.model.causes import Cause
 from airflow_provider_ontos_dq.model.spec import Sampling
 from airflow_provider_ontos_dq.runner.engine.sail import statistics
 from airflow_provider_ontos_dq.runner.engine.sail.engine import SailEngine
+from airflow_provider_ontos_dq.runner.output.causes import CauseFinder
 from airflow_provider_ontos_dq.workflow.row_choice import row_filters
 from tests.checking import by_name
+
+pytestmark = pytest.mark.usefixtures("skipping")
 
 RANGES = """
 - name: t
@@ -81,6 +84,32 @@ def test_only_the_files_in_which_a_range_could_fail_are_decoded(share_read, tmp_
     assert [checks[f"t.n.{name}"].violations for name in ("minimum", "required")] == [1, 1]
     assert checks["t.n.minimum"].samples == ({"key": {}, "values": {"n": "-1"}},)
     assert share < 0.25
+
+
+TWO_RANGES = """
+- name: t
+  properties: [{name: n, logicalTypeOptions: {minimum: 0}}, {name: wide, logicalTypeOptions: {minimum: 0}}]
+"""
+
+
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
+def test_a_column_that_fails_in_every_file_does_not_make_the_others_be_decoded(share_read, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(CauseFinder, "add_to", lambda *_: None)  # Causes are sought in all columns.
+    parts = [{"n": np.arange(len(wide)) % 100 - 1, "wide": wide} for wide in large_numbers(16, 500_000)]
+    parts[-1]["wide"][-1] = -1
+    path = write(tmp_path / "t", kind, parts)
+    checks, share = share_read(TWO_RANGES, path, sampling=Sampling(0))
+    assert [checks[f"t.{name}.minimum"].violations for name in ("n", "wide")] == [80_000, 1]
+    assert share < 0.6
+
+
+@pytest.mark.parametrize("failing", [0, 1, 98, 99, 100, 101, 500])
+def test_a_failure_behind_many_of_another_column_is_counted(checker, tmp_path, failing):
+    """By its bounds, every row of the first file fails, but most are NULL."""
+    first = pa.array([-1] * failing + [None] * 600, pa.int64())
+    parts = [{"n": first, "wide": [0] * len(first)}, {"n": [0], "wide": [-1]}]
+    report = checker.run(checker.plan(TWO_RANGES), {"t": write(tmp_path / "t", "parquet", parts)})
+    assert [by_name(report.results[0])[f"t.{name}.minimum"].violations for name in ("n", "wide")] == [failing, 1]
 
 
 @pytest.mark.parametrize("kind", ["parquet", "delta"])

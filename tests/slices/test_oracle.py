@@ -20,6 +20,7 @@ def share(seed, path, step):
     return cases(seed, path)[0 if EVERY_CASE else seed % step :: 1 if EVERY_CASE else step]
 
 
+@pytest.mark.usefixtures("skipping")
 @pytest.mark.parametrize("seed", range(len(ZONES)))
 def test_on_sail(checker, tmp_path, seed):
     plan, path = checker.plan(CONTRACT), tmp_path / "t.parquet"

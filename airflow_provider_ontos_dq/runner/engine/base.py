@@ -207,11 +207,11 @@ class Engine(ABC):
         """
         return "", ()
 
-    def may_skip(self, opened: OpenTable, columns: Collection[str]) -> bool:
-        """Return False if skipping files by these columns could miss a NULL, or would cost more than it saves."""
+    def is_small(self, opened: OpenTable) -> bool:
+        """Return True if a table is known to be so small that skipping its files would cost more than it saves."""
         with suppress(Exception):  # Spark Connect tells no size.
-            return int(str(opened.frame._jdf.queryExecution().analyzed().stats().sizeInBytes())) >= LEAST_BYTES_TO_SKIP
-        return True
+            return int(str(opened.frame._jdf.queryExecution().analyzed().stats().sizeInBytes())) < LEAST_BYTES_TO_SKIP
+        return False
 
     def declarations(self, place: str, opened: OpenTable) -> Declarations:
         """Return what the table with this name or path says about itself. A check does not ask."""

@@ -23,6 +23,7 @@ Sizes = dict[str, int]
 Failing = Mapping[SqlCheck, FailureCondition]
 _FAILING_VALUES = 3
 """Comparing with more values than this is no quicker than looking one up in a list."""
+_PROBED_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,28 @@ def scan(step: Scan, rows: CheckedRows, failing: Failing, aggregates: Aggregates
     skipping = skippable(
         rest, rows.opened.row, (*rows.tables.plans[rows.key].partition_columns, *rows.slices.cut.columns)
     )
-    if skipping and not rows.tables.engine.may_skip(rows.opened, {rule.reads[0][0] for rule in skipping}):
-        skipping = {}
-    sizes, counts = _scan(replace(step, checks=rest, skipping=skipping), rows, {**failing, **quicker}, aggregates)
+    step = replace(step, checks=rest)
+    if skipping and not rows.tables.engine.is_small(rows.opened):
+        step = _probed(replace(step, skipping=skipping), rows)
+        passed |= {rule: Count() for rule in skipping.keys() - step.checks}
+    sizes, counts = _scan(step, rows, {**failing, **quicker}, aggregates)
     return sizes, passed | counts
+
+
+def _probed(step: Scan, rows: CheckedRows) -> Scan:
+    """Return the step without the checks that no row fails, or else with the columns in which the first ones fail.
+
+    One column that is spoilt throughout would otherwise make the engine decode all the others too.
+    """
+    rules = list(step.skipping)
+    try:
+        found = rows.fetch(step.probe(rows, _PROBED_ROWS))
+    except Exception:  # The scan says what is wrong.
+        return step
+    failed = {rules[int(place)] for (places,) in found for place in places.split()}
+    if len(found) < _PROBED_ROWS:
+        return replace(step, checks=tuple(rule for rule in step.checks if rule in failed or rule not in step.skipping))
+    return replace(step, suspects={rule.reads[0][0] for rule in failed})
 
 
 def _judge_values(step: Scan, rows: CheckedRows, failing: Failing) -> tuple[Counts, Failing]:

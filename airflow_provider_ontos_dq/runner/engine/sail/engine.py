@@ -72,6 +72,10 @@ class SailEngine(Engine):
         values = statistics.few_values(files, set(columns) - plain_columns(opened.stored).keys())
         return (self.view(self._text_frame(values)), values.column_names) if values.num_rows else ("", ())
 
+    def is_small(self, opened: OpenTable) -> bool:
+        listed = [file.path for file in self._parquet_files.get(opened.path, [])]
+        return statistics.are_small(listed or Path(opened.path or "").rglob("*.parquet"))
+
     def _as_on_spark(self, query: str, tables: Mapping[str, SqlType]) -> str:
         from .spark_semantics import query_as_on_spark  # A run without users' SQL is spared sqlglot.
 

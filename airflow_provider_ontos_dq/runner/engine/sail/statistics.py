@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -17,9 +18,18 @@ from .listing import DataFile, describe_file, hides_nulls, read_footer
 FEW_VALUES = 1000
 MANY_ROWS = 500_000
 """In a smaller table, a scan costs no more than the query that judges the values."""
+LEAST_BYTES_TO_SKIP = 2**20
+"""Sail decodes a smaller table sooner than it answers one more query."""
 _BATCH_ROWS = 2**18
 _BYTES_OF_AN_INDEX = 2
 _NESTED = ("struct", "array", "map")
+
+
+def are_small(files: Iterable[Path]) -> bool:
+    """Return True if files are not worth skipping. It looks at no more of them than it takes to tell."""
+    with suppress(OSError):  # A query that needs such a file fails.
+        return all(total < LEAST_BYTES_TO_SKIP for total in itertools.accumulate(file.stat().st_size for file in files))
+    return True
 
 
 def delta_files(folder: Path, version: int) -> list[DataFile]:
