@@ -83,6 +83,8 @@ class _Table:
 
     def _tied_with(self, head: SliceResult) -> list[SliceResult]:
         """Return the newest result, and other gates' results that tie with it."""
+        if head.is_ordered and len(self.by_partition[head.partition]) == 1:
+            return [head]
         beside = (each for each in self.by_partition[head.partition] if each.is_read and not each.verdict.good)
         siblings = self.by_partition[head.partition] if head.is_ordered else self.of_dag_run(head.entry)
         return [
@@ -100,8 +102,9 @@ class _Table:
         heads = [lane[-1] for lane in self.lanes.values() if lane]
         if not heads:
             return None
-        tied = self._tied_with(max(heads, key=lambda each: (not each.is_premature, each.order[1:])))
-        return max(tied, key=lambda each: (each.verdict.rank, each.order[1:]))
+        head = heads[0] if len(heads) == 1 else max(heads, key=lambda each: (not each.is_premature, each.order[1:]))
+        tied = self._tied_with(head)
+        return head if len(tied) == 1 else max(tied, key=lambda each: (each.verdict.rank, each.order[1:]))
 
     def forget_old_passes(self) -> None:
         """Drop the good results that cannot be the state. The newest with rows may be, if a later one is withdrawn."""

@@ -209,9 +209,13 @@ class History:
             found = points(None)
         return found, states
 
-    def series(self, entries: Sequence[Entry], history_filter: HistoryFilter | None = None) -> list[Point]:
-        """Return a point for each entry that has a check matching the filter. It may read plans, but no reports."""
-        return series(entries, history_filter or HistoryFilter(), self.plan)
+    def series(self, entries: Sequence[Entry], history_filter: HistoryFilter, *, alone: bool = True) -> list[Point]:
+        """Return a point for each entry that has a check matching the filter. It may read plans, but no reports.
+
+        :param alone: Compare the entries only with one another. Otherwise they must have come from `recent`.
+        """
+        dags = () if alone else (self._dags[dag_id] for dag_id in {entry.dag_id for entry in entries})
+        return series(entries, history_filter, self.plan, {key: at for dag in dags for key, at in dag.steps.items()})
 
     def context(self, entry: Entry, *, as_recorded: bool = False) -> RunContext:
         """Return a run's place in its own DAG's history. Whoever may see the run need not have access to another.

@@ -64,7 +64,11 @@ def latest_as_json(reader: Reading, chosen: Annotated[Filter, Query()]) -> Respo
 @app.get("/api/history")
 def history_as_json(reader: Reading, chosen: Annotated[SeriesFilter, Query()]) -> Response:
     found = reader.entries(chosen)
-    points = (p for history, own in found.items() for p in history.with_loads(history.series(own, chosen.scope)))
+    points = [
+        point
+        for history, own in found.items()
+        for point in history.with_loads(history.series(own, chosen.scope, alone=chosen.run_id is not None))
+    ]
     runs = [point.to_json() for point in sorted(points, key=lambda point: point.entry.time)]
     return responses.as_json(runs=runs, cut_short=cut_short(together(found), chosen.limit))
 

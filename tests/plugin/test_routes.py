@@ -100,6 +100,10 @@ class TestJson:
         (latest,) = site.server.get("api/latest", contract="Customers").json()["results"]
         assert latest["since"] == runs[-1]["started_at"]
 
+    def test_the_oldest_run_of_an_answer_is_compared_with_the_one_before_it(self, site):
+        (run,) = site.server.get("api/history", limit=1, **{"class": "Customer"}).json()["runs"]
+        assert len(run["newly_failing"]) == 1
+
     def test_an_answer_says_where_the_limit_cut_it_short(self, site):
         answers = [site.server.get("api/history", limit=limit).json() for limit in (2, 4)]
         assert [answer["cut_short"] for answer in answers] == [["sales"], []]
