@@ -23,6 +23,7 @@ from ..model.codec import FormatError, digest, dump_document, load_document
 from ..model.decision import Decision, Gate, HeldSlice, HeldState, Release
 from ..store import layout
 from ..store.base import Store
+from ..store.contents import dags_with
 from .compact import CompactDecision
 from .holdings import Holdings, Slices
 from .passes import with_mended
@@ -104,8 +105,9 @@ class Ledger:
         dag_ids = None if dag_ids is None else list(dag_ids)
         chosen = self._all_holdings(self._folders(dag_ids))
         held = [each for holdings in chosen for each in holdings.held]
-        if any(each.state is HeldState.WAITING for each in held):
-            others = [] if dag_ids is None else self._all_holdings(self._folders({*self._dag_ids()} - {*dag_ids}))
+        if contracts := {each.contract for each in held if each.state is HeldState.WAITING}:
+            unread = [] if dag_ids is None else [each for each in self._dag_ids() if each not in dag_ids]
+            others = self._all_holdings(self._folders(dags_with(self.store, unread, contracts)))
             held = with_mended(held, [each for holdings in (*chosen, *others) for each in holdings.passes])
         if ended:
             held += [each for holdings in chosen for each in holdings.ended]

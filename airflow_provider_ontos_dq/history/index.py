@@ -20,9 +20,10 @@ from ..model.codec import FormatError
 from ..model.decision import HeldSlice
 from ..model.verdicts import Verdict
 from ..store.base import Store
+from ..store.contents import add_checked, dags_with
 from ..store.layout import HISTORY, history_dag_ids, history_folder
 from .attempts import one_for_each_job, replacements
-from .contents import Contents, entry_name, entry_path, names_in, run_hash_in, short_hash, timestamp
+from .contents import entry_name, entry_path, names_in, run_hash_in, short_hash, timestamp
 from .current import Timeline
 from .entry import Entry, Place, TableEntry, place
 from .held import held_slices, with_held
@@ -60,7 +61,7 @@ class History:
         self.plan = lru_cache(maxsize=32)(store.load_plan)
         self._dags: dict[str | None, DagHistory] = {}
         self._in_contents: dict[str | None, set[str]] = {}
-        """The names in a DAG's stored summary. `Contents` has them, as it is written first."""
+        """The names in a DAG's stored summary. `store.contents` has them, as it is written first."""
 
     def record(self, entry: Entry) -> bool:
         """Store an entry, and return True unless its DAG has recorded the report before, in any DAG run.
@@ -86,7 +87,7 @@ class History:
     def _save(self, summary: Summary, in_contents: set[str]) -> None:
         names = names_in(summary.entries.values())
         if not names <= in_contents:
-            Contents.add(self.store, summary.dag_id, names)
+            add_checked(self.store, summary.dag_id, names)
         summary.save(self.store)
 
     def dag_ids(self) -> list[str | None]:
@@ -103,10 +104,7 @@ class History:
     def other_dag_ids(self, known: Collection[str | None], contracts: Collection[str]) -> list[str | None]:
         """Return the DAGs, apart from the known ones, that may have checked one of these contracts."""
         others = [other for other in self.dag_ids() if other not in known] if contracts else []
-        if not others:
-            return []
-        contents = Contents(self.store)
-        return [other for other in others if contents.may_have(other, contracts)]
+        return dags_with(self.store, others, contracts)
 
     def of_dag_and_contracts(self, dag_id: str | None, contracts: Collection[str]) -> list[DagHistory]:
         """Return the history of a DAG, and of each other one that may have checked one of these contracts."""
@@ -295,8 +293,7 @@ class History:
         """Return the history of each DAG that may have checked the filter's contract or class."""
         chosen = self._chosen(dag_ids)
         if len(chosen) > 1 and (name := scope.contract or scope.class_iri):
-            contents = Contents(self.store)
-            chosen = [dag_id for dag_id in chosen if contents.may_have(dag_id, [name])] or chosen
+            chosen = dags_with(self.store, chosen, [name]) or chosen
         with ThreadPoolExecutor(_READER_THREADS) as pool:
             return list(pool.map(self.of_dag, chosen))
 

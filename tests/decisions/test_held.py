@@ -5,14 +5,17 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from airflow_provider_ontos_dq.errors import InputError
+from airflow_provider_ontos_dq.history.entry import Entry, TaskRef
+from airflow_provider_ontos_dq.history.index import History
 from airflow_provider_ontos_dq.model import constraints
 from airflow_provider_ontos_dq.model.changes import Changes
-from airflow_provider_ontos_dq.model.decision import FailOn, GateSettings
+from airflow_provider_ontos_dq.model.decision import FailOn, Gate, GateSettings
 from airflow_provider_ontos_dq.model.periods import Grain, Period
 from airflow_provider_ontos_dq.model.verdicts import Verdict
 from airflow_provider_ontos_dq.runner.masking.columns import MASK
 from airflow_provider_ontos_dq.store.folder import FolderStore
-from airflow_provider_ontos_dq.workflow.deciding import MAX_RECHECKED, decide, of_table
+from airflow_provider_ontos_dq.workflow.deciding import MAX_RECHECKED, decide, decide_and_record, of_table
+from tests.history.years import CountingStore
 
 from .gates import PLAN, OneGate, broken, report, result
 
@@ -322,3 +325,25 @@ def test_a_gate_goes_by_the_decisions_that_its_summary_lacks(store, tmp_path, is
     assert gate.decide("2", result(ONE), result(TWO), rechecked=[ONE]).partitions == (ONE, TWO)
     summary.unlink() if is_lost else summary.write_bytes(before)
     assert gate.decide("3", result(ONE), result(THREE), rechecked=[ONE]).partitions == (THREE,)
+
+
+def test_a_waiting_slice_costs_no_reads_for_dags_of_other_contracts(tmp_path):
+    store = CountingStore(tmp_path)
+
+    def run(dag_id, plan, *results):
+        found = replace(report(*results), plan=plan.id)
+        History(store).record(Entry.of(plan, found, TaskRef(dag_id, "1", "run")))
+        decide_and_record(store, plan, found, GateSettings(), Gate(dag_id, "gate"), "1")
+
+    def states_and_calls(other_dags):
+        for name in other_dags:
+            plan = replace(PLAN, tables=(replace(PLAN.tables[1], contract=name, contract_name=name),))
+            run(name, plan, replace(result(ONE), contract=name))
+        store.calls.clear()
+        return OneGate(store).states(), len(store.calls)
+
+    run("daily", PLAN, result(ONE, bad=1), result(TWO, bad=1))
+    run("by hand", PLAN, result(TWO))
+    few = states_and_calls("a")
+    assert few[0] == {f"orders, {ONE}": "waiting", f"orders, {TWO}": "mended"}
+    assert states_and_calls("bcde") == few

@@ -19,7 +19,7 @@ def calls(world, dag, day):
 def test_a_good_day_takes_a_bounded_number_of_calls(world):
     dag, world.findings = world.gated(), {}
     assert loaded(world.airflow.run(dag, "2026-01-01"))
-    assert len(calls(world, dag, "2026-01-02")) <= 43
+    assert len(calls(world, dag, "2026-01-02")) <= 37
 
 
 @pytest.mark.parametrize("loss", [shutil.rmtree, lambda folder: (folder / "plan.json").write_text("{")])
