@@ -47,6 +47,8 @@ def _count(folder: Path) -> dict[str, int]:
             if (run := world.airflow.run(dag, day)).state != "success":
                 raise SystemExit(f"The DAG run failed: {run.errors}")
         of_databricks = sum(not path.endswith("/jobs/runs/get") for _, path in databricks.requests)
+        # An earlier version's double refuses an upload into a missing folder, at two calls that a volume does not take.
+        of_databricks -= 2 * sum(method == "PUT" and "/fs/directories/" in path for method, path in databricks.requests)
         return {"Databricks": of_databricks, "Ontos": len(ontos.requests), "Both": of_databricks + len(ontos.requests)}
 
 
