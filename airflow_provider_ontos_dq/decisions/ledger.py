@@ -204,7 +204,9 @@ class Ledger:
 
     def _folders(self, dag_ids: DagIds) -> list[str]:
         wanted = self._dag_ids() if dag_ids is None else dict.fromkeys(dag_ids)
-        return [layout.gate_folder(dag, name) for dag in wanted for name in self.store.names(layout.gates_folder(dag))]
+        with ThreadPoolExecutor(_READER_THREADS) as pool:
+            listings = pool.map(self.store.names, map(layout.gates_folder, wanted))
+            return [layout.gate_folder(dag, name) for dag, own in zip(wanted, listings, strict=True) for name in own]
 
     def _all_holdings(self, folders: Sequence[str]) -> list[Holdings]:
         def current(folder: str) -> Holdings:
