@@ -64,7 +64,9 @@ def judge(
     table: TablePlan, rows: int | None, checks: Sequence[CheckResult], unchecked: Sequence[Unchecked], policy: Policy
 ) -> tuple[Verdict, str]:
     """Return the verdict on one table or partition, and its `TableResult.reason`."""
-    findings = [(worst({check.verdict for check in checks}), "" if checks else "Nothing compiled to a check.")]
+    passed = Status.PASSED  # A long range has millions of results, and most are this.
+    findings = [(Verdict.PASSED, "") if checks else (Verdict.BROKEN, "Nothing compiled to a check.")]
+    findings += [(check.verdict, "") for check in checks if check.status is not passed]
     if rows == 0 and not policy.allow_empty and not any(check.usually_empty for check in checks):
         findings.append(
             (Verdict.FAILED, "There are no rows. Load them, or give Policy(allow_empty=True) or --allow-empty.")

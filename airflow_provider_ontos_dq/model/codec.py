@@ -97,11 +97,19 @@ def encode(value: Any, seen: dict[int, Any] | None = None) -> Any:
     return data
 
 
+def stored_members(value: Any, left_out: str = "") -> dict[str, Any]:
+    """Return the fields of a dataclass that `encode` writes, by their JSON keys, and as they are."""
+    cls: type = type(value)
+    return {
+        key: item
+        for name, key, default in stored_fields(cls)
+        if (item := getattr(value, name)) is not default and item != default and name != left_out
+    }
+
+
 def encode_without(value: Any, left_out: str) -> dict[str, Any]:
     """Return the JSON form of a dataclass without one of its fields."""
-    cls: type = type(value)
-    items = ((key, getattr(value, name), default) for name, key, default in stored_fields(cls) if name != left_out)
-    return {key: encode(item) for key, item, default in items if item != default}
+    return {key: encode(item) for key, item in stored_members(value, left_out).items()}
 
 
 def decode(cls: type[T], data: Any, unpack: Callable[[Any], Any] | None = None) -> T:

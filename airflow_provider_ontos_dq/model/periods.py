@@ -137,7 +137,8 @@ def periods_named(name: str, zone: str = "UTC") -> tuple[Period, ...]:
         if hour is None:
             period = Period.containing(local.replace(hour=12), Grain.DAY if day else Grain.MONTH, zone)
             return (period,) if period.name == name else ()
-        hours = dict.fromkeys(Period.containing(local.replace(minute=59, fold=n), Grain.HOUR, zone) for n in (0, 1))
+        moments = dict.fromkeys(local.replace(minute=59, fold=n).astimezone(timezone.utc) for n in (0, 1))
+        hours = [Period.containing(moment, Grain.HOUR, zone) for moment in moments]
     except (ValueError, OverflowError):
         return ()
     shown = {each: each.local_start.isoformat() for each in hours}

@@ -10,7 +10,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .codec import decode, encode, encode_without, load_document
+from .codec import decode, encode, load_document, stored_members
 
 if TYPE_CHECKING:
     from .report import CheckResult, TableResult
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _CHECK_START = b'{"name":'
-_dumps = json.JSONEncoder(separators=(",", ":")).encode
+_dumps = json.JSONEncoder(separators=(",", ":"), default=encode, check_circular=False).encode
 
 
 def report_chunks(head: Mapping[str, Any], results: Sequence[TableResult]) -> Iterator[bytes]:
@@ -26,7 +26,7 @@ def report_chunks(head: Mapping[str, Any], results: Sequence[TableResult]) -> It
     known: dict[int, bytes] = {}
 
     def line(check: CheckResult) -> bytes:
-        text = _dumps(encode(check)).encode()
+        text = _dumps(stored_members(check)).encode()
         if not check.samples:
             known[id(check)] = text
         return text
@@ -34,7 +34,7 @@ def report_chunks(head: Mapping[str, Any], results: Sequence[TableResult]) -> It
     yield f'{json.dumps(head)[:-1]}, "results": ['.encode()
     for at, result in enumerate(results):
         checks = b",\n".join([known.get(id(check)) or line(check) for check in result.checks])
-        start = f'{"," if at else ""}\n{_dumps(encode_without(result, "checks"))[:-1]},"checks":[\n'
+        start = f'{"," if at else ""}\n{_dumps(stored_members(result, "checks"))[:-1]},"checks":[\n'
         yield b"".join((start.encode(), checks, b"\n]}"))
     yield b"\n]}"
 

@@ -47,10 +47,12 @@ class Slice:
     @property
     def unsplit(self) -> Slice:
         """The partition, window or table that this is a segment of."""
-        return Slice(self.partition, self.period)
+        return Slice(self.partition, self.period) if self.segment else self
 
     def wider(self) -> list[Slice]:
         """Return the slices that contain this one: those of the whole table, and those split by fewer columns."""
+        if not self.segment:
+            return [] if self.partition is None else [WHOLE_TABLE]
         sizes = range(len(self.segment), -1, -1)
         segments = [items for size in sizes for items in itertools.combinations(self.segment, size)]
         unsplit = dict.fromkeys((self.unsplit, WHOLE_TABLE))

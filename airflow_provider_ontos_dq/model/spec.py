@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime, timezone
@@ -219,7 +220,7 @@ class RunSpec(Choices):
         """The moment that counts as now."""
         return utc_moment(self.as_of) if self.as_of else datetime.now(timezone.utc)
 
-    @property
+    @functools.cached_property
     def slices(self) -> tuple[Slice, ...]:
         """What is asked for, before it is split into segments. Only a name of the run's own grain is a period."""
         zone, grains = self.partitioning.timezone, (self.partitioning.size, None)

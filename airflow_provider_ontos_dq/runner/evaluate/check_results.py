@@ -61,16 +61,19 @@ class Judge:
     def _keys(self) -> list[str]:
         return list(dict.fromkeys(self.rows.slices.keys.values()))
 
+    @functools.cached_property
+    def _empty(self) -> list[str]:
+        return [key for key in self._keys if not self.sizes.get(key)]
+
     def _judge(self, step: steps.Step, rule: SqlCheck, other: Check | None) -> Results:
         """Judge a check, or ``other`` in its place, which differs in its tolerance for a measured value."""
-        keys = self._keys
         try:
             results = self._evaluate(step, rule, other)
         except Exception as error:
-            results = dict.fromkeys(keys, _broken(rule.check, error))
+            results = dict.fromkeys(self._keys, _broken(rule.check, error))
         if (unassigned := self.unassigned.get(rule)) and unassigned.fail(rule.check):
             return _mapped(results, lambda result: unassigned.added_to(result, rule.check))
-        return results | _mapped({key: results[key] for key in keys if not self.sizes.get(key)}, untested)
+        return results | _mapped({key: results[key] for key in self._empty}, untested)
 
     def _evaluate(self, step: steps.Step, rule: SqlCheck, other: Check | None) -> Results:
         match step, rule.check.test:

@@ -6,7 +6,7 @@ import functools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timezone, tzinfo
@@ -50,7 +50,7 @@ class UsersQuery:
         self._sliced = [name for name, table in query.tables.items() if table == own_table and name not in query.whole]
         self._slices = {key: each for each, key in reversed(list(rows.slices.keys.items()))}
         self._for_engine: dict[str, str] = {}
-        self._literals: dict[str, dict[int, str]] = {}
+        self._literals: dict[str, dict[int, str]] = defaultdict(dict)
 
     def value(self, key: str) -> Number:
         """Return the number that the query gives for the slice with this key. The first call runs it for all."""
@@ -62,19 +62,25 @@ class UsersQuery:
     @functools.cached_property
     def _answers(self) -> Answers:
         answers: Answers = {}
+        for keys in self._alike(answers):
+            if len(keys) > 1 and self._sliced:
+                answers |= self._grouped(keys)
+            answers |= self._in_batches([key for key in keys if key not in answers])
+        return answers
+
+    def _alike(self, errors: Answers) -> Iterable[list[str]]:
+        """Record each slice's literals or error. Return the keys in groups whose literals have the same types."""
+        if not (self._query.partition_at or self._query.moments):
+            return [list(reversed(self._slices))]
         zone_of, clock = functools.cache(self._zone_of), self._tables.spec.clock
-        alike: dict[tuple[bool, ...], list[str]] = defaultdict(list)  # Literals of other types give other types.
+        alike: dict[tuple[bool, ...], list[str]] = defaultdict(list)
         for key, each in reversed(self._slices.items()):
             try:
                 literals = self._literals[key] = query_literals(self._query, each, clock, zone_of)
                 alike[tuple(literal.startswith(word) for literal in literals.values() for word in "DT")].append(key)
             except Exception as error:
-                answers[key] = error
-        for keys in alike.values():
-            if len(keys) > 1 and self._sliced:
-                answers |= self._grouped(keys)
-            answers |= self._in_batches([key for key in keys if key not in answers])
-        return answers
+                errors[key] = error
+        return alike.values()
 
     def _grouped(self, keys: Sequence[str]) -> Answers:
         """Return the answers of those slices for which grouping gives them."""
@@ -268,7 +274,7 @@ def _number(found: Sequence[Sequence[object]]) -> Number:
     value = found[0][0]
     if isinstance(value, str):
         raise BrokenCheck("The query returned text. Cast it to a number, or declare the type of its column.")
-    if not isinstance(value, int | float | Decimal) or not math.isfinite(value):
+    if not isinstance(value, Number) or not math.isfinite(value):
         kind = "NULL" if value is None else "no finite number or boolean"
         raise BrokenCheck(f"The query returned {kind}. Make it return a number, with coalesce if there may be no rows.")
     return int(value) if isinstance(value, bool) else value

@@ -58,10 +58,10 @@ def with_advice_on_types(
         untyped = (name for name, kind in zip(test.columns, test.types, strict=False) if not kind)
         if names := [name for name in dict.fromkeys(untyped) if opened.row.field(name)]:
             advice = f"With no logicalType in the contract, this file has only text in {listed(names)}."
+    if not advice:
+        return results
     return {
-        key: replace(result, detail=f"{result.detail} {advice}")
-        if advice and result.status is Status.BROKEN
-        else result
+        key: replace(result, detail=f"{result.detail} {advice}") if result.status is Status.BROKEN else result
         for key, result in results.items()
     }
 

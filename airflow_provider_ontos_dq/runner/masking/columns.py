@@ -78,7 +78,8 @@ class Sensitivity:
         if result.verdict is Verdict.BROKEN:
             checks = tuple(replace(c, detail=masked(c.detail)) if "/" in c.detail else c for c in result.checks)
             result = replace(result, checks=checks, reason=masked(result.reason))
-        return replace(result, notes=tuple(map(masked, result.notes))) if result.notes else result
+        notes = tuple(map(masked, result.notes))
+        return result if notes == result.notes else replace(result, notes=notes)
 
     @functools.cached_property
     def _shared(self) -> dict[str, dict[Place, set[Place]]]:

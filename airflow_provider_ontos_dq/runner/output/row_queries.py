@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...judging.checks import unassigned_check
 from ...model.plan import TablePlan
 from ...model.report import TableResult
+from ...model.slicing import Slice
 from ...model.verdicts import Status
 from ...sql import queries
 from ...sql import text as sql
@@ -46,6 +48,7 @@ class RowQueries:
         """Return the results with the queries that fit: each check's newest failure, then its next, and so on."""
         every = SqlCheck(unassigned_check(self.table), sql.FALSE)
         rules = {rule.check.name: rule for rule in (*self.violations, every) if rule.passes}
+        sources = {name: Sources(self.rows.tables) for name in rules}
         failures: dict[str, list[tuple[int, int]]] = {}
         for at in sorted(range(len(results)), key=lambda at: results[at].slice.order, reverse=True):
             for number, check in enumerate(results[at].checks):
@@ -57,7 +60,11 @@ class RowQueries:
         notes: dict[int, dict[str, None]] = {}
         for at, number in filter(None, itertools.chain(*itertools.zip_longest(*failures.values()))):
             check = results[at].checks[number]
-            query = None if check.name in left_out else self._query(rules[check.name], results[at], number)
+            query = (
+                None
+                if check.name in left_out
+                else self._query(rules[check.name], results[at], number, sources[check.name])
+            )
             if query is None or len(query) > min(room, LONGEST_QUERY):
                 why = left_out.setdefault(check.name, NO_QUERY if query else NOT_IN_SQL)
                 query, notes.setdefault(at, {})[why] = None, None
@@ -65,9 +72,15 @@ class RowQueries:
             written.setdefault(at, {})[number] = query
         return [_with(result, written.get(at, {}), notes.get(at, ())) for at, result in enumerate(results)]
 
-    def _query(self, rule: SqlCheck, result: TableResult, number: int) -> str | None:
+    @functools.cached_property
+    def _alone(self) -> Callable[[Slice], Slices]:
+        """Gives a partition's own cut. That is a plain range, whose meaning does not depend on the session's zone."""
+        row, partitioning, kept = self.rows.opened.row, self.rows.tables.spec.partitioning, self.rows.slices.filter
+        return functools.cache(lambda each: Slices(cut_of(self.table, row, [each], partitioning), filter=kept))
+
+    def _query(self, rule: SqlCheck, result: TableResult, number: int, sources: Sources) -> str | None:
         """Return None if it would have to read files that SQL reads in another way."""
-        run, row, sources = self.rows, self.rows.opened.row, Sources(self.rows.tables)
+        run, row = self.rows, self.rows.opened.row
         rows = Rows(
             source=sources.relation(self.table.key),
             source_of=sources.relation,
@@ -77,9 +90,7 @@ class RowQueries:
         )
         own, parts = self.violations.get(rule, {}).get(run.slices.keys[result.slice], 0), []
         if own:
-            # A cut of this partition alone is a plain range, whose meaning does not depend on the session's zone.
-            cut = cut_of(self.table, row, [result.slice.unsplit], run.tables.spec.partitioning)
-            alone = replace(rows, slices=Slices(cut, filter=run.slices.filter))
+            alone = replace(rows, slices=self._alone(result.slice.unsplit))
             conditions = [*queries.in_segment(run.slices.split, result.slice), rule.fails]
             query = queries.failing(alone.joined(rule.helpers), row, conditions, has_others=bool(rule.helpers))
             # After a good run, no unchanged row fails.

@@ -120,12 +120,9 @@ class Sampler:
         for _ in range(_LIMIT_QUERIES):
             counts = [count for rule in rules for count in self.violations[rule].values()]
             enough = min(sum(counts), sum(counts) * (self.size + _EXTRA_ROWS) // min(counts))
-            if (
-                self.checked.slices.several
-            ):  # Partitions lie one after another, so only all failing rows serve them all.
-                enough = sum(counts)
-                if enough > _ROWS_PER_QUERY:
-                    break
+            # Partitions lie one after another, so only all failing rows serve them all, with those left out.
+            if self.checked.slices.several and ((enough := sum(counts)) > _ROWS_PER_QUERY or self.scope.left_out):
+                break
             first = self._tagged(relation, rules, [self.failing[rule].sql for rule in rules])
             if not (rules := self._keep(f"{first} LIMIT {min(enough, _ROWS_PER_QUERY)}", rules)):
                 return
@@ -203,11 +200,11 @@ class Sampler:
         places = {path: place for place, path in enumerate(self._paths(rules))}
         sides = {rule: {"key": self.key, "values": self._shown(rule)} for rule in rules}
         found: Samples = defaultdict(list)
-        fetched = self.checked.fetch(query)
+        fetched = [row for row in self.checked.fetch(query) if row[0] in self.violations[rules[int(row[1])]]]
         self._guess_by_values(list(places), [row[2:] for row in fetched])
         for key, tag, *texts in fetched:
             rule = rules[int(tag)]
-            if key in self.violations[rule] and len(found[rule, key]) < self.size:
+            if len(found[rule, key]) < self.size:
                 sample = {
                     side: {".".join(path): self._masked(path, texts[places[path]]) for path in paths}
                     for side, paths in sides[rule].items()
