@@ -23,7 +23,7 @@ from .engine.errors import describe
 from .engine.session import open_engine, spark_session
 from .mistakes import find_mistake
 from .rows.hidden_rows import hidden_by_policies
-from .rows.tables import Tables, find_missing_column
+from .rows.tables import Found, Tables, find_missing_column
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -58,9 +58,17 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def run(
-    plan: Plan, spec: RunSpec, spark: SparkSession, marks: Marks | None = None, only: Collection[str] | None = None
+    plan: Plan,
+    spec: RunSpec,
+    spark: SparkSession,
+    marks: Marks | None = None,
+    only: Collection[str] | None = None,
+    trial: Found | None = None,
 ) -> tuple[Report, ExecutedRules]:
-    """Check every table of the plan, or those whose key is in ``only``. Return the report, and the DQX rules run."""
+    """Check every table of the plan, or those whose key is in ``only``. Return the report, and the DQX rules run.
+
+    Runs that share a ``trial`` count an equal check once, and seek no causes.
+    """
     from .output import results_table
     from .output.quarantine.mends import put_in_mends
     from .output.quarantine.routing import Routing
@@ -70,7 +78,7 @@ def run(
     started, overrides = now(), Overrides(plan, spec)
     with open_engine(spec.engine_kind, spark) as engine:
         overridden = replace(plan, tables=tuple(map(overrides.table, plan.tables)))
-        tables = Tables(engine, overridden, spec, marks)
+        tables = Tables(engine, overridden, spec, marks, trial)
         mistake = find_mistake(plan, spec) or find_missing_column(plan, spec, tables)
         mistake = mistake or tables.sensitivity.find_sensitive_split(table.key for table in plan.tables)
         if spec.results_table and not mistake:

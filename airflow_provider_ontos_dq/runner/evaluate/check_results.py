@@ -28,7 +28,7 @@ from ..rows.excluded_rows import Unassigned
 from . import dqx
 from .counting import Count, Counts, Sizes
 from .measured.checks import MeasuredChecks
-from .queries import UsersQuery
+from .repeats import Repeats
 
 Results = dict[str, CheckResult]
 """One check's results, by slice's key. Equal results are one object, as a long range has millions."""
@@ -136,7 +136,7 @@ class Judge:
     def _judge_query(self, check: Check, test: c.Query) -> Results:
         """Judge a query. One that may compare a slice with itself could not have failed, so it has not passed."""
         warning = "" if WHOLE_TABLE in self.rows.slices.keys else test.self_comparison_warning
-        query = UsersQuery(test, self.rows, self.table.key)
+        query = Repeats(self.rows).query(check, test)
         depends_on_size = bool(check.tolerance or check.percent)
 
         @functools.lru_cache(maxsize=None, typed=True)

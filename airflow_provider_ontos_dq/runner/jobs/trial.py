@@ -18,6 +18,8 @@ from ..engine.session import spark_session
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+    from ..rows.tables import Found
+
 FORMAT = 1
 REQUEST = "trial.json"
 REPORTS = ("old.json", "new.json")
@@ -44,12 +46,14 @@ def run_trial(trial: Trial, spark: SparkSession) -> Iterator[Report]:
     from ..main import run
 
     pinned: dict[str, int] = {}
+    found: Found = {}
     for side in trial.sides:
         plan = Plan.from_json(side.plan)
         read = (*plan.references, *plan.tables)
         places = {table.key: setting_for(table, side.spec.tables) or table.table for table in read}
         versions = {key: pinned[place] for key, place in places.items() if place in pinned}
-        report, _ = run(plan, replace(side.spec, versions=versions | dict(side.spec.versions)), spark, only=side.tables)
+        spec = replace(side.spec, versions=versions | dict(side.spec.versions))
+        report, _ = run(plan, spec, spark, only=side.tables, trial=found)
         pinned |= {places[key]: version for key, version in (report.versions or {}).items()}
         yield report
 

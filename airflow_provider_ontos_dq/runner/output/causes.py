@@ -97,6 +97,8 @@ class CauseFinder:
 
     def add_to(self, judged: Judged) -> None:
         """Give the failed results their causes. Whatever goes wrong, the results stand without them."""
+        if self.rows.tables.trial is not None:
+            return
         try:
             if questions := list(itertools.islice(self._questions(judged), MAX_QUESTIONS)):
                 for question, causes in _Search(self, questions).run():

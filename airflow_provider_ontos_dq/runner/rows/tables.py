@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...errors import BrokenCheck
 from ...model.constraints import Expression
@@ -22,12 +23,18 @@ if TYPE_CHECKING:
 
     from ..engine.base import Engine
 
+Found = dict[Hashable, Any]
+
 
 class Tables:
     """The tables of one run, opened once, by whichever thread first asks for them."""
 
-    def __init__(self, engine: Engine, plan: Plan, spec: RunSpec, marks: Marks | None = None) -> None:
+    def __init__(
+        self, engine: Engine, plan: Plan, spec: RunSpec, marks: Marks | None = None, trial: Found | None = None
+    ) -> None:
         self.engine, self.spec, self.marks = engine, spec, marks
+        self.trial = trial
+        """What the runs of a trial have found so far. None outside a trial, which compares only verdicts and counts."""
         self.plans = {table.key: table for table in (*plan.references, *plan.tables)}
         self.names = {key: table.table for key, table in self.plans.items()}
         self.dqx_messages: dict[str, Column] = {}
