@@ -10,16 +10,13 @@ from airflow_provider_ontos_dq.store.layout import page_path
 from tests.operators.test_run import loaded, waiting
 
 
-def calls(world, dag, day):
-    world.databricks.requests.clear()
-    world.airflow.run(dag, day)
-    return [(method, path) for method, path in world.databricks.requests if not path.endswith("/runs/get")]
-
-
-def test_a_good_day_takes_a_bounded_number_of_calls(world):
-    dag, world.findings = world.gated(), {}
+@pytest.mark.parametrize(("deferrable", "most"), [(False, 37), (True, 39)], ids=["on the worker", "deferred"])
+def test_a_good_day_takes_a_bounded_number_of_calls(world, deferrable, most):
+    dag, world.findings = world.gated(deferrable=deferrable), {}
     assert loaded(world.airflow.run(dag, "2026-01-01"))
-    assert len(calls(world, dag, "2026-01-02")) <= 37
+    world.databricks.requests.clear()
+    assert world.airflow.run(dag, "2026-01-02").state == "success"
+    assert sum(not path.endswith("/runs/get") for _, path in world.databricks.requests) <= most
 
 
 @pytest.mark.parametrize("loss", [shutil.rmtree, lambda folder: (folder / "plan.json").write_text("{")])
