@@ -40,6 +40,7 @@ SCENES = {
     "quality-list-limit-422 quality-unknown-contract-accepted quality-schema-type-rejected quality-concept-iri-405",
     "notes": "richtext-create richtext-list richtext-update richtext-delete richtext-query-form-get "
     "richtext-query-form-post richtext-concept-type-rejected weblink-create weblink-list weblink-update",
+    "merged": "merged-create-note merged-create-link merged-get",
     "results": "models-upload results-collection-get-404 results-import-no-collection results-collection-create "
     "results-collection-create-exists results-import results-export:graph results-neighbors-class:verdicts "
     "results-import-again results-neighbors-after-second-import:verdicts collections-import-truncated "

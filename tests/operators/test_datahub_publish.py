@@ -3,8 +3,10 @@ import pytest
 from airflow_provider_ontos_dq import DataHubOptions
 from airflow_provider_ontos_dq.model.decision import FailOn, Gate, GateSettings
 from airflow_provider_ontos_dq.operators import DataHubPublishOperator, DqGateOperator, OntosPublishOperator
+from airflow_provider_ontos_dq.operators.gate import DqTableGateOperator
 from airflow_provider_ontos_dq.workflow.deciding import decide_and_record
 from tests.doubles.datahub import DataHubDouble
+from tests.publishing.test_openlineage import assertions_of
 from tests.world import BAD_DAY, CUSTOMER, GOOD_DAY, example, new_dag
 
 VERDICT = "Data quality verdict"
@@ -110,6 +112,24 @@ def test_a_gate_that_decides_while_a_publisher_writes_is_shown(world, datahub):
     world.ontos.before("POST .*rich-texts", lambda: decide_and_record(world.store, plan, report, settings, gate, "run"))
     run.until("dq.publish", "success")
     assert world.ontos.notes(world.customers)[0]["short_description"].endswith("held back")
+
+
+def test_a_stricter_gate_of_one_table_reaches_datahub_and_openlineage(world, datahub, monkeypatch):
+    world.findings, reported = {GOOD_DAY: "warned"}, []
+    execute = DqTableGateOperator.execute
+
+    def with_lineage(task, context):
+        try:
+            return execute(task, context)
+        finally:
+            reported.extend(task.get_openlineage_facets_on_complete(None).inputs)
+
+    monkeypatch.setattr(DqTableGateOperator, "execute", with_lineage)
+    with new_dag() as dag:
+        world.group(per_table=True, datahub_conn_id="datahub").table("customers", fail_on="warn")
+    world.airflow.run(dag, GOOD_DAY)
+    assert shown_as_held(world, datahub) == (True, True, True)
+    assert [assertions_of(dataset)["customers.verdict"].success for dataset in reported] == [False]
 
 
 def test_options_without_a_connection_are_refused(world):
