@@ -65,6 +65,33 @@ def test_a_day_like_the_last_lists_the_status_twice_and_asks_the_gates_once(scen
     assert scene.store.calls <= 7
 
 
+def held_days(scene, count):
+    return [scene.run(f"2026-01-{day:02}", failing=["email"]) for day in range(1, count + 1)]
+
+
+def test_the_calls_do_not_grow_with_the_days_that_are_held(scene, tmp_path):
+    held_days(scene, 14)
+    scene.run("2026-02-01")
+    scene.store = CountedStore(tmp_path)
+    scene.assert_shows(scene.run("2026-02-02"), GREEN)
+    assert "other slices held back: 14" in scene.note
+    assert scene.store.calls <= 11
+
+
+def test_the_copy_of_the_runs_never_outranks_their_files(scene, tmp_path):
+    newest = held_days(scene, 4)[-1]
+    (copy,) = tmp_path.rglob("runs.copy")
+    scene.publish(newest, links={"Run": "https://example.com/other"})
+    scene.run("2025-12-01")
+    assert [link["url"] for link in scene.ontos.web_links(scene.key)] == ["https://example.com/other"]
+    next(path for path in tmp_path.rglob("*.json") if newest.run in path.read_text()).unlink()
+    scene.run("2025-12-02")
+    assert "partition 2026-01-03; other slices held back: 2" in scene.note
+    copy.write_bytes(b"\xff{")
+    scene.run("2026-02-01")
+    assert "partition 2026-02-01; other slices held back: 3" in scene.note
+
+
 def test_publishing_again_and_again_leaves_no_pile_of_files(scene, tmp_path):
     report = scene.run("2026-01-02")
     for _ in range(3):

@@ -4,9 +4,11 @@
 
     ontos/<contract and environment>/<run>.json
     ontos/<contract and environment>/<random>.again
+    ontos/<contract and environment>/runs.copy
 
 Each run writes a file of its own, so none collide. A file on which the status no longer depends is removed, which
-keeps the folder small however many runs there were.
+keeps the folder small however many runs there were. Runs with held slices stay, so ``runs.copy`` saves reading each
+of them. The listing alone says which runs count.
 
 Every publisher leaves a new name in the folder: an empty ``.again`` if it adds no run, as when a gate publishes its
 decision. So one listing tells a publisher whether another has started since, who may know more runs or decisions.
@@ -17,7 +19,8 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from ...decisions.ledger import DagIds, Ledger
 from ...errors import InputError, NotStored, ServiceError
@@ -36,6 +39,7 @@ from .status import ContractStatus, Holds, RunEntry, Shown
 
 FORMAT = 1
 _AGAIN = ".again"
+_MOST_READ_SINGLY = 3
 _MOST_LISTINGS = 50
 _MOST_HELD_BACK = 100
 """How many runs are kept only for a bad slice, which counts as held if no gate decided on it."""
@@ -61,6 +65,12 @@ def _shown(entry: RunEntry, state: TableState) -> Shown:
     """Return a table's result in the run that gives its state. If its newest slice was withdrawn, another counts."""
     result = next(each for each in entry.schemas if each.schema == state.newest.table.schema)
     return entry, replace(result, partition=state.newest.partition, verdict=state.verdict)
+
+
+@dataclass(frozen=True)
+class _Copy:
+    runs: Mapping[str, RunEntry]
+    """By path."""
 
 
 def _needed(entries: Iterable[RunEntry]) -> set[str]:
@@ -102,10 +112,11 @@ class StatusIndex:
         self._paths: set[str] = set()
         """What the folder holds, unless another publisher has changed it."""
         self._loaded: dict[str, RunEntry] = {}
+        self._copy_path = f"{self._folder}/runs.copy"
 
     def add(self, entry: RunEntry) -> bool:
         """Take in a run. Return True if it is news, so that it can hardly have been published before."""
-        self._read()
+        copied = self._read()
         own, document = f"{self._folder}/{digest(entry.order)[:24]}.json", dump_document(entry, FORMAT)
         stored, entry = self._loaded.get(own), load_document(RunEntry, document, FORMAT)
         marks = {path for path in self._paths if path.endswith(_AGAIN)}
@@ -117,6 +128,9 @@ class StatusIndex:
             self._write(f"{self._folder}/{uuid.uuid4().hex}{_AGAIN}", "")
         self._delete(marks)
         self._prune()
+        is_outdated = own in copied and copied[own] != entry
+        if is_outdated or len(self._loaded.keys() - copied.keys()) > _MOST_READ_SINGLY:
+            self._write(self._copy_path, dump_document(_Copy(self._loaded), FORMAT))
         return is_needed and not stored
 
     def catch_up(self) -> bool:
@@ -177,13 +191,18 @@ class StatusIndex:
         entry = replace(result.entry, run=run.run, environment=(recorded or run).environment)
         return replace(result, entry=entry, table=replace(result.table, contract=contract))
 
-    def _read(self) -> None:
+    def _read(self) -> Mapping[str, RunEntry]:
+        """Bring the runs up to date with the folder, and return the copy of them if it was read."""
+        copied: Mapping[str, RunEntry] = {}
         for _ in range(_MOST_LISTINGS):
             self._paths = {f"{self._folder}/{name}" for name in self._store.names(self._folder)}
             files = sorted(path for path in self._paths if path.endswith(".json"))
+            if self._copy_path in self._paths and not self._loaded:
+                with suppress(NotStored, FormatError):
+                    copied = load_document(_Copy, self._store.read(self._copy_path), FORMAT).runs
             try:
-                self._loaded = {path: self._loaded.get(path) or self._load(path) for path in files}
-                return
+                self._loaded = {path: self._loaded.get(path) or copied.get(path) or self._load(path) for path in files}
+                return copied
             except NotStored:
                 continue  # It made way for a newer entry, which this listing may lack.
         raise ServiceError(f"The files in {self._store.location(self._folder)} kept changing. Publish again.")
