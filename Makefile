@@ -8,8 +8,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # The JVM lanes need Java. Without it their environments are not built, and their tests skip.
 JVM_ENVS := $(if $(shell java -version >/dev/null 2>&1 && echo yes),.venvs/spark4/.ready .venvs/spark35/.ready)
-AIRFLOW_ENVS := .venvs/airflow211/.ready .venvs/airflow30/.ready .venvs/airflow32/.ready
+AIRFLOW_ENVS := .venvs/airflow211/.ready .venvs/airflow30/.ready .venvs/airflow32/.ready .venvs/airflow34/.ready
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
+# Airflow 3.4 makes a new task instance for each retry and clear, so those are tried again there.
+ON_AIRFLOW_34 := a_retry or green_xcom or nothing_is_selected or [killed_worker] or cleared_run_task or stale_report
 COMPILE := $(UV) pip compile --quiet --no-header --no-annotate --python $(PYTHON)
 
 # The interpreter of a version, if .ci/run or the machine has one, and otherwise the default.
@@ -35,6 +37,7 @@ test-scheduler: .venv/.ready
 
 test-deployments: .venv/.ready $(AIRFLOW_ENVS)
 	$(BIN)/pytest -n 2 --dist loadfile tests/deployments $(ARGS)
+	.venvs/airflow34/bin/pytest $(foreach name,gate rows run,tests/operators/test_$(name).py) tests/scheduler -k "$(ON_AIRFLOW_34)" $(ARGS)
 
 lint: .venv/.ready
 	$(BIN)/ruff check .
@@ -50,6 +53,7 @@ lock: $(UV)
 	$(COMPILE) pyproject.toml requirements/airflow211.in --python-version 3.10 $(call constraints,2.11.2) -o requirements/airflow211.txt
 	$(COMPILE) pyproject.toml requirements/airflow30.in --python-version 3.12 $(call constraints,3.0.6) -o requirements/airflow30.txt
 	$(COMPILE) pyproject.toml requirements/airflow32.in $(call constraints,3.2.1) -o requirements/airflow32.txt
+	$(COMPILE) pyproject.toml requirements/airflow34.in --extra local -o requirements/airflow34.txt
 	for env in spark4 spark35 datahub dbt bench soda datacontract; do $(COMPILE) requirements/$$env.in -o requirements/$$env.txt || exit 1; done
 
 clean:

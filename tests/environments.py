@@ -1,11 +1,15 @@
 """The environments with other versions of Airflow or with dbt, which `make envs` builds."""
 
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 ROOT = Path(__file__).parent.parent
+AIRFLOW_3_4 = Version(version("apache-airflow")) >= Version("3.4")
+"""The tests run on an Airflow that has loops, and where a retry or a clear makes a task instance with no XComs."""
 
 
 def airflow_python(name):

@@ -36,6 +36,8 @@ from airflow.utils.session import create_session
 from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from sqlalchemy import delete, select
 
+from tests.environments import AIRFLOW_3_4
+
 BUNDLE = "dags-folder"
 
 
@@ -128,7 +130,8 @@ class Run:
             if not ready:
                 return False
             ti = min(ready, key=_name)
-            ti.try_number += ti.state not in ("up_for_reschedule", "scheduled")
+            is_new_try = ti.state not in ("up_for_reschedule", "scheduled")
+            ti.try_number += not ti.try_number if AIRFLOW_3_4 else is_new_try  # There later tries come numbered.
             if isinstance(self.dag.get_task(ti.task_id), EmptyOperator):  # The scheduler does not run these either.
                 ti.state = "success"
                 return True

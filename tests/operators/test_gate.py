@@ -9,6 +9,7 @@ from airflow.providers.common.compat.sdk import AirflowSkipException, Asset
 from airflow_provider_ontos_dq import Databricks
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.operators import DqGateOperator, DqxRunOperator, ShaclCompileOperator
+from tests.environments import AIRFLOW_3_4
 from tests.world import BAD_DAY, FILES, GOOD_DAY, Step, new_dag
 
 CHOICES = {
@@ -87,7 +88,7 @@ def test_a_green_xcom_from_before_a_clear_opens_nothing_and_does_not_stay_up(wor
     world.ontos.fail("GET /api/semantic-models$", 500)
 
     run.clear("dq").finish()
-    assert run.xcom("dq.run")["verdict"] == "passed", "Airflow keeps the XCom of a cleared task that did not run"
+    assert (run.xcom("dq.run") or {}).get("verdict") == (None if AIRFLOW_3_4 else "passed"), "It is from before"
     assert (run.state, run.states["load"], world.shown()) == ("failed", "upstream_failed", ["broken"])
 
 

@@ -109,10 +109,10 @@ def test_nothing_is_selected_unless_the_gate_itself_opens_on_the_current_check(s
     assert shop.loaded(run) == [1, 2]
 
     run.clear("dq.compile").mark("dq.compile", "failed")
-    assert shop.loaded(run.finish()) == []
+    assert shop.warehouse.get_records(run.finish().xcom("load")) == []
     shop.add("a", (1, "emea", -9))
     run.clear("dq.compile").until("dq.run", "success").mark("dq.gate", "success")
-    assert shop.loaded(run.finish()) == [], "The gate's XComs are still those of the first check"
+    assert shop.loaded(run.finish()) == [], "Before Airflow 3.4, the gate keeps the first check's XComs"
     assert (shop.loaded(run.clear("dq.gate").finish()), run.states["dq.gate"]) == ([], "failed")
 
 

@@ -13,12 +13,14 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from airflow.sdk import task_group
 
-from airflow_provider_ontos_dq import Databricks, Partitioning, SavedJob
+from airflow_provider_ontos_dq import Databricks, DataQualityTaskGroup, Partitioning, SavedJob
 from airflow_provider_ontos_dq.hooks.databricks import HookTransport
 from airflow_provider_ontos_dq.triggers import DqxRunTrigger
 from tests.doubles.databricks import Output, wait_until
-from tests.world import BAD_DAY, GOOD_DAY, Step, new_dag
+from tests.environments import AIRFLOW_3_4
+from tests.world import BAD_DAY, FILES, GOOD_DAY, Step, new_dag
 
 both_ways = pytest.mark.parametrize("deferrable", [False, True], ids=["on the worker", "deferred"])
 
@@ -59,6 +61,26 @@ def test_a_retry_after_a_killed_worker_rejoins_the_job(world):
         run.kill_worker("dq.run").until("dq.run", "deferred")
     world.databricks.release()
     assert (loaded(run.finish()), run.tries("dq.run"), world.jobs()) == (True, 3, ["SUCCESS"])
+
+
+@pytest.mark.skipif(not AIRFLOW_3_4, reason="Loops came with Airflow 3.4.")
+def test_a_retry_in_a_loop_does_not_take_the_job_of_the_pass_before(world):
+    def fail_before_the_second_job(context):
+        if (context["loop"].index, context["ti"].try_number) == (2, 1):
+            world.findings[GOOD_DAY] = "failed"
+            raise RuntimeError("The worker was lost.")
+
+    @task_group
+    def batch():
+        gate = DataQualityTaskGroup(
+            engine=Databricks(), store=world.volume, environment="prod", partitioned=True, **FILES
+        )
+        gate.run._pre_execute_hook = fail_before_the_second_job
+        gate >> Step(task_id="load")
+
+    with new_dag(retries=1) as dag:
+        batch.loop(max_iterations=2)
+    assert (world.airflow.run(dag, GOOD_DAY).state, world.jobs()) == ("failed", ["SUCCESS"] * 2)
 
 
 def test_a_retry_takes_the_result_of_a_job_that_has_ended_without_deferring(world):

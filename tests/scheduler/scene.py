@@ -1,5 +1,7 @@
 """One scenario's DAG on the shared stack, with an Ontos and a Databricks of its own."""
 
+import re
+
 from tests.world import GOOD_DAY, World
 
 
@@ -102,8 +104,8 @@ class DagRun:
     def until_worker_is_gone(self, task):
         """Airflow fails a task that resumes before the scheduler has heard that the worker let go of it."""
         key = f"dag_id='{self.dag_id}', task_id='{task}', run_id='{self.run_id}', try_number={self.tries(task)}"
-        heard = f"executor event with state success for task instance TaskInstanceKey({key}"
-        self.stack.wait(lambda: heard in self.stack.log("scheduler"), self.describe)
+        heard = re.compile(f"executor event with state success for task instance .*{re.escape(key)}")
+        self.stack.wait(lambda: heard.search(self.stack.log("scheduler")), self.describe)
 
     def until_try(self, task, number):
         self.stack.wait(lambda: self.tries(task) >= number, self.describe)

@@ -28,6 +28,13 @@ import airflow_provider_ontos_dq.task_group, airflow_provider_ontos_dq.sensors, 
 import airflow_provider_ontos_dq.compiler.build, airflow_provider_ontos_dq.ontos.publishing
 airflow.__main__.main()
 """
+# Airflow 3.4 keeps each try with its XComs. To `Stack.query` alone, these views show the tables as they were before.
+CURRENT_TRIES = """
+CREATE TEMP VIEW task_instance AS SELECT * FROM public.task_instance WHERE working_set;
+CREATE TEMP VIEW xcom AS SELECT dag_id, run_id, task_id, key, value
+FROM xcom_v2 JOIN task_instance ON task_instance.id = task_instance_id;
+SELECT 1
+"""
 
 
 def postgres_programs():
@@ -94,6 +101,8 @@ class Stack:
     def start(self):
         self._start_postgres()
         self._prepare_database()
+        if self.query("SELECT to_regclass('xcom_v2')")[0][0]:
+            self.query(CURRENT_TRIES)
         self._start_airflow("api-server")
         self._start_airflow("dag-processor")
         self._start_airflow("scheduler", "--skip-serve-logs", program=("-c", self._preloaded))

@@ -11,6 +11,7 @@ import pytest
 
 from tests.doubles.databricks import DatabricksDouble
 from tests.doubles.ontos import OntosDouble
+from tests.environments import AIRFLOW_3_4
 from tests.scheduler.scene import DagRun, Scene
 from tests.world import BAD_DAY, GOOD_DAY
 
@@ -118,7 +119,7 @@ def stale_report(scene):
     assert run.loaded
     scene.databricks.refuse("PUT /api/2.0/fs/files", 400, times=1000)
     run.clear("dq").finish()
-    assert run.xcom("dq.run")["verdict"] == "passed", "Airflow keeps the XCom of a cleared task that did not run"
+    assert (run.xcom("dq.run") or {}).get("verdict") == (None if AIRFLOW_3_4 else "passed"), "It is from before"
     assert "Nothing was checked" in run.log("dq.gate")
     assert (run.state, run.loaded, scene.jobs()) == ("failed", False, ["SUCCESS"])
 
@@ -144,16 +145,20 @@ def triggerer_restart(scene):
 
 @scenario("_deferred")
 def triggerer_handover(scene):
-    """Airflow moves the triggers of a slow triggerer to another, and tells the first that their tasks were stopped."""
+    """Airflow moves a slow triggerer's triggers to another, and before 3.4 tells it that their tasks were stopped."""
     other = "INSERT INTO job (job_type, state, latest_heartbeat) VALUES ('TriggererJob', 'running', now()) RETURNING id"
     move = (
         "UPDATE trigger t SET triggerer_id = %s FROM task_instance WHERE trigger_id = t.id AND dag_id = %s RETURNING 1"
     )
     run = scene.in_flight()
+
+    def has_let_go():
+        return "were reassigned" in scene.stack.log("triggerer") if AIRFLOW_3_4 else "left running" in run.log("dq.run")
+
     with scene.stack.steady_triggerer:
         scene.polling(run)
         scene.stack.query(move, scene.stack.query(other)[0][0], scene.dag_id)
-        scene.stack.wait(lambda: "left running" in run.log("dq.run") or scene.databricks.runs[0].result, run.describe)
+        scene.stack.wait(lambda: has_let_go() or scene.databricks.runs[0].result, run.describe)
         scene.stack.query(move, None, scene.dag_id)
     scene.databricks.release()
     assert (run.finish().loaded, run.tries("dq.run"), scene.jobs()) == (True, 1, ["SUCCESS"])
