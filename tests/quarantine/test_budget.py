@@ -8,7 +8,7 @@ from deltalake import DeltaTable
 
 from airflow_provider_ontos_dq.decisions.ledger import Ledger
 from airflow_provider_ontos_dq.history.entry import TableEntry
-from airflow_provider_ontos_dq.model.decision import GateSettings
+from airflow_provider_ontos_dq.model.decision import FailOn, GateSettings
 from airflow_provider_ontos_dq.model.overrides import Override
 from airflow_provider_ontos_dq.model.spec import Partitioning, Policy, Quarantine
 from airflow_provider_ontos_dq.reporting.junit import render_junit
@@ -39,6 +39,12 @@ def test_within_the_budget_the_good_rows_go_on_and_the_report_says_where_each_we
     assert b'failures="0"' in render_junit(shop.plan, shop.report)
     # The rule still keeps rows out, so it must not vanish from a contract unnoticed.
     assert TableEntry.of(shop.plan.tables[0], shop.report, ("a",)).waived == (check.name,)
+
+
+def test_a_gate_that_never_closes_offers_only_the_good_rows_of_a_slice_over_its_budget(shop):
+    shop.settings = GateSettings(FailOn.NEVER)
+    shop.holds(orders=[row("a", 1), row("a", 2, -1), row("a", 3, -1)])
+    assert (shop.check("a")["orders"].verdict, shop.decision.is_open, shop.ids()) == ("failed", True, ([1], [2, 3]))
 
 
 def test_one_budget_holds_for_all_checks_whatever_their_tolerances(shop):

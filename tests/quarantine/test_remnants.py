@@ -33,6 +33,24 @@ def test_a_replay_beside_a_stray_row_is_held_until_it_is_released(shop, split_by
     assert (shop.decision.is_open, shop.ids()[0]) == (True, [3, 6])
 
 
+@pytest.mark.parametrize("left", [[], [row("a", 6)]])
+def test_a_plain_rerun_does_not_replace_a_day_with_what_staging_has_left_of_it(shop, left):
+    shop.holds(orders=DAY)
+    shop.check("a")
+    shop.holds(orders=[row("b", 5), *left])
+    shop.check("a")
+    assert (shop.decision.is_open, shop.read("orders", "passing")) == (False, DAY[:2])
+    assert shop.ids()[1] == [3, 4]
+
+
+def test_a_plain_rerun_replaces_a_day_that_was_restated_with_other_and_fewer_rows(shop):
+    shop.holds(orders=DAY)
+    shop.check("a")
+    shop.holds(orders=[row("a", 6), row("a", 7)])
+    shop.check("a")
+    assert (shop.decision.is_open, shop.ids()) == (True, ([6, 7], []))
+
+
 def test_a_source_that_has_only_lost_some_rows_is_replayed(shop):
     shop.holds(orders=DAY)
     shop.check("a")

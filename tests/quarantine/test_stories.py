@@ -17,6 +17,7 @@ from airflow_provider_ontos_dq.model.decision import GateSettings
 from airflow_provider_ontos_dq.runner.engine.sail.delta import LocalTarget
 from airflow_provider_ontos_dq.runner.main import run
 from airflow_provider_ontos_dq.runner.output.quarantine.parting import Parting
+from airflow_provider_ontos_dq.workflow.loading import rows_to_load
 
 from .shop import PARENTS, row
 
@@ -151,6 +152,30 @@ def test_each_row_of_a_loaded_slice_is_in_one_table_and_the_passing_tables_hold_
     tables = {name: str(shop.folder / f"{name}_passing") for name in story.parents}
     report = run(shop.plan, shop.spec(tables=tables, quarantine={}), shop.checker.spark)[0]
     assert {check.violations or 0 for result in report.results for check in result.checks} == {0}
+
+
+def test_an_item_that_a_kill_leaves_without_its_order_is_not_offered_and_the_retry_takes_it_out(shop):
+    shop.has({"orders": None, "items": "orders"})
+    items = [row("a", 1, 1, 1), row("a", 2, 1, 2), row("b", 3, 1, 2), row("b", 4, 1, 1)]
+    shop.holds(orders=[row("a", 1), row("a", 2), row("b", 3)], items=items)
+    shop.check("a")
+    shop.holds(orders=[row("a", 1), row("a", 2, -1), row("b", 3)])
+    write = Parting.write_passing
+
+    def write_only_orders(parting):
+        if parting.table.schema == "items":
+            raise Killed
+        write(parting)
+
+    with mock.patch.object(Parting, "write_passing", write_only_orders), pytest.raises(Killed):
+        shop.check("a")
+    assert (shop.ids()[0], shop.ids("items")[0]) == ([1], [1, 2])
+    shop.check("b")
+    table = next(each for each in shop.plan.tables if each.schema == "items")
+    query = rows_to_load(table, shop.report, shop.decision)
+    assert [each["id"] for each in shop.checker.spark.sql(query).collect()] == [4]
+    shop.check("a")
+    assert shop.ids("items") == ([1, 4], [2, 3])
 
 
 @pytest.fixture

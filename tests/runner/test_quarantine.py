@@ -49,12 +49,12 @@ def test_the_halves_add_up_and_a_rerun_replaces_only_its_partition(split, tmp_pa
         ("b", 4, None, ["t.v.required"]),
     ]
 
-    assert split({"day": ["a"], "id": [7], "v": [1]}, "a").verdict == "passed"
-    assert read(tmp_path / "passing") == [("a", 7, 1), ("b", 1, 1)]
+    assert split({"day": ["a", "a"], "id": [6, 7], "v": [1, 1]}, "a").verdict == "passed"
+    assert read(tmp_path / "passing") == [("a", 6, 1), ("a", 7, 1), ("b", 1, 1)]
     assert read(tmp_path / "failing") == [("b", 4, None, ["t.v.required"])]
 
     assert split({"day": ["c"], "id": [8], "v": [1]}).verdict == "passed"
-    assert read(tmp_path / "passing") == [("a", 7, 1), ("b", 1, 1), ("c", 8, 1)]
+    assert read(tmp_path / "passing") == [("a", 6, 1), ("a", 7, 1), ("b", 1, 1), ("c", 8, 1)]
 
 
 def test_no_row_passes_while_a_check_is_broken(split, tmp_path):
@@ -97,7 +97,7 @@ def test_two_tables_do_not_share_a_quarantine(checker, tmp_path):
 
 def test_the_table_may_gain_a_column_and_its_failing_rows_may_be_checked_again(split, tmp_path):
     split(ROWS, "a", "b")
-    again = {"day": ["a"], "id": [7], "v": pa.array([None], pa.int64()), "dq_failed_checks": [["old"]], "new": [5]}
+    again = {"day": ["a", "a"], "id": [7, 8], "v": [None, 1], "dq_failed_checks": [["old"]] * 2, "new": [5, 5]}
     assert split(again, "a").results[0].reason == ""
     assert read(tmp_path / "failing") == [("a", 7, None, ["t.v.required"], 5), ("b", 4, None, ["t.v.required"], None)]
 

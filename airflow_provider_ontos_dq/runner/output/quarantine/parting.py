@@ -66,7 +66,7 @@ class Parting:
         """The version of that table from which the rows were sifted."""
         self.has_rows = False
         """That version has rows."""
-        self._revisited = {key: run.sizes.get(key, 0) for key in revisited(run.rows, report)}
+        self._revisited = revisited(run.rows, report)
         self._remnants: dict[str, str] = {}
 
     def begin(self) -> None:
@@ -75,10 +75,10 @@ class Parting:
         if self.passing:
             self.seen = next(self.passing.target.commits()).version
             self.has_rows = bool(self.passing.target.read(self.seen).selectExpr("1").take(1))
-        if self.has_rows and self._revisited:
-            failing = self.writer.stored(self.failing) if self.failing else None
-            self._remnants = remnants(self.rows, self._revisited, self.stored, failing)
         where = self.rows.slices.cut.where
+        if self.has_rows and where != sql.TRUE:
+            failing = self.writer.stored(self.failing) if self.failing else None
+            self._remnants = remnants(self.writer, self._revisited, self.stored, failing)
         if self.has_rows and self.has_budget and self.rows.unique_in_table and where != sql.TRUE:
             self.sieve.outside = self.stored.where(sql.negate(sql.null_as(where, False)))
 

@@ -1,11 +1,11 @@
 """Finds the slices of which the source has only a few rows left, as a staging table has of a day that it has passed.
 
-A run that comes back to such a slice by itself, or to replay a row, must not put those few in place of the stored ones.
+A run that comes back to such a slice must not put those few in place of the stored ones.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection
 
 from pyspark.sql import DataFrame
 
@@ -13,6 +13,7 @@ from ....model.report import Report
 from ....wording import counted
 from ...rows.checked_rows import CheckedRows
 from .columns import DIGEST, HELD, REPLAYED, STATE, digest_of, like
+from .writing import Writer
 
 _STILL_STORED = f"{STATE} IS NULL OR {STATE} NOT IN ('{HELD}', '{REPLAYED}')"
 """The failing rows that make up a loaded slice, together with its passing ones."""
@@ -26,17 +27,26 @@ def revisited(rows: CheckedRows, report: Report) -> set[str]:
 
 
 def remnants(
-    rows: CheckedRows, sizes: Mapping[str, int], passing: DataFrame, failing: DataFrame | None
+    writer: Writer, revisited: Collection[str], passing: DataFrame, failing: DataFrame | None
 ) -> dict[str, str]:
-    """Return why a slice is held, by its key, for those in ``sizes`` that have shrunk and lack most stored rows."""
+    """Return why a slice is held, by its key, for those that have shrunk and lack most of the rows that they replace.
+
+    A rerun that someone asked for may restate every row. So unless ``revisited``, a slice must shrink by over half.
+    """
+    rows, sizes = writer.checked, writer.sizes
 
     def count(frame: DataFrame) -> dict[str, int]:
         return dict(rows.fetch(rows.by_slice(rows.tables.engine.view(frame), "count(*)")))
 
     source = rows.opened.frame
     stored = passing if failing is None else passing.union(like(source, failing.where(_STILL_STORED)))
-    stored = stored.where(rows.slices.cut.where).where(rows.slices.filter.condition)
-    if not (shrunk := {key: size for key, size in count(stored).items() if 0 < sizes.get(key, 0) < size}):
+    stored = stored.where(writer.region.where).where(rows.slices.filter.condition)
+    shrunk = {
+        key: size
+        for key, size in count(stored).items()
+        if 0 < sizes.get(key, 0) < (size if key in revisited else size / 2)
+    }
+    if not shrunk:
         return {}
     digest = f"{digest_of(stored)} AS {DIGEST}"
     lacking = count(
@@ -44,7 +54,8 @@ def remnants(
     )
     return {
         key: f"The source has only {counted(sizes[key], 'row')} of it, which would replace the {size:,} in quarantine. "
-        "If it is a staging table, stage the whole slice again. To replace them all the same, release the slice."
+        "If it is a staging table, stage the whole slice again. "
+        "To replace them all the same, release the slice, or delete them from quarantine."
         for key, size in shrunk.items()
         if 2 * lacking.get(key, 0) > size
     }
