@@ -210,7 +210,7 @@ def _faults(result: TableResult, report: Report, fail_on: FailOn) -> tuple[str, 
         (each.name, each.status, each.violations, None if each.dimension is Dimension.TIMELINESS else each.measured)
         for each in checks
     ]
-    rows = [_which_rows(each, result) for each in checks if each.violations]
+    rows = [_which_rows(each, result) for each in checks if each.violations or each.fingerprint]
     parts = [bool(report.error), result.verdict, result.rows == 0, result.where, counts, rows, unchecked]
     found = digest([*parts, *filter(None, [result.quarantined])])
     return " ".join(filter(None, words)) or f"Its verdict is {result.verdict}.", found[:16]

@@ -66,7 +66,7 @@ class CheckResult:
     unassigned: int | None = None
     """How many of ``violations`` are rows in no partition. Every slice of the run counts those same rows."""
     fingerprint: str | None = None
-    """A short hash of the failing rows, where the samples do not name them all and a gate may have to compare them."""
+    """A short hash of the failing rows, or for a query of its slice, where samples do not tell a gate enough."""
     is_quarantined: bool = False
     """It failed a blocking rule, and only warns because its rows went to quarantine within the budget."""
     usually_empty: bool = False

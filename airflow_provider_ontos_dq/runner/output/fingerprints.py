@@ -7,13 +7,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from ...model import constraints as c
 from ...model.codec import digest
+from ...model.plan import Severity
 from ...model.report import CheckResult
 from ...model.verdicts import Status
+from ...sql import text as sql
 from ...sql.checks import SqlCheck
 from ...sql.helpers import Helper
 from ...sql.queries import tagged, without_spatial
 from ...sql.rows import PART
+from ...sql.slices.cut import is_in
 from ...sql.steps import batches
 from ...sql.types import quote
 from ..engine.errors import describe
@@ -25,11 +29,22 @@ log = logging.getLogger(__name__)
 
 _VALUES = 2**16
 """So few that a guess at a row cannot be confirmed. Other rows go unnoticed once in this many times."""
+_NAME_NO_ROWS = (c.Query, c.DqxRule, c.Reconciliation)
 
 
 def add_fingerprints(judged: Judged, failing: Mapping[SqlCheck, FailureCondition], changed: ChangedRows) -> None:
-    """Add a fingerprint to each failed result whose samples do not name all its rows."""
-    wanted = {rule: each for rule, each in failing.items() if any(map(_needs_one, judged[rule].values()))}
+    """Add a fingerprint to each failed result whose samples do not name all its rows.
+
+    A blocking rule that fails for some rows without saying which, as a query does, gets that of its whole slice.
+    """
+    wanted = {}
+    for rule, results in judged.items():
+        if not (keys := [key for key, result in results.items() if _needs_one(result)]):
+            continue
+        if rule in failing:
+            wanted[rule] = failing[rule]
+        elif isinstance(rule.check.test, _NAME_NO_ROWS) and rule.check.severity is Severity.ERROR:
+            wanted[rule] = FailureCondition(is_in(changed.read_by(rule).slice_key, map(sql.string, keys)))
     for rows, conditions in changed.divide(wanted):
         if not rows.tables.spec.fingerprints:
             return
@@ -46,7 +61,7 @@ def add_fingerprints(judged: Judged, failing: Mapping[SqlCheck, FailureCondition
 
 
 def _needs_one(result: CheckResult) -> bool:
-    return result.status is Status.FAILED and bool(result.violations) and not result.samples_name_all_rows
+    return result.status is Status.FAILED and not result.samples_name_all_rows
 
 
 def _sums(
@@ -57,7 +72,7 @@ def _sums(
     values = (f"'c{at}', {without_spatial(quote(name), kind)}" for at, (name, kind) in enumerate(row.fields))
     hashed = f"pmod(xxhash64(to_json(named_struct({', '.join(values)}))), {_VALUES})"
     try:
-        each = tagged(rows, row, rows.for_conditions(helpers, conditions), [c.sql for c in conditions], [hashed])
+        each = tagged(rows, row, rows.for_conditions(helpers, conditions), [e.sql for e in conditions], [hashed])
         found = rows.fetch(f"SELECT {PART}, dq_rule, sum(dq_0) FROM ({each}) GROUP BY {PART}, dq_rule")
     except Exception as error:
         log.warning("Some failing rows could not be hashed, so a release covers only this run: %s", describe(error))
