@@ -66,8 +66,8 @@ def _checks(old: TablePlan, new: TablePlan, was: Callable[[Check], str], now: Ca
         if same := [other for other in alike if other.test == check.test] or (alike if len(alike) == 1 else []):
             alike.remove(match := same[0])
             pairs.append((before.pop(match.name), after.pop(check.name)))
-    yield from (f"  - {check.name}: {_texts(check)}" for check in before.values())
-    yield from (f"  + {check.name}: {_texts(check)}" for check in after.values())
+    for sign, checks in (("-", before), ("+", after)):
+        yield from (f"  {sign} {check.name}: {_texts(check)} ({check.severity})" for check in checks.values())
     for a, b in pairs:
         if changes := _check(a, b, was, now):
             yield f"  ~ {b.name}"

@@ -42,8 +42,8 @@ def test_explain_tells_what_became_of_each_constraint(sources, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("sh:minCount 1 ;", "", "- t.a.minCount: sh:path <a> ; sh:minCount 1"),
-        ("sh:minCount 1", "sh:minCount 1 ; sh:in ( 1 )", "+ t.a.in: sh:path <a> ; sh:in ( 1 )"),
+        ("sh:minCount 1 ;", "", "- t.a.minCount: sh:path <a> ; sh:minCount 1 (error)"),
+        ("sh:minCount 1", "sh:minCount 1 ; sh:in ( 1 )", "+ t.a.in: sh:path <a> ; sh:in ( 1 ) (error)"),
         ("sh:minCount 1", "sh:minCount 2", "was sh:path <a> ; sh:minCount 1 now sh:path <a> ; sh:minCount 2"),
         ("sh:minCount 1", "sh:minCount 1 ; dq:tolerance 5", "~ t.a.minCount tolerance: none -> 5"),
         ("sh:minCount 1", "sh:minCount 1 ; sh:severity sh:Info", "severity: error -> info"),
