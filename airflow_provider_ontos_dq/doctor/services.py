@@ -99,6 +99,8 @@ def compute_remedy(engine: Databricks, code: str = "") -> str:
             f"The compute needs Python 3.10 to 3.12 and a package index that has {DQX}. A cluster in standard access "
             "mode needs the volume on the metastore's allowlist. Uninstall older runner wheels from a kept cluster."
         )
+    if code in ("RUN_EXECUTION_ERROR", "DRIVER_ERROR", "CANCELED", "USER_CANCELED"):
+        return "The run's page has the job's output. Mend what it names, and run the doctor again."
     if engine.existing_cluster_id is not None:
         return f"The cluster must have Unity Catalog, and the login CAN MANAGE on {engine.existing_cluster_id}."
     if engine.new_cluster is not None:

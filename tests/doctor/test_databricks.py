@@ -57,6 +57,12 @@ def test_grants_inside_the_job_go_to_whom_it_runs_as(doctor, databricks):
     assert table.endswith("GRANT SELECT ON TABLE main.`my-crm`.a TO `other`;")
 
 
+def test_an_error_inside_the_job_is_not_blamed_on_the_compute(doctor, databricks):
+    databricks.break_next_run("OSError: No space left on device")
+    (failure,) = doctor("--store", databricks.volume).failed
+    assert ("No space left" in failure, "serverless jobs" in failure) == (True, False)
+
+
 def test_a_broken_job_is_explained_and_its_tables_are_dropped(doctor, databricks, monkeypatch):
     monkeypatch.setitem(jobs.CODES, "FAILED", "LIBRARY_INSTALLATION_ERROR")
     databricks.break_next_run("No matching distribution")
