@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .measuring import Bench, finished, show
+from .measuring import Bench, finished, ours, show
 
 AGGREGATES = (
     "SELECT count(*) FROM {object} WHERE amount < 0",
@@ -23,13 +23,16 @@ AGGREGATES = (
 )
 BY_THE_CLOCK = ("SELECT count(*) FROM {object} WHERE at >= {window_end}",)
 NO_AGGREGATE = ("SELECT count(*) FROM {object} WHERE amount > 9 * (SELECT avg(amount) FROM {object})",)
-YEAR = ("--partition-column", "at", "--from", "2025-01-01", "--to", "2025-12-31")
+ENDS = ("2025-01-01", "2025-12-31")
+YEAR = ("--partition-column", "at", "--from", ENDS[0], "--to", ENDS[1])
 
 
 def section(bench: Bench) -> None:
     folder = bench.folder / "growth"
     folder.mkdir(exist_ok=True)
-    groups = [_slices(folder, bench.size(1_000_000, 10_000)), _terms(folder), *_columns(folder, bench.size(200, 3))]
+    size = bench.size(1_000_000, 10_000)
+    _in_a_session(bench, folder, (size, 10 * size))
+    groups = [_slices(folder, size), _terms(folder), *_columns(folder, bench.size(200, 3))]
     rows = []
     for group in groups:
         first = next(iter(group.values()))["cpu"]
@@ -41,16 +44,42 @@ def section(bench: Bench) -> None:
     )
 
 
-def _slices(folder: Path, size: int) -> dict[str, Any]:
+def _in_a_session(bench: Bench, folder: Path, sizes: Sequence[int]) -> None:
+    """Time the aggregate rules without the start-up, which hides what a slice costs."""
+    from airflow_provider_ontos_dq.model.spec import Partitioning
+    from airflow_provider_ontos_dq.workflow.row_choice import partitions_between
+
+    plan, rows = bench.compiled("--contract", _contract(folder, _sql_rules(AGGREGATES))), []
+    for size in sizes:
+        tables = {"t": _year(folder, size)}
+        jobs = {"whole": ours(plan, tables)}
+        for grain in ("day", "hour"):
+            by = Partitioning(("at",), grain=grain)
+            jobs[grain] = ours(plan, tables, partitions=partitions_between(ENDS, by), partitioning=by)
+        whole, *sliced = (line["seconds"] for line in bench.contest("sail", jobs).values())
+        rows.append((size, whole, *(seconds / whole for seconds in sliced)))
+    header = ("Rows", "The whole table, s", "365 days / whole", "8,760 hours / whole")
+    show("Four aggregate rules in a session on Sail. Target: 2.5", header, rows)
+
+
+def _sql_rules(queries: Sequence[str]) -> dict[str, Any]:
+    return {"quality": [{"query": query, "mustBeLessThan": 1} for query in queries]}
+
+
+def _year(folder: Path, size: int) -> Path:
     import numpy as np
     import pyarrow as pa
 
     ids = np.arange(size)
     moments = np.datetime64("2025-01-01", "us") + (ids * 365 * 86_400 // size).astype("timedelta64[s]")
-    table = _written(folder, {"id": ids, "amount": ids * 7 % 1000, "at": pa.array(moments, pa.timestamp("us", "UTC"))})
+    return _written(folder, {"id": ids, "amount": ids * 7 % 1000, "at": pa.array(moments, pa.timestamp("us", "UTC"))})
+
+
+def _slices(folder: Path, size: int) -> dict[str, Any]:
+    table = _year(folder, size)
 
     def check(queries: Sequence[str], *flags: str) -> Any:
-        return _check(table, {"quality": [{"query": query, "mustBeLessThan": 1} for query in queries]}, *flags)
+        return _check(table, _sql_rules(queries), *flags)
 
     return {
         f"Four aggregate rules on {size:,} rows": check(AGGREGATES),
@@ -104,10 +133,14 @@ def _written(folder: Path, columns: dict[str, Any]) -> Path:
     return folder / "t.parquet"
 
 
-def _check(table: Path, schema: dict[str, Any], *flags: str) -> Any:
-    contract = table.with_name("contract.json")
+def _contract(folder: Path, schema: dict[str, Any]) -> Path:
+    contract = folder / "contract.json"
     contract.write_text(json.dumps({"apiVersion": "v3.1.0", "id": "growth", "schema": [{"name": "t", **schema}]}))
-    return _cost("check", "--contract", contract, "--table", f"t={table}", *flags)
+    return contract
+
+
+def _check(table: Path, schema: dict[str, Any], *flags: str) -> Any:
+    return _cost("check", "--contract", _contract(table.parent, schema), "--table", f"t={table}", *flags)
 
 
 def _cost(*words: Any) -> Any:

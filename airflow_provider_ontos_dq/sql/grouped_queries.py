@@ -82,6 +82,17 @@ def grouped(text: str, sliced: Collection[str], carried: Sequence[str]) -> Group
     return query
 
 
+def sole_value(text: str, table: str) -> str | None:
+    """Return what a query selects, if it only aggregates all of a table's rows into one value."""
+    items = _nested(tokens(text))
+    words = [item.word for item in items]
+    if words[-2:-1] != ["from"] or words[0] != "select" or unquote(words[-1]) != table.lower():
+        return None
+    if "," in words or words[1] == "distinct" or not grouped(text, [table], ()):
+        return None
+    return text[items[1].start : items[-5 if words[-4] == "as" else -3].end]
+
+
 class _Grouping:
     """Follows the first table of each FROM down to the checked rows, and carries the columns up."""
 

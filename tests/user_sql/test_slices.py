@@ -31,6 +31,15 @@ GROUPED = [
     "SELECT max(ratio) > 1 FROM t",
     "SELECT count(*) FROM t WHERE CAST(at AS STRING) LIKE concat('{partition}', '%')",
 ]
+PLAIN = [
+    "SELECT count(*) - count(DISTINCT id) AS n FROM t",
+    "SELECT count(DISTINCT ratio) + count(DISTINCT far) /* , */ FROM {object}",
+    "select coalesce(sum(price) FILTER (WHERE code = ' from '), 0) -- twice\n * 2 from t",
+    "SELECT max(far) < 5 FROM t",
+    "SELECT min(t.small) FROM t",
+    "SELECT count(*) * 0 FROM t",
+]
+"""They share one statement."""
 FAILING_IN_ONE = [
     "SELECT sum(huge) + sum(CAST(text AS INT)) FROM t",
     "SELECT 100.0 * count_if(small > 0) / count(*) FROM t",
@@ -92,6 +101,22 @@ def test_each_slice_gets_the_answer_that_it_gets_alone(embedded_spark, tmp_path,
     assert_same(queries, *sliced.both_ways(embedded_spark, EngineKind.LOCAL, tmp_path, way))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("way", sliced.WAYS)
+def test_rules_that_share_a_statement_get_the_answers_that_they_get_alone(embedded_spark, tmp_path, way):
+    queries = [*PLAIN, "SELECT 1 FROM t", "SELECT count(*), max(id) FROM t"]
+    write_inputs(tmp_path, queries)
+    assert_same(queries, *sliced.both_ways(embedded_spark, EngineKind.LOCAL, tmp_path, way))
+
+
+def test_plain_aggregates_group_the_rows_once(embedded_spark, tmp_path, monkeypatch):
+    write_inputs(tmp_path, [query for query in PLAIN if "max(far)" not in query])
+    sent, fetch = [], CheckedRows.fetch
+    monkeypatch.setattr(CheckedRows, "fetch", lambda rows, query: sent.append(query) or fetch(rows, query))
+    sliced.results(embedded_spark, EngineKind.LOCAL, tmp_path, "hours")
+    assert sum("dq_doubt" in each for each in sent) == 2  # One is for the share, which has a filter.
+
+
 @pytest.mark.parametrize(("queries", "most"), [(GROUPED, 2), (OTHERS[-5:-1], 1)], ids=["grouped", "batches"])
 def test_a_rule_takes_few_statements(embedded_spark, tmp_path, monkeypatch, queries, most):
     write_inputs(tmp_path, queries)
@@ -100,7 +125,7 @@ def test_a_rule_takes_few_statements(embedded_spark, tmp_path, monkeypatch, quer
     sliced.results(embedded_spark, EngineKind.LOCAL, tmp_path, "days")
     statements = [each for each in sent if "dq_query" in each]
     assert len(statements) <= most * len(queries) + 2
-    assert sum("dq_doubt" in each for each in statements) == (len(queries) + 1 if queries is GROUPED else 1)
+    assert sum("dq_doubt" in each for each in statements) == (len(queries) if queries is GROUPED else 1)
 
 
 @pytest.mark.jvm

@@ -28,6 +28,7 @@ from ..rows.excluded_rows import Unassigned
 from . import dqx
 from .counting import Count, Counts, Sizes
 from .measured.checks import MeasuredChecks
+from .queries import PlainAggregates, UsersQuery
 from .repeats import Repeats
 
 Results = dict[str, CheckResult]
@@ -64,6 +65,10 @@ class Judge:
     @functools.cached_property
     def _empty(self) -> list[str]:
         return [key for key in self._keys if not self.sizes.get(key)]
+
+    @functools.cached_property
+    def _aggregates(self) -> PlainAggregates:
+        return PlainAggregates(self.table.checks, self.rows)
 
     def _judge(self, step: steps.Step, rule: SqlCheck, other: Check | None) -> Results:
         """Judge a check, or ``other`` in its place, which differs in its tolerance for a measured value."""
@@ -136,7 +141,7 @@ class Judge:
     def _judge_query(self, check: Check, test: c.Query) -> Results:
         """Judge a query. One that may compare a slice with itself could not have failed, so it has not passed."""
         warning = "" if WHOLE_TABLE in self.rows.slices.keys else test.self_comparison_warning
-        query = Repeats(self.rows).query(check, test)
+        query = Repeats(self.rows).query(check, UsersQuery(test, self.rows, self._aggregates.answers))
         depends_on_size = bool(check.tolerance or check.percent)
 
         @functools.lru_cache(maxsize=None, typed=True)

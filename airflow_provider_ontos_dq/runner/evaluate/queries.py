@@ -15,11 +15,13 @@ from decimal import Decimal
 from ...errors import BrokenCheck
 from ...model.constraints import Query
 from ...model.periods import time_zone
+from ...model.plan import Check
+from ...model.slicing import Slice
 from ...sql import text as sql
 from ...sql.expressions import query_literals, with_literals
-from ...sql.grouped_queries import GroupedQuery, grouped
+from ...sql.grouped_queries import GroupedQuery, grouped, sole_value
 from ...sql.queries import in_one, users_statement
-from ...sql.rows import named, opaque_rows, where
+from ...sql.rows import named, numbered, opaque_rows, where
 from ...sql.slices.partitions import cut_of
 from ...sql.types import FLOATING, SqlType, parse_type, quote
 from ..engine.base import Values
@@ -45,10 +47,9 @@ class UsersQuery:
     company is run alone in the end, so an error belongs to its own slice.
     """
 
-    def __init__(self, query: Query, rows: CheckedRows, own_table: str) -> None:
-        self._query, self._rows, self._own_table, self._tables = query, rows, own_table, rows.tables
-        self._sliced = [name for name, table in query.tables.items() if table == own_table and name not in query.whole]
-        self._slices = {key: each for each, key in reversed(list(rows.slices.keys.items()))}
+    def __init__(self, query: Query, rows: CheckedRows, known: Callable[[Query], Answers] = lambda _: {}) -> None:
+        self._query, self._rows, self._own_table, self._tables = query, rows, rows.key, rows.tables
+        self._known, self._sliced = known, _sliced_names(query, rows.key)
         self._for_engine: dict[str, str] = {}
         self._literals: dict[str, dict[int, str]] = defaultdict(dict)
 
@@ -60,18 +61,23 @@ class UsersQuery:
         return _number(found)
 
     @functools.cached_property
+    def _slices(self) -> dict[str, Slice]:
+        return {key: each for each, key in reversed(list(self._rows.slices.keys.items()))}
+
+    @functools.cached_property
     def _answers(self) -> Answers:
-        answers: Answers = {}
-        for keys in self._alike(answers):
+        answers = self._known(self._query)
+        for alike in self._alike(answers):
+            keys = [key for key in alike if key not in answers]
             if len(keys) > 1 and self._sliced:
-                answers |= self._grouped(keys)
+                answers |= self.grouped(keys)
             answers |= self._in_batches([key for key in keys if key not in answers])
         return answers
 
     def _alike(self, errors: Answers) -> Iterable[list[str]]:
         """Record each slice's literals or error. Return the keys in groups whose literals have the same types."""
         if not (self._query.partition_at or self._query.moments):
-            return [list(reversed(self._slices))]
+            return [list(dict.fromkeys(self._rows.slices.keys.values()))]
         zone_of, clock = functools.cache(self._zone_of), self._tables.spec.clock
         alike: dict[tuple[bool, ...], list[str]] = defaultdict(list)
         for key, each in reversed(self._slices.items()):
@@ -82,8 +88,8 @@ class UsersQuery:
                 errors[key] = error
         return alike.values()
 
-    def _grouped(self, keys: Sequence[str]) -> Answers:
-        """Return the answers of those slices for which grouping gives them."""
+    def grouped(self, keys: Sequence[str], *, at_once: bool = False) -> Answers:
+        """Return the answers of those slices for which grouping gives them. If ``at_once``, any error is raised."""
         rows, first = self._rows, self._literals[keys[0]]
         varying = {at: f"dq_value{at}" for at in first if any(self._literals[key][at] != first[at] for key in keys)}
         if not all(_TYPED.match(first[at]) for at in varying):  # A string literal converts otherwise than a column.
@@ -122,7 +128,7 @@ class UsersQuery:
             return answers
 
         on_no_rows = functools.cache(lambda: self._alone(keys[0], where(rows.checked, sql.FALSE)))
-        return _in_parts(together, keys, lambda _: {})
+        return together(keys) if at_once else _in_parts(together, keys, lambda _: {})
 
     def _grouped_text(self, query: GroupedQuery, tables: Mapping[str, str]) -> str:
         """Return the query as the engine must get it, with a column that is true where its value is in doubt."""
@@ -242,6 +248,45 @@ class UsersQuery:
             return timezone.utc
         declared = (each.zone for key in found if (each := tables.plans[key].column(column)) and each.zone)
         return time_zone(next(declared, tables.spec.partitioning.timezone))
+
+
+class PlainAggregates:
+    """Groups the rows once for all of a table's rules that only aggregate them. If that fails, each rule goes alone."""
+
+    def __init__(self, checks: Iterable[Check], rows: CheckedRows) -> None:
+        self._rows, self._keys = rows, list(dict.fromkeys(rows.slices.keys.values()))
+        queries = (check.test for check in checks if isinstance(check.test, Query) and len(self._keys) > 1)
+        values = list(dict.fromkeys(filter(None, map(self._value, queries))))
+        self._values = [(text, name) for text, name in values if name == values[0][1]]
+
+    def answers(self, query: Query) -> Answers:
+        """Return a query's answers in those slices for which the shared statement gives them."""
+        if len(self._values) < 2 or (value := self._value(query)) not in self._values:
+            return {}
+        at = self._values.index(value)
+        return {key: [values[at : at + 1]] for key, values in self._found.items()}
+
+    def _value(self, query: Query) -> tuple[str, str] | None:
+        """Return the query's aggregate, and the name by which it calls the table."""
+        names = _sliced_names(query, self._rows.key)
+        if len(query.tables) != 1 or not names or query.partition_at or query.moments:
+            return None
+        return (text, names[0]) if (text := sole_value(query.sql, names[0])) else None
+
+    @functools.cached_property
+    def _found(self) -> dict[str, Sequence[object]]:
+        name = self._values[0][1]
+        selected = numbered(f"({text})" for text, _ in self._values)
+        query = UsersQuery(Query(f"SELECT {selected} FROM {quote(name)}", {name: self._rows.key}), self._rows)
+        with suppress(Exception):
+            found = query.grouped(self._keys, at_once=True)
+            return {key: own[0] for key, own in found.items() if not isinstance(own, Exception)}
+        return {}
+
+
+def _sliced_names(query: Query, table: str) -> list[str]:
+    """Return the names that stand for the checked rows."""
+    return [name for name, key in query.tables.items() if key == table and name not in query.whole]
 
 
 def fetch_users_sql(rows: CheckedRows, query: str) -> Sequence[Values]:

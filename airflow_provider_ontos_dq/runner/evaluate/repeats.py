@@ -9,7 +9,6 @@ from contextlib import suppress
 from ...errors import BrokenCheck
 from ...judging.tables import tables_read
 from ...model.codec import digest, encode
-from ...model.constraints import Query
 from ...model.plan import Check, setting_for
 from ...sql.checks import SqlCheck
 from ..rows.checked_rows import CheckedRows
@@ -39,11 +38,12 @@ class Repeats:
                 self._of_rule(rule): each for rule, each in counts.items() if rule.passes and not each.error
             }
 
-    def query(self, check: Check, test: Query) -> UsersQuery:
-        """Return a user's query, which may have its answers already."""
-        query = UsersQuery(test, self._rows, self._rows.key)
+    def query(self, check: Check, query: UsersQuery) -> UsersQuery:
+        """Return a check's query, or an equal one that has its answers already."""
         if self._found is not None:
-            query = self._found.setdefault((self._read_by(check), repr(test), *self._rows.slices.keys.items()), query)
+            query = self._found.setdefault(
+                (self._read_by(check), repr(check.test), *self._rows.slices.keys.items()), query
+            )
         return query
 
     def _of_rule(self, rule: SqlCheck) -> Hashable:
