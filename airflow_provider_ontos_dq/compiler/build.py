@@ -46,19 +46,33 @@ _SERVER_KEYS = (
 
 HadShapes = Callable[[TablePlan], bool]
 """Tells whether shapes reached a table's contract in the last plan."""
+Shapes = tuple[list[Document], Ontology]
 
 
-def compile_plan(request: CompileRequest, catalog: Catalog | None = None, had_shapes: HadShapes | None = None) -> Plan:
-    """Return the plan. Raises `InputError`, or `ShapesUnreadable` if the shapes are at fault and the tables known."""
+def read_shapes(request: CompileRequest, in_catalog: Callable[[], list[Document]]) -> Shapes:
+    """Return the documents of a request's shape files and of a catalog, and what they say. Raises `InputError`."""
+    documents = [read_document(path, MAX_SHAPES_BYTES) for path in request.shape_files] + in_catalog()
+    return documents, read_ontology(documents, request.language, axioms=request.axioms != AxiomSeverity.OFF)
+
+
+def compile_plan(
+    request: CompileRequest,
+    catalog: Catalog | None = None,
+    had_shapes: HadShapes | None = None,
+    shapes: Shapes | None = None,
+) -> Plan:
+    """Return the plan. Raises `InputError`, or `ShapesUnreadable` if the shapes are at fault and the tables known.
+
+    ``shapes`` are from `read_shapes`, if the caller has needed them already.
+    """
     selection = Selection(request, catalog or Catalog())
     try:
-        files = [read_document(path, MAX_SHAPES_BYTES) for path in request.shape_files]
-        documents = files + selection.catalog.shape_documents()
-        ontology = read_ontology(documents, request.language, axioms=request.axioms != AxiomSeverity.OFF)
+        documents, ontology = shapes or read_shapes(request, selection.catalog.shape_documents)
     except InputError as error:
         raise _publishable(error, selection, had_shapes) from error
     plan = _Compiler(selection, ontology, had_shapes).plan()
-    plan = replace(plan, models=_models(documents, {file.name for file in files}, ontology, plan))
+    files = {file.name for file in documents[: len(request.shape_files)]}
+    plan = replace(plan, models=_models(documents, files, ontology, plan))
     return replace(plan, notes=(*plan.notes, *selection.catalog.notes_on_models(plan)))
 
 

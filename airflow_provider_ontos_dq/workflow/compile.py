@@ -15,7 +15,7 @@ from ..store.base import Store
 from ..store.layout import last_plan_path, plan_origin_path, plan_path
 
 if TYPE_CHECKING:
-    from ..compiler.build import HadShapes
+    from ..compiler.build import HadShapes, Shapes
     from ..compiler.request import CompileRequest
     from ..ontos.client import OntosClient
 
@@ -23,7 +23,10 @@ log = logging.getLogger(__name__)
 
 
 def compile_request(
-    request: CompileRequest, ontos: OntosClient | None = None, had_shapes: HadShapes | None = None
+    request: CompileRequest,
+    ontos: OntosClient | None = None,
+    had_shapes: HadShapes | None = None,
+    shapes: Shapes | None = None,
 ) -> Plan:
     """Compile the files of a request and, given a client, the shapes and contracts in Ontos."""
     from ..compiler.build import compile_plan
@@ -31,10 +34,10 @@ def compile_request(
     if ontos is None:
         from ..ontos.rules.translating import OntosExports
 
-        return compile_plan(request, OntosExports(), had_shapes)
+        return compile_plan(request, OntosExports(), had_shapes, shapes)
     from ..ontos.catalog import OntosCatalog
 
-    return compile_plan(request, OntosCatalog(ontos), had_shapes)
+    return compile_plan(request, OntosCatalog(ontos), had_shapes, shapes)
 
 
 def save_plan(store: Store, plan: Plan, ontos_url: str | None = None) -> bool:

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from airflow_provider_ontos_dq.cli import main
+from tests.doubles.ontos import OntosDouble
 
 SHAPES = """
 @prefix : <https://example.com/shop#> .
@@ -87,6 +88,18 @@ def test_examples_of_a_class_need_no_contract(tried):
 """)
     assert (code, wrong) == (0, {})
     assert "15 examples" in output
+
+
+def test_the_shapes_in_ontos_are_read_once_for_both_kinds_of_example(tried, monkeypatch):
+    examples = """
+- {name: refund, class: Order, row: {amount: -5}, fails: ["*.amount.minInclusive"]}
+- {name: short, schema: lines, row: {code: abc}, fails: ["*.minLength"]}
+"""
+    with OntosDouble() as ontos:
+        model = ontos.add_model(SHAPES)
+        monkeypatch.setenv("ONTOS_TOKEN", ontos.token)
+        assert tried(examples, f"--ontos {ontos.url} --contract shop.yaml --allow-unreached")[:2] == (0, {})
+        assert ontos.count(model) == 1
 
 
 def test_axioms_judge_examples_too(tried, tmp_path):

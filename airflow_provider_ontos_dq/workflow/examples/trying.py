@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...compiler.documents import MAX_SHAPES_BYTES, read_document
-from ...compiler.request import AxiomSeverity, CompileRequest
-from ...compiler.shacl.read.reader import read_ontology
+from ...compiler.build import Shapes, read_shapes
+from ...compiler.request import CompileRequest
 from ...errors import InputError
 from ...judging.overrides import fits
 from ...model import constraints as c
@@ -62,13 +61,16 @@ def _by_table(
     examples: Sequence[Example], request: CompileRequest, ontos: OntosClient | None, scratch: Path
 ) -> Iterator[tuple[_Rules, dict[int, Example]]]:
     """Yield the rules of each table that the examples name, with its examples by their numbers."""
+    shapes = read_shapes(request, lambda: shape_documents(ontos) if ontos else [])
     for is_of_class in {example.is_of_class for example in examples}:
         numbers = [number for number, example in enumerate(examples) if example.is_of_class == is_of_class]
         own = [examples[number] for number in numbers]
         if is_of_class:
-            plan, own = _class_plan(own, request, ontos, scratch)
+            plan, own = _class_plan(own, request, ontos, shapes, scratch)
         else:
-            plan = compile_request(replace(request, tables_with_paths={each.subject for each in own}), ontos)
+            plan = compile_request(
+                replace(request, tables_with_paths={each.subject for each in own}), ontos, shapes=shapes
+            )
         by_key: dict[str, dict[int, Example]] = defaultdict(dict)
         for number, example in zip(numbers, own, strict=True):
             by_key[_table(plan, example).key][number] = example
@@ -76,18 +78,16 @@ def _by_table(
 
 
 def _class_plan(
-    examples: Sequence[Example], request: CompileRequest, ontos: OntosClient | None, scratch: Path
+    examples: Sequence[Example], request: CompileRequest, ontos: OntosClient | None, shapes: Shapes, scratch: Path
 ) -> tuple[Plan, list[Example]]:
-    documents = [read_document(path, MAX_SHAPES_BYTES) for path in request.shape_files]
-    documents += shape_documents(ontos) if ontos else []
+    documents, ontology = shapes
     if not documents:
         raise examples[0].error("an example of a class needs its shapes. Give --shapes or --ontos.")
-    ontology = read_ontology(documents, request.language, axioms=request.axioms != AxiomSeverity.OFF)
     contract, renamed = class_contract(examples, ontology.axioms.ontology if ontology.axioms else ontology)
     (file := scratch / "examples.json").write_text(json.dumps(contract))
     only: dict[str, Any] = {"contracts": (), "classes": (), "schema": None, "table_names": {}, "column_names": {}}
     own = replace(request, contract_files=[str(file)], environment=None, allow_unreached=True, **only)
-    return compile_request(own, ontos), renamed
+    return compile_request(own, ontos, shapes=shapes), renamed
 
 
 def _table(plan: Plan, example: Example) -> TablePlan:
