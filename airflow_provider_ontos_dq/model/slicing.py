@@ -36,6 +36,8 @@ class Slice:
     @property
     def label(self) -> str:
         """How people read it, as in ``2026-03-03, region=emea``. It is empty for the whole table."""
+        if not self.segment:
+            return self.partition or ""
         values = (f"{column} is NULL" if value is None else f"{column}={value}" for column, value in self.segment)
         return ", ".join([*([] if self.partition is None else [self.partition]), *values])
 

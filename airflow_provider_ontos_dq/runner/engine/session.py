@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import sys
 import tempfile
@@ -43,12 +44,23 @@ def open_engine(engine_kind: EngineKind, spark: SparkSession) -> Iterator[Engine
         from .spark.engine import SparkEngine
 
         chosen = SparkEngine
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, _seldom_collecting():
         engine = chosen(spark, Path(scratch))
         try:
             yield engine
         finally:
             engine.drop_views()
+
+
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Put off Python's search for garbage, which among a long range's results takes as long as making them."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], 500_000))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @contextlib.contextmanager

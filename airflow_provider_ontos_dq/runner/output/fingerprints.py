@@ -39,15 +39,14 @@ def add_fingerprints(judged: Judged, failing: Mapping[SqlCheck, FailureCondition
     """
     wanted = {}
     for rule, results in judged.items():
-        if not (keys := [key for key, result in results.items() if _needs_one(result)]):
+        is_asked = changed.read_by(rule).tables.spec.fingerprints
+        if not is_asked or not (keys := [key for key, result in results.items() if _needs_one(result)]):
             continue
         if rule in failing:
             wanted[rule] = failing[rule]
         elif isinstance(rule.check.test, _NAME_NO_ROWS) and rule.check.severity is Severity.ERROR:
             wanted[rule] = FailureCondition(is_in(changed.read_by(rule).slice_key, map(sql.string, keys)))
     for rows, conditions in changed.divide(wanted):
-        if not rows.tables.spec.fingerprints:
-            return
         groups: dict[tuple[Helper, ...], list[SqlCheck]] = defaultdict(list)
         for rule in conditions:
             groups[rule.helpers].append(rule)
