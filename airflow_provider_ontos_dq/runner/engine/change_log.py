@@ -74,18 +74,23 @@ def _not_removed(events: DataFrame, fields: Sequence[T.StructField]) -> DataFram
 
     Each row's events are replayed in order. A removal that finds no added copy takes one that was there before.
     """
-    identity, others = [], []
+    identity, others, columns = [], [], []
     for number, field in enumerate(fields):
+        name, value = quote(field.name), f"dq_{number}"
         if isinstance(field.dataType, _COMPARABLE):
-            identity.append(f"{quote(field.name)} AS dq_{number}")
+            identity.append(f"{name} AS {value}")
+        elif isinstance(field.dataType, T.FloatType | T.DoubleType):  # Its text gives it back, and tells -0.0 from 0.0.
+            identity.append(f"CAST({name} AS STRING) AS {value}")
+            value = f"CAST({value} AS {field.dataType.simpleString()})"
         else:
             identity += (f"{text} AS dq_text{number}_{at}" for at, text in enumerate(_texts(field)))
-            others.append(f"first({quote(field.name)}) AS dq_{number}")
+            others.append(f"first({name}) AS {value}")
+        columns.append(f"{value} AS {name}")
     steps = "sort_array(collect_list(2 * _commit_version + greatest(_change_type, 0))) AS dq_steps"  # Odd ones add.
     copies = "aggregate(dq_steps, 0, (dq_held, dq_step) -> greatest(0, dq_held + 2 * CAST(dq_step % 2 AS INT) - 1))"
     rows = events.groupBy(*map(F.expr, identity)).agg(*map(F.expr, [steps, *others]))
     rows = rows.selectExpr("*", f"explode(array_repeat(1, {copies})) AS dq_copy")
-    return rows.selectExpr(*(f"dq_{number} AS {quote(field.name)}" for number, field in enumerate(fields)))
+    return rows.selectExpr(*columns)
 
 
 def _texts(field: T.StructField) -> Iterator[str]:

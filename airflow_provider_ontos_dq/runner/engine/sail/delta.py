@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pyarrow.parquet
+import pyarrow.ipc
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql.types import StructType
 
@@ -189,14 +189,11 @@ class LocalLog(ChangeLog):
         )
         own = [("_change_type", pyarrow.string()), ("_commit_version", pyarrow.int64())]
         schema = pyarrow.schema([*pyarrow.schema(table.schema().to_arrow()), *own])
-        file = self.scratch / f"{uuid.uuid4().hex}.parquet"
-        # Sail trusts statistics, which leave out NaN.
-        with pyarrow.parquet.ParquetWriter(
-            file, schema, write_statistics=False, use_dictionary=False, compression="none"
-        ) as writer:
+        file = self.scratch / f"{uuid.uuid4().hex}.arrow"
+        with pyarrow.ipc.new_file(file, schema) as writer:  # It needs no encoding, and has no statistics to miss NaN.
             for batch in events:
                 writer.write_batch(batch.select(schema.names).cast(schema))
-        feed = self.pinned.sparkSession.read.parquet(str(file))
+        feed = self.pinned.sparkSession.read.format("arrow").load(str(file))
         rows = present_rows(with_spark_nan(feed), self.pinned.columns, self._kept)
         return schemas.conform(rows, self.pinned.schema), FoundBy.CHANGE_FEED
 
