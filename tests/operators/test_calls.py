@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from airflow_provider_ontos_dq.store.layout import page_path
+from tests.doubles.databricks import wait_until
 from tests.operators.test_run import loaded, waiting
 
 
@@ -42,6 +43,7 @@ def test_a_page_links_to_ontos_whose_address_is_stored_a_day_late(world):
 def test_a_dag_run_that_is_made_again_cancels_the_job_of_the_deleted_one(world):
     old = waiting(world, files=True)
     new = world.airflow.start(old.dag).until("dq.run", "deferred")
+    wait_until(lambda: world.databricks.runs[0].result)
     world.databricks.release()
     assert (loaded(new.finish()), world.jobs()) == (True, ["CANCELED", "SUCCESS"])
 
@@ -52,5 +54,6 @@ def test_a_clear_cancels_the_job_that_a_retry_started(world):
     assert world.jobs() == ["FAILED"]
     world.databricks.hold()
     run.kill_worker("dq.run").until("dq.run", "deferred").clear("dq.run").until("dq.run", "deferred")
+    wait_until(lambda: world.databricks.runs[1].result)
     world.databricks.release()
     assert (loaded(run.finish()), world.jobs()) == (True, ["FAILED", "CANCELED", "SUCCESS"])
