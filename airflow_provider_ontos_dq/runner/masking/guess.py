@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -63,6 +64,9 @@ _VALUES = {
     "passwords or keys": r"""(?i:password|passwd|secret|api_?key|access_?token)["']? ?(=|->|:) ?\S|PRIVATE KEY-----""",
 }
 _ANY_VALUE = re.compile("|".join(_VALUES.values()))
+_CARD = re.compile(r"[2-6]([ -]?[0-9]){12,18}")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+"""It is none of the `_VALUES`, which is far quicker to tell this way."""
 _TAG = re.compile(
     r"^class_|(^|_)(pii|spii|phi|pci|gdpr|hipaa|sensitive|confidential|restricted|secret|private|personal)(_|$)"
 )
@@ -101,16 +105,14 @@ def field_paths(sqltype: SqlType) -> Iterator[tuple[str, ...]]:
 def by_values(values: Iterable[str]) -> str:
     """Return why some values mark their column as sensitive, or an empty string."""
     distinct = set(values)
-    for value in sorted(filter(_ANY_VALUE.search, distinct))[:1]:
+    for value in sorted(filter(_ANY_VALUE.search, itertools.filterfalse(_PLAIN_NUMBER.fullmatch, distinct)))[:1]:
         return f"it seems to hold {next(kind for kind, regex in _VALUES.items() if re.search(regex, value))}"
     # One long number in ten has a card's check digit by chance.
-    if distinct and sum(map(_is_card_number, distinct)) > 0.6 * len(distinct):
+    if distinct and sum(map(_has_check_digit, filter(_CARD.fullmatch, distinct))) > 0.6 * len(distinct):
         return "it seems to hold card numbers"
     return ""
 
 
-def _is_card_number(text: str) -> bool:
-    if not re.fullmatch(r"[2-6]([ -]?[0-9]){12,18}", text):
-        return False
+def _has_check_digit(text: str) -> bool:
     digits = [int(char) for char in reversed(text) if char.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0

@@ -90,7 +90,7 @@ def relatable(fields: Sequence[Field]) -> list[Field]:
 def sampled_fields(engine: Engine, table: OpenTable, untyped: set[str]) -> tuple[DataFrame, list[Field]]:
     """Return the table with plain column names, and its fields. ``untyped`` columns are text for want of a type."""
     aliases = [f"dq_{number}" for number in range(len(table.row.fields))]
-    frame = engine.spark.table(engine.view(table.frame.toDF(*aliases)))  # A view is sent and resolved only once.
+    view = engine.view(table.frame.toDF(*aliases))  # A view is sent and resolved only once.
     fields = [
         found
         for alias, (name, stored) in zip(aliases, table.row.fields, strict=True)
@@ -99,11 +99,10 @@ def sampled_fields(engine: Engine, table: OpenTable, untyped: set[str]) -> tuple
     if scalars := [each for each in fields if each.is_scalar]:
         cells = ", ".join(f"substr(CAST({each.sql} AS STRING), 1, {_SAMPLE_LENGTH})" for each in scalars)
         size = max(200, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(scalars)))
-        rows = [row[0] for row in frame.limit(size).selectExpr(f"array({cells}) AS dq_cells").collect()]
-        for number, each in enumerate(scalars):
-            each.sample = [row[number] for row in rows]
-            each.distinct = {value for value in each.sample if value is not None}
-    return frame, fields
+        rows = engine.fetch(f"SELECT array({cells}) AS dq_cells FROM (SELECT * FROM {view} LIMIT {size})")
+        for each, sample in zip(scalars, zip(*(row[0] for row in rows), strict=True), strict=False):
+            each.sample, each.distinct = sample, {value for value in sample if value is not None}
+    return engine.spark.table(view), fields
 
 
 def _fields(path: tuple[str, ...], stored: SqlType, expression: str, untyped: bool) -> Iterator[Field]:

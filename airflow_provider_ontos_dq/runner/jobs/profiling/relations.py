@@ -8,7 +8,6 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -38,10 +37,10 @@ class _Column:
         if self.kind in texts.TEMPORAL:
             return
         self.kind, self.values = "number", [None if text is None else float(text) for text in field.sample]
-        self.telling = sum(1 << row for row, value in enumerate(self.values) if value not in (None, 0, 1))
+        self.telling = int("".join(["0" if value in (None, 0, 1) else "1" for value in reversed(self.values)]), 2)
         """A bit for each row in which adding it, or multiplying by it, changes something."""
-        exponents = (Decimal(f"{float(text):.12g}").as_tuple().exponent for text in field.distinct)
-        places = min(max(-int(exponent) for exponent in (0, *exponents)), _PLACES)
+        fractions = [] if field.is_whole_number else [float(f"{float(text):.12g}") for text in field.distinct]
+        places = next((n for n in range(_PLACES) if all(round(each, n) == each for each in fractions)), _PLACES)
         self.unit = 10.0**-places if places else 0.0
         """Its last decimal place, or 0 for whole numbers."""
         if field.stored.name == "float":
