@@ -5,6 +5,7 @@ A file's name alone says its format.
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -131,6 +132,12 @@ def require_file(path: Path) -> None:
 def first_file(path: Path) -> Path | None:
     """Return the first file at a path, without listing the others."""
     return next(_visible(path, []), None)
+
+
+def few_files(path: Path, most: int) -> list[Path]:
+    """Return the files at a path, or none if there are more than ``most``, or some lie in folders below it."""
+    files = list(itertools.islice(_visible(path, []), most + 1))
+    return files if len(files) <= most and all(path in (file, file.parent) for file in files) else []
 
 
 def first_csv(place: str) -> Path | None:

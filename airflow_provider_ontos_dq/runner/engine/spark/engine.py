@@ -6,9 +6,11 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pyspark.sql import DataFrame, Row
+import pyspark.errors.utils
+from pyspark.sql import DataFrame, Row, SparkSession
 
 from ....errors import BrokenCheck
 from ....model.causes import COMMIT, FILE
@@ -20,6 +22,7 @@ from ..errors import describe
 from ..opened import OpenTable
 from .declarations import read_declarations
 from .delta import SparkLog, SparkTarget, newest_commit
+from .parquet import read_parquet
 from .protection import CatalogEntry
 
 if TYPE_CHECKING:
@@ -37,16 +40,25 @@ _POLICY_ERRORS = frozenset(
 _RETENTION = re.compile(r"delta\.deletedfileretentionduration=(?:interval )?(\d+) (hour|day|week)")
 _USUAL_RETENTION = timedelta(weeks=1)
 _ORIGINS = {
-    COMMIT: "_metadata.row_commit_version",
-    FILE: "regexp_extract(_metadata.file_path, '/(([^/=]+=[^/]*/)*[^/]+)$', 1)",
+    COMMIT: ("row_commit_version", "{}"),
+    FILE: ("file_path", "regexp_extract({}, '/(([^/=]+=[^/]*/)*[^/]+)$', 1)"),
 }
-"""A file is named with its partition's folders, as Spark gives files of several partitions one name."""
+"""Each with its field of ``_metadata``. Only a table with row tracking knows the commit.
+
+A file is named with its partition's folders, as Spark gives files of several partitions one name.
+"""
 
 
 class SparkEngine(Engine):
     has_dqx = has_java_regex = has_catalog = sets_table_properties = True
     compiles_queries = trusts_declared_keys = skips_nan_in_parquet = True
     tables_at_once, csv_megabytes = 8, 64
+
+    def __init__(self, spark: SparkSession, scratch: Path) -> None:
+        super().__init__(spark, scratch)
+        # PySpark 4 would record the calling line of each column that DQX builds. That is most of the trips to the JVM,
+        # and no error of ours shows it. Its setting cannot be changed in a running session.
+        vars(pyspark.errors.utils)["_enable_debugging_cache"] = False
 
     def target(self, place: str) -> SparkTarget:
         return SparkTarget(place, self.spark)
@@ -60,11 +72,12 @@ class SparkEngine(Engine):
     def with_origins(self, opened: OpenTable) -> tuple[str, dict[str, str]]:
         if not opened.columnar or opened.protection.may_hide or opened.row.field("_metadata"):
             return opened.view, {}
-        found = {}
-        for name, value in _ORIGINS.items():
-            with suppress(Exception):  # Only a table with row tracking knows the commit.
-                _ = opened.frame.selectExpr(value).schema
-                found[name] = value
+        fields: list[str] = []
+        with suppress(Exception):  # Asking for a field that it lacks would put a long error into the job's log.
+            fields = opened.frame.selectExpr("_metadata").selectExpr("_metadata.*").columns
+        found = {
+            name: value.format(f"_metadata.{field}") for name, (field, value) in _ORIGINS.items() if field in fields
+        }
         if not found:
             return opened.view, {}
         columns = {name: f"dq_origin{number}" for number, name in enumerate(found)}
@@ -112,7 +125,7 @@ class SparkEngine(Engine):
         return self.spark.read.option("versionAsOf", version).format("delta").load(path)
 
     def _read_parquet(self, table: TablePlan, path: str) -> Snapshot:
-        return Snapshot(self.spark.read.option("mergeSchema", "true").parquet(path))
+        return Snapshot(read_parquet(self.spark, path))
 
     def _text_frame(self, rows: pyarrow.Table) -> DataFrame:
         """Send the rows with the query, because Spark on Databricks cannot read the driver's own disk."""
