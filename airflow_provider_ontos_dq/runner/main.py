@@ -129,22 +129,35 @@ def _check_tables(keys: list[str], tables: Tables, overrides: Overrides) -> dict
 
     A table whose checks change a setting of the session is checked alone, after the others.
     """
+    from .evaluate.small_tables import scan_together
     from .table_run import TableRun
 
     spec, numbers = tables.spec, itertools.count(1)
 
+    def unreadable(table: TablePlan, error: Exception) -> _Checked:
+        reason = str(error) if isinstance(error, BrokenCheck) else f"Cannot read {table.table}: {describe(error)}"
+        return _Checked(all_unreadable(table, spec.partitions, reason), None)
+
+    def prepare(key: str) -> TableRun | _Checked:
+        try:
+            return TableRun(tables.plans[key], tables, overrides)
+        except Exception as error:
+            return unreadable(tables.plans[key], error)
+
     def check(key: str) -> _Checked:
         table = tables.plans[key]
         log.info("Checking %s (table %d of %d, %d checks)", table.table, next(numbers), len(keys), len(table.checks))
+        if isinstance(table_run := prepared.pop(key, None) or prepare(key), _Checked):
+            return table_run
         try:
-            table_run = TableRun(table, tables, overrides)
             kept = table_run if spec.quarantine else None
             return _Checked(table_run.results(overrides.unchecked), list(table_run.as_dqx.values()), kept)
         except Exception as error:
-            reason = str(error) if isinstance(error, BrokenCheck) else f"Cannot read {table.table}: {describe(error)}"
-            return _Checked(all_unreadable(table, spec.partitions, reason), None)
+            return unreadable(table, error)
 
     together = [key for key in keys if not _may_switch_ansi(tables.plans[key], tables)]
+    prepared = dict(zip(together, tables.engine.in_threads(prepare, together, spec.max_active_tables), strict=True))
+    scan_together([each.shared for each in prepared.values() if isinstance(each, TableRun)], tables)
     found = tables.engine.in_threads(check, together, spec.max_active_tables)
     done = dict(zip(together, found, strict=True))
     checked = {key: done.get(key) or check(key) for key in keys}

@@ -20,7 +20,7 @@ from ..model.verdicts import Status
 from ..sql.checks import SqlCheck, lower
 from ..sql.context import Target
 from ..sql.dqx import compares_rows, dqx_rule, supplies_condition
-from ..sql.steps import Group, Join, Measure, Scan, steps
+from ..sql.steps import Group, Join, Measure, Scan, Step, steps
 from ..sql.text import all_of
 from ..sql.types import unquote
 from .engine.errors import describe, without_data
@@ -29,6 +29,8 @@ from .evaluate.check_results import Judge
 from .evaluate.counting import Count, Counts, Sizes
 from .evaluate.filters import require_sound_filters
 from .evaluate.measured.checks import MeasuredChecks
+from .evaluate.repeats import Repeats
+from .evaluate.small_tables import SharedScan
 from .evaluate.text_order import require_true_order, require_true_order_in_shape, with_advice_on_types
 from .masking.measures import without_sensitive_values
 from .output.causes import CauseFinder
@@ -75,6 +77,13 @@ class TableRun:
         self.steps = steps(self.rules, self.changed.checks if self.changed.rows else None)
         measured = (rule for step in self.steps if isinstance(step, Measure) for rule in step.checks)
         self.measured = MeasuredChecks(table, self.rows, measured, overrides)
+        self._repeats = Repeats(self.rows)
+        self._known = self._repeats.counts(self.failing)
+        self.shared = SharedScan(self._left(self.steps[0]).checks, self.rows, self.failing, self.measured.aggregates)
+
+    def _left(self, step: Step) -> Step:
+        """Return a step without the checks whose counts are known."""
+        return replace(step, checks=tuple(rule for rule in step.checks if rule not in self._known))
 
     def _prepared(self, rule: SqlCheck, target: Target) -> SqlCheck:
         """Return a check, or one with its error. Record its DQX rule and its condition."""
@@ -187,9 +196,11 @@ class TableRun:
         """Run the steps that count. Return the slices' sizes, their numbers of changed rows, and the failing rows."""
         sizes: Sizes = {}
         changed_sizes: Sizes = {}
-        counts: Counts = {}
-        for step in self.steps:
+        counts, aggregates = dict(self._known), self.measured.aggregates
+        for step in map(self._left, self.steps):
             match step:
+                case Join() | Group() if not step.checks:
+                    continue
                 case Join():
                     found = counting.join(step, self.rows, self.failing)
                 case Group():
@@ -198,11 +209,12 @@ class TableRun:
                     changed_sizes, found = counting.scan(step, self.changed.rows, self.failing)
                     self.rows.slices.with_found(changed_sizes)
                 case Scan():
-                    sizes, found = counting.scan(step, self.rows, self.failing, self.measured.aggregates)
+                    sizes, found = self.shared.found or counting.scan(step, self.rows, self.failing, aggregates)
                     self.rows.slices.with_found(sizes)  # It refuses too many segments, before another query is sent.
                 case _:
                     continue
             counts |= {rule: self._reviewed(rule, count) for rule, count in found.items()}
+        self._repeats.keep(counts)
         return sizes, changed_sizes, counts
 
     def _reviewed(self, rule: SqlCheck, count: Count) -> Count:

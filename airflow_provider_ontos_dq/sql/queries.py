@@ -33,6 +33,26 @@ def tagged(rows: Rows, row: SqlType, relation: str, conditions: Sequence[str], s
     return f"SELECT {', '.join(columns)} FROM ({each})"
 
 
+def failures_of_each_row(rows: Rows, relation: str, conditions: Sequence[str]) -> str:
+    """Return a query for each row's slice, and a text with a comma and a number for each condition that it meets."""
+    tags = ", ".join(
+        f"CASE WHEN {condition} THEN ',{number}' ELSE '' END" for number, condition in enumerate(conditions)
+    )
+    return f"SELECT {rows.slice_key} AS {PART}, concat({tags}) AS dq_rules FROM {relation}"
+
+
+def failures_counted(tables: Sequence[str]) -> str:
+    """Return a query that counts the rows of several `failures_of_each_row`. Spark compiles the counting only once.
+
+    Its columns are the table's number, the slice, the condition's number or an empty text for all rows, and the count.
+    """
+    # As text, the number is no part of the generated code, which tables with equal checks then share.
+    every = union([f"SELECT '{number}' AS dq_number, * FROM ({each})" for number, each in enumerate(tables)])
+    alike = f"SELECT dq_number, {PART}, dq_rules, count(*) AS dq_rows FROM ({every}) GROUP BY 1, 2, 3"
+    each = f"SELECT *, explode(split(dq_rules, ',')) AS dq_rule FROM ({alike})"
+    return f"SELECT CAST(dq_number AS INT), {PART}, dq_rule, sum(dq_rows) FROM ({each}) GROUP BY 1, 2, 3"
+
+
 def first_of_each(tagged_rows: str, size: int) -> str:
     """Return a query for at most ``size`` rows of `tagged` for each slice and condition."""
     rank = f"row_number() OVER (PARTITION BY {PART}, dq_rule ORDER BY dq_rule)"

@@ -28,7 +28,7 @@ from .types import SqlType
 
 _NARROW = 16
 """The JVM optimises a short generated method best, and never compiles one of more than 8,000 bytes."""
-_WIDE = 96
+WIDE = 96
 """Past 100 aggregates, Spark stops fusing the scan and the counting into one generated loop."""
 
 Reader = Callable[[Sequence[SqlCheck]], tuple[str, Sequence[str]]]
@@ -269,7 +269,7 @@ def batches(rows: Rows, rules: Iterable[SqlCheck]) -> list[list[SqlCheck]]:
     The batches are wide where each would compute a join again.
     """
     ordered = sorted(rules, key=_columns)
-    width = _NARROW if rows.narrow_batches and not any(rule.helpers for rule in ordered) else _WIDE
+    width = _NARROW if rows.narrow_batches and not any(rule.helpers for rule in ordered) else WIDE
     width = max(width, rows.least_batch)
     found: list[list[SqlCheck]] = [[]]
     for _, group in itertools.groupby(ordered, _columns):

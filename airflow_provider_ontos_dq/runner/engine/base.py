@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 import re
 import uuid
@@ -20,6 +21,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from ...errors import BrokenCheck
 from ...model.plan import TablePlan
+from ...sql.steps import WIDE
 from ...sql.text_values import with_text_values
 from ...sql.types import SqlType, from_spark
 from ...sql.users_text import at_clock
@@ -41,6 +43,7 @@ Values = tuple[Any, ...]
 """One row of a query's answer."""
 LEAST_BYTES_TO_SKIP = 16 * 2**20
 """The JVM reads a smaller table sooner than it compiles one more aggregate."""
+_MOST_BYTES_TO_LIST = 2**20
 _ANSI = "spark.sql.ansi.enabled"
 _ARITHMETIC = re.compile(r"\bsum\b|[-+]|\*(?!\s*\))", re.IGNORECASE)
 
@@ -207,11 +210,19 @@ class Engine(ABC):
         """
         return "", ()
 
+    def _planned_bytes(self, opened: OpenTable) -> float:
+        """Return a table's size as the JVM's optimiser knows it. Spark Connect tells none, which gives infinity."""
+        with suppress(Exception):
+            return int(str(opened.frame._jdf.queryExecution().analyzed().stats().sizeInBytes()))
+        return math.inf
+
     def is_small(self, opened: OpenTable) -> bool:
         """Return True if a table is known to be so small that skipping its files would cost more than it saves."""
-        with suppress(Exception):  # Spark Connect tells no size.
-            return int(str(opened.frame._jdf.queryExecution().analyzed().stats().sizeInBytes())) < LEAST_BYTES_TO_SKIP
-        return False
+        return self._planned_bytes(opened) < LEAST_BYTES_TO_SKIP
+
+    def lists_failures(self, opened: OpenTable, checks: int) -> bool:
+        """Return True if a table has so few rows that listing what each one fails beats planning the aggregates."""
+        return checks <= WIDE and self._planned_bytes(opened) < _MOST_BYTES_TO_LIST
 
     def declarations(self, place: str, opened: OpenTable) -> Declarations:
         """Return what the table with this name or path says about itself. A check does not ask."""

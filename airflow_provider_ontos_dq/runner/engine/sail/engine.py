@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from ....errors import BrokenCheck
 from ....model.plan import TablePlan
+from ....sql.steps import WIDE
 from ....sql.types import SqlType
 from ..base import Engine, Snapshot, Values
 from ..declarations import Declarations
@@ -29,6 +31,8 @@ from .delta import LocalLog, LocalTarget
 from .listing import DataFile, describe_file
 from .parquet import read_parquet
 from .values import literal_path, read_delta, with_spark_nan
+
+_MOST_ROWS_TO_LIST = 10_000
 
 
 class SailEngine(Engine):
@@ -75,6 +79,14 @@ class SailEngine(Engine):
     def is_small(self, opened: OpenTable) -> bool:
         listed = [file.path for file in self._parquet_files.get(opened.path, [])]
         return statistics.are_small(listed or Path(opened.path or "").rglob("*.parquet"))
+
+    def lists_failures(self, opened: OpenTable, checks: int) -> bool:
+        if checks <= WIDE:  # Sail starts a query quickly, but plans each aggregate more slowly the more there are.
+            return False
+        files = self._parquet_files.get(opened.path)
+        with suppress(Exception):
+            return (sum(file.rows for file in files) if files else opened.frame.count()) <= _MOST_ROWS_TO_LIST
+        return False
 
     def _as_on_spark(self, query: str, tables: Mapping[str, SqlType]) -> str:
         from .spark_semantics import query_as_on_spark  # A run without users' SQL is spared sqlglot.
