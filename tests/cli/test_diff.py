@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from airflow_provider_ontos_dq.cli import main
 from airflow_provider_ontos_dq.runner import main as runner
+from airflow_provider_ontos_dq.runner.engine.sail.engine import SailEngine
 from tests.doubles.databricks import on_jvm
 from tests.drafting.test_services import databricks, left_in  # noqa: F401
 
@@ -89,6 +90,29 @@ def test_both_plans_read_one_version(command, monkeypatch):
 
     monkeypatch.setattr(runner, "run", run_and_then_load)
     assert_the_five_days(command(f"diff old new --table orders=orders {RANGE} --format json")[1])
+
+
+def test_what_did_not_change_is_counted_once_and_still_closes_its_slices(command, monkeypatch):
+    rule = "  quality: [{query: 'SELECT sum(amount) FROM orders', mustBeLessThan: 100}]\n  properties:\n  - {name: day"
+    region = "{name: region, unique: true, logicalTypeOptions: {maxLength: 77}}"
+    old, new = (
+        text.replace("{name: region}", region).replace("  properties:\n  - {name: day", rule)
+        for text in (CONTRACT, STRICTER)
+    )
+    sent, fetch = [], SailEngine.fetch
+    monkeypatch.setattr(SailEngine, "fetch", lambda engine, text: sent.append(text) or fetch(engine, text))
+    found = command(f"diff old new --table orders=orders {RANGE} --unique-in-partition --format json", old, new)[1]
+    assert (places(found, "newly_blocked"), found["still_blocked"]) == ([("orders", "2026-03-05")], 2)
+    assert [sum(part in text for text in sent) for part in ("<= 77", "bit_count", "dq_doubt")] == [1, 1, 1]
+
+
+def test_an_unchanged_check_is_counted_again_on_other_rows(command):
+    new = CONTRACT.replace(", partitioned: true", "") + "- {name: more, properties: [{name: day, partitioned: true}]}"
+    line = "diff old new --table orders=orders --table more=orders --from 2026-03-01 --to 2026-03-02 --format json"
+    assert places(command(line, new=new)[1], "newly_blocked")[:2] == [
+        ("orders", "2026-03-01"),
+        ("orders", "2026-03-02"),
+    ]
 
 
 def test_the_markdown_keeps_a_segment_s_value_as_text(command):

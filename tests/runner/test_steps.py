@@ -130,7 +130,7 @@ def test_more_days_cost_no_more_queries(checker, plan, sent):
 
     day, month = run(DAYS[:1]), run(DAYS)
     # Two scans, a join, three for the key, and a count of the rows in no partition. Freshness shares a scan.
-    assert (day["queries"], month["queries"]) == (7 + 2, 7 + 2)
+    assert (day["queries"], month["queries"]) == (7 + 2, 7 + 1)  # In a range, the two SQL rules share one.
     assert run(DAYS[:2])["others"] == month["others"]
 
 
