@@ -33,7 +33,7 @@ from .evaluate.repeats import Repeats
 from .evaluate.small_tables import SharedScan
 from .evaluate.text_order import require_true_order, require_true_order_in_shape, with_advice_on_types
 from .masking.measures import without_sensitive_values
-from .output.causes import CauseFinder
+from .output.causes import CauseFinder, Causes
 from .output.fingerprints import add_fingerprints
 from .output.row_queries import RowQueries
 from .output.sampling import Sampler, Samples, SampleScope
@@ -172,9 +172,7 @@ class TableRun:
         for rule in self.rules:
             own = with_advice_on_types(rule.check.test, judge.results(step_of[rule], rule), key, tables)
             judged[rule] = without_sensitive_values(rule.check, own, key, tables)
-        unsampled = self._add_samples(judged, counts)
-        add_fingerprints(judged, self.failing, self.changed)
-        CauseFinder(
+        finder = CauseFinder(
             table=self.table,
             rows=self.rows,
             sizes=sizes,
@@ -182,7 +180,8 @@ class TableRun:
             failing=self.failing,
             read_by=self.changed.read_by,
             measured=self.measured,
-        ).add_to(judged)
+        )
+        unsampled = self._explain(judged, counts, finder)
         self.judged, self.sizes = judged, sizes
         findings = Findings(judged, sizes, left_out, unchecked, unsampled)
         results = slice_results(self.table, self.rows, findings)
@@ -240,6 +239,24 @@ class TableRun:
         for name in [arguments.get("column"), *(arguments.get("columns") or ()), *(call.get("for_each_column") or ())]:
             if re.fullmatch(r"\w+|`[^`]+`", name or "") and not self.rows.opened.row.field(unquote(str(name))):
                 raise BrokenCheck(f"Column {name} is missing from the table. Add it, or correct the rule.")
+
+    def _explain(self, judged: Judged, counts: Counts, finder: CauseFinder) -> set[str]:
+        """Add samples, fingerprints and causes to the failed results. Return the same as `_add_samples`.
+
+        In a large table the causes are sought meanwhile, as a query with a LIMIT leaves most cores idle.
+        """
+        engine, unsampled, causes = self.rows.tables.engine, set[str](), Causes()
+
+        def sample() -> None:
+            unsampled.update(self._add_samples(judged, counts))
+            add_fingerprints(judged, self.failing, self.changed)
+
+        has_failures = any(any(count.violations.values()) for count in counts.values())
+        at_once = 2 if has_failures and not engine.is_small(self.rows.opened) else 1
+        engine.in_threads(lambda work: work(), [sample, lambda: causes.update(finder.find(judged))], at_once)
+        for (rule, key), own in causes.items():
+            judged[rule][key] = replace(judged[rule][key], causes=own)
+        return unsampled
 
     def _add_samples(self, judged: Judged, counts: Counts) -> set[str]:
         """Add samples to the failed results, and return the keys of the slices in which some are left without."""

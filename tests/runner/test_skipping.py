@@ -94,7 +94,7 @@ TWO_RANGES = """
 
 @pytest.mark.parametrize("kind", ["parquet", "delta"])
 def test_a_column_that_fails_in_every_file_does_not_make_the_others_be_decoded(share_read, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(CauseFinder, "add_to", lambda *_: None)  # Causes are sought in all columns.
+    monkeypatch.setattr(CauseFinder, "find", lambda *_: {})  # Causes are sought in all columns.
     parts = [{"n": np.arange(len(wide)) % 100 - 1, "wide": wide} for wide in large_numbers(16, 500_000)]
     parts[-1]["wide"][-1] = -1
     path = write(tmp_path / "t", kind, parts)

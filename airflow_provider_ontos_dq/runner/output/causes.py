@@ -54,6 +54,9 @@ _CANDIDATES_OF_COPIES = 40
 _EARLIER_PERIODS = 7
 _GENERATED_FILE = re.compile(r"(^|/)part-[0-9a-f.c-]+(\.[a-z0-9]+)?\.parquet$")
 
+Causes = dict[tuple[SqlCheck, str], tuple[Cause, ...]]
+"""By check and slice's key."""
+
 
 @dataclass(frozen=True)
 class _Group:
@@ -95,20 +98,21 @@ class CauseFinder:
     read_by: Callable[[SqlCheck], CheckedRows]
     measured: MeasuredChecks
 
-    def add_to(self, judged: Judged) -> None:
-        """Give the failed results their causes. Whatever goes wrong, the results stand without them."""
+    def find(self, judged: Judged) -> Causes:
+        """Return the causes of the failed results. Whatever goes wrong, the results stand without them."""
+        found: Causes = {}
         if self.rows.tables.trial is not None:
-            return
+            return found
         try:
             if questions := list(itertools.islice(self._questions(judged), MAX_QUESTIONS)):
                 for question, causes in _Search(self, questions).run():
                     if self.rows.tables.spec.sampling.rows <= 0:
                         causes = tuple(cause.without_value() for cause in causes)
-                    results = judged[question.rule]
-                    results[question.key] = replace(results[question.key], causes=causes)
+                    found[question.rule, question.key] = causes
         except Exception as error:  # Its message may hold data.
             kind = error_class(describe(error)) or type(error).__name__
             log.warning("The causes of the failures in %s could not be found: %s", self.table.table, kind)
+        return found
 
     def _questions(self, judged: Judged) -> Iterator[_Question]:
         failed: dict[str, list[SqlCheck]] = defaultdict(list)
