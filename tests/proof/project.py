@@ -94,7 +94,7 @@ def run_on_sail(spark, plan, tables, rows=0, **options):
 
 
 def run_on_jvm(python, work, module, *arguments):
-    """Run a module in one JVM, whose own time zone is not UTC."""
+    """Run a module in one JVM, whose own time zone is not UTC. Return what it printed."""
     environment = {name: os.environ[name] for name in ("PATH", "JAVA_HOME", "TMPDIR") if name in os.environ}
     environment |= {
         "PYTHONPATH": str(Path(__file__).parents[2]),
@@ -105,3 +105,4 @@ def run_on_jvm(python, work, module, *arguments):
     command = [python, "-m", module, *arguments]
     done = subprocess.run(command, cwd=work, env=environment, capture_output=True, text=True, timeout=1800)
     assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout + done.stderr

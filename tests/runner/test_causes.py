@@ -1,6 +1,7 @@
 """Which values a failed check names as its causes, which it must not, and what finding them costs."""
 
 import itertools
+import logging
 import random
 from collections import Counter
 from dataclasses import replace
@@ -242,6 +243,7 @@ def test_a_failure_to_find_causes_changes_no_result_and_logs_no_data(checker, mo
     plan = checker.plan(ORDERS)
     (whole,) = checker.run(plan, {"orders": orders()}).results
     monkeypatch.setattr(drawing, "drawn", lambda *_, **__: "SELECT raise_error('b7.json')")
+    logging.getLogger("pyspark.sql.connect.logging").disabled = False  # Any use of `dictConfig` may do this.
     (result,) = checker.run(plan, {"orders": orders()}).results
     assert result == replace(whole, checks=tuple(replace(check, causes=()) for check in whole.checks))
     assert "could not be found" in caplog.text
@@ -358,3 +360,16 @@ def test_spark_finds_the_same_causes_and_names_a_file_unless_its_path_is_sensiti
         "folders.amount.minimum": (),
         "names.amount.minimum": (),
     }
+
+
+@pytest.mark.jvm
+def test_pyspark_does_not_print_the_value_on_which_a_rule_throws(checker):
+    rule = "  quality: [{id: sum, type: sql, query: 'SELECT sum(CAST(code AS INT)) FROM {object}', mustBe: 0}]"
+    plan = checker.plan(f"- name: t\n  properties: [{{name: code}}]\n{rule}")
+    pq.write_table(pa.table({"code": ["1", "ann@example.com"]}), path := checker.folder / "t")
+    checker.file("plan.json", plan.to_json())
+    checker.file("spec.json", RunSpec("test", plan.id, EngineKind.DATABRICKS, tables={"t": str(path)}).to_json())
+    printed = run_on_jvm(spark_python("spark4"), checker.folder, "tests.runner.causes_on_jvm", checker.folder)
+    report = (checker.folder / "report.json").read_text()
+    assert "CAST_INVALID_INPUT" in report
+    assert "example.com" not in printed + report

@@ -44,12 +44,22 @@ def open_engine(engine_kind: EngineKind, spark: SparkSession) -> Iterator[Engine
         from .spark.engine import SparkEngine
 
         chosen = SparkEngine
+    _keep_errors_out_of_the_log()
     with tempfile.TemporaryDirectory() as scratch, _seldom_collecting():
         engine = chosen(spark, Path(scratch))
         try:
             yield engine
         finally:
             engine.drop_views()
+
+
+def _keep_errors_out_of_the_log() -> None:
+    """Stop PySpark from logging the engine's errors. They quote data, and a failed job's output reaches Airflow."""
+    with contextlib.suppress(ImportError):  # PySpark 3.5 logs none.
+        from pyspark.logger import PySparkLogger
+
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "pyspark.sql.connect.logging"):
+            PySparkLogger.getLogger(name).disabled = True
 
 
 @contextlib.contextmanager
