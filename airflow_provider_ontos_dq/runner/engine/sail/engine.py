@@ -43,8 +43,8 @@ class SailEngine(Engine):
 
     def __init__(self, spark: SparkSession, scratch: Path) -> None:
         super().__init__(spark, scratch)
-        self._parquet_files: dict[str | None, list[DataFile]] = {}
-        """By the table's path."""
+        self._parquet_files: dict[str | None, dict[Path, DataFile]] = {}
+        """By the table's path, which two tables of a plan may share, and then by their own."""
 
     def sql(self, text: str) -> DataFrame:
         # `SparkSession.sql` asks the server at once, and Sail would parse and plan the query twice.
@@ -67,8 +67,11 @@ class SailEngine(Engine):
     def declarations(self, place: str, opened: OpenTable) -> Declarations:
         return read_declarations(literal_path(place, self.scratch), opened.version)
 
+    def _listed(self, opened: OpenTable) -> list[DataFile]:
+        return list(self._parquet_files.get(opened.path, {}).values())
+
     def few_values(self, opened: OpenTable, columns: Collection[str]) -> tuple[str, Collection[str]]:
-        files = self._parquet_files.get(opened.path, [])
+        files = self._listed(opened)
         if opened.version is not None and opened.frame.count() >= statistics.MANY_ROWS:
             files = statistics.delta_files(Path(opened.path or ""), opened.version)
         if sum(file.rows for file in files) < statistics.MANY_ROWS:
@@ -77,13 +80,13 @@ class SailEngine(Engine):
         return (self.view(self._text_frame(values)), values.column_names) if values.num_rows else ("", ())
 
     def is_small(self, opened: OpenTable) -> bool:
-        listed = [file.path for file in self._parquet_files.get(opened.path, [])]
+        listed = [file.path for file in self._listed(opened)]
         return statistics.are_small(listed or Path(opened.path or "").rglob("*.parquet"))
 
     def lists_failures(self, opened: OpenTable, checks: int) -> bool:
         if checks <= WIDE:  # Sail starts a query quickly, but plans each aggregate more slowly the more there are.
             return False
-        files = self._parquet_files.get(opened.path)
+        files = self._listed(opened)
         with suppress(Exception):
             return (sum(file.rows for file in files) if files else opened.frame.count()) <= _MOST_ROWS_TO_LIST
         return False
@@ -150,7 +153,7 @@ class SailEngine(Engine):
         pairs = zip(files.paths, as_parquet, strict=True)
         listed = [describe_file(readable, files.partition(stored)) for stored, readable in pairs]
         frame, notes = read_parquet(self.spark, Path(path), listed, table, self.scratch)
-        self._parquet_files.setdefault(path, []).extend(listed)  # Two tables of a plan may share a path.
+        self._parquet_files.setdefault(path, {}).update({file.path: file for file in listed})
         # SQL takes the columns from some files only, and reads no folders but the partitions of a whole folder.
         depths = (0 if is_pattern(Path(path)) else len(each.partition) for each in listed)
         is_plain = len({frozenset((field.name, field.type) for field in each.schema) for each in listed}) == 1 and all(
