@@ -105,8 +105,9 @@ def field_paths(sqltype: SqlType) -> Iterator[tuple[str, ...]]:
 def by_values(values: Iterable[str]) -> str:
     """Return why some values mark their column as sensitive, or an empty string."""
     distinct = set(values)
-    for value in sorted(filter(_ANY_VALUE.search, itertools.filterfalse(_PLAIN_NUMBER.fullmatch, distinct)))[:1]:
-        return f"it seems to hold {next(kind for kind, regex in _VALUES.items() if re.search(regex, value))}"
+    if any(map(_ANY_VALUE.search, itertools.filterfalse(_PLAIN_NUMBER.fullmatch, distinct))):
+        kinds = (kind for kind, regex in _VALUES.items() if any(map(re.compile(regex).search, distinct)))
+        return f"it seems to hold {next(kinds)}"
     # One long number in ten has a card's check digit by chance.
     if distinct and sum(map(_has_check_digit, filter(_CARD.fullmatch, distinct))) > 0.6 * len(distinct):
         return "it seems to hold card numbers"

@@ -169,8 +169,8 @@ def foreign_keys(
         (not named, -parent.rows, own, parent, key)
         for parent in tables
         for key in parent.keys
-        if parent.keys[key].named or not any(_stands_for(key[0].name, other.name) for other in tables)
         for own, named in _referring(table, parent, key)
+        if parent.keys[key].named or not any(_stands_for(key[0].name, other.name) for other in tables)
     ]
     for unnamed, _, own, parent, key in sorted(candidates, key=lambda candidate: candidate[:2]):
         if _names(own) in used:
