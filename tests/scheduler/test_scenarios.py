@@ -117,7 +117,7 @@ def cleared_group(scene):
 def stale_report(scene):
     run = scene.trigger().finish()
     assert run.loaded
-    scene.databricks.refuse("PUT /api/2.0/fs/files", 400, times=1000)
+    scene.databricks.refuse("/tasks/plan-", 400, times=1000)  # The compile task fails.
     run.clear("dq").finish()
     assert (run.xcom("dq.run") or {}).get("verdict") == (None if AIRFLOW_3_4 else "passed"), "It is from before"
     assert "Nothing was checked" in run.log("dq.gate")
