@@ -161,10 +161,12 @@ class Backend(ABC):
         spec = inform(spec, plan, self.store) if inform else spec
         self.store.write(spec_path(run), spec.to_json().encode())
         handle = self._launch(spec)
-        try:
-            self.store.write(job_path(run), dump_document(handle, FORMAT).encode())
-        except (OntosDqError, OSError) as error:  # To fail now would leave the job running, with nobody waiting for it.
-            log.warning("The job of run %s has started, but that cannot be recorded in the store. %s", run, error)
+        for _ in range(2):  # A clear finds the job to cancel only by this record.
+            try:
+                self.store.write(job_path(run), dump_document(handle, FORMAT).encode())
+                break
+            except (OntosDqError, OSError) as error:  # To fail now would leave the job running, with nobody waiting.
+                log.warning("The job of run %s has started, but the store did not record that. %s", run, error)
         return handle
 
     def series_of(self, spec: RunSpec) -> str:

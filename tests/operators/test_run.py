@@ -63,6 +63,14 @@ def test_a_retry_after_a_killed_worker_rejoins_the_job(world):
     assert (loaded(run.finish()), run.tries("dq.run"), world.jobs()) == (True, 3, ["SUCCESS"])
 
 
+def test_a_clear_cancels_a_job_whose_record_the_store_refused_once(world):
+    world.databricks.refuse("/job.json", 400)
+    run = waiting(world, files=True).clear("dq.run").until("dq.run", "deferred")
+    wait_until(lambda: world.databricks.runs[0].result)
+    world.databricks.release()
+    assert (loaded(run.finish()), world.jobs()) == (True, ["CANCELED", "SUCCESS"])
+
+
 @pytest.mark.skipif(not AIRFLOW_3_4, reason="Loops came with Airflow 3.4.")
 def test_a_retry_in_a_loop_does_not_take_the_job_of_the_pass_before(world):
     def fail_before_the_second_job(context):
