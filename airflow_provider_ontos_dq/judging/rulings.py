@@ -212,7 +212,8 @@ def _faults(result: TableResult, report: Report, fail_on: FailOn) -> tuple[str, 
     ]
     rows = [_which_rows(each, result) for each in checks if each.violations or each.fingerprint]
     parts = [bool(report.error), result.verdict, result.rows == 0, result.where, counts, rows, unchecked]
-    found = digest([*parts, *filter(None, [result.quarantined])])
+    left = f"{result.rows} left" if result.passing and result.passing.is_remnant else None
+    found = digest([*parts, *filter(None, [result.quarantined, left])])
     return " ".join(filter(None, words)) or f"Its verdict is {result.verdict}.", found[:16]
 
 

@@ -128,6 +128,8 @@ class Passing:
     """How many they are. With none, the table may have kept the rows of an earlier run."""
     where: str | None = None
     """The SQL condition that tells them from the rows that the table has kept within the slice, if there are any."""
+    is_remnant: bool = False
+    """The slice has failed because the source lacks most of the rows that the table has of it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,6 +43,18 @@ def test_a_plain_rerun_does_not_replace_a_day_with_what_staging_has_left_of_it(s
     assert shop.ids()[1] == [3, 4]
 
 
+def test_the_release_of_a_day_that_shrank_lapses_if_it_shrinks_further(shop):
+    ledger = Ledger(shop.store)
+    shop.holds(orders=[row("a", number) for number in range(10)])
+    shop.check("a")
+    shop.holds(orders=[row("a", number) for number in range(4)])
+    shop.check("a")
+    ledger.release(ledger.held(), "ada", "Six were entered twice")
+    shop.holds(orders=[row("a", 11)])
+    shop.check("a")
+    assert (shop.decision.is_open, shop.ids()[0]) == (False, list(range(10)))
+
+
 def test_a_plain_rerun_replaces_a_day_that_was_restated_with_other_and_fewer_rows(shop):
     shop.holds(orders=DAY)
     shop.check("a")

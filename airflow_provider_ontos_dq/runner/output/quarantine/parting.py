@@ -198,7 +198,8 @@ class Parting:
             result = replace(result, verdict=verdict, reason=f"{why} {result.reason}".strip())
         passing = None
         if self.targets.passing:
-            passing = Passing(self.targets.passing, committed and key in self.open, rows=size - tally.failing)
+            is_written, rows = committed and key in self.open, size - tally.failing
+            passing = Passing(self.targets.passing, is_written, rows=rows, is_remnant=key in self._remnants)
             if passing.committed and self.written:
                 passing = replace(passing, version=self.written.version, where=self._own_rows)
         notes = (*result.notes, *self.notes, *_where_rows_went(self.targets, tally, passing))
