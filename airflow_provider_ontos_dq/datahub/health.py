@@ -27,20 +27,12 @@ log = logging.getLogger(__name__)
 MOST_ASSERTIONS = 500
 
 
-def health_aspects(
-    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, assertions: int, hold: Ruling | None
-) -> Iterator[Aspect]:
-    """Yield what the badge needs beside the run's results. ``assertions`` is how many the dataset has.
-
-    ``hold`` is the ruling by which a gate holds back its load.
-    """
-    removed = list(_removed_checks(dataset, report))
-    for urn in (check_urn(dataset, name) for name in removed):
-        if client.read(urn, "assertionInfo"):  # Its last result would count for ever.
+def ended_assertions(client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report) -> Iterator[Aspect]:
+    """Yield the removal of each assertion that gets no more results, since its last one would count for ever."""
+    for urn in (check_urn(dataset, name) for name in _removed_checks(dataset, report)):
+        if client.read(urn, "assertionInfo"):
             yield Aspect(urn, "status", {"removed": True})
     yield from _mended_partitions(client, dataset, table)
-    if assertions > MOST_ASSERTIONS or removed:
-        yield from _incident(client, dataset, table, report, hold, is_needed=assertions > MOST_ASSERTIONS)
 
 
 def _mended_partitions(client: DataHubClient, dataset: Dataset, table: TableRollup) -> Iterator[Aspect]:
@@ -65,10 +57,16 @@ def _removed_checks(dataset: Dataset, report: Report) -> Iterator[str]:
     yield from (e.check for e in report.unchecked if e.constraint == VANISHED and e.applies_to(table))
 
 
-def _incident(
-    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, hold: Ruling | None, is_needed: bool
+def verdict_incident(
+    client: DataHubClient, dataset: Dataset, table: TableRollup, report: Report, assertions: int, hold: Ruling | None
 ) -> Iterator[Aspect]:
-    """Yield the incident that stands for bad or held data, or resolve it. An earlier run leaves a later one's alone."""
+    """Yield the incident that stands for bad or held data, or resolve it. An earlier run leaves a later one's alone.
+
+    ``assertions`` is how many the dataset has, and ``hold`` the ruling by which a gate holds back its load.
+    """
+    is_needed = assertions > MOST_ASSERTIONS
+    if not (is_needed or any(_removed_checks(dataset, report))):
+        return
     urn = hashed_urn("incident", kind="ontos_dq_verdict", dataset=dataset.urn)
     stamp = {"time": round(parse_moment(report.finished_at).timestamp() * 1000), "actor": ACTOR}
     stored = client.read(urn, "incidentInfo")

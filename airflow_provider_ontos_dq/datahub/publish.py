@@ -27,7 +27,7 @@ from .assertions import (
 from .client import DataHubClient, Rejected
 from .dataset import Dataset
 from .events import Events
-from .health import health_aspects
+from .health import ended_assertions, verdict_incident
 from .options import DataHubOptions
 from .rules import TABLE_PLACEHOLDER
 from .urns import Aspect, assertion_aspects
@@ -105,27 +105,32 @@ def _publish(
     rules = rule_assertions(dataset, None if results_only else dataset.physical_name)
     stated = [*rules, schema] if schema else rules
     own = list(own_assertions(dataset, table, stated))
-    aspects: list[Aspect]
-    if verdicts_only:
-        aspects = []
-    elif results_only:
-        aspects, stated = [], _ingested(client, dataset, stated)
+    kept = own if dataset.compiled else listed_by(client.read(verdict_assertion(dataset).urn, "assertionInfo"))
+    verdict = verdict_assertion(dataset, kept)
+    aspects = list(verdict_incident(client, dataset, table, report, len(stated) + len(kept) + 1, events.hold))
+    if verdicts_only:  # The run may be old, so what it says of the checks must not replace what a later one said.
+        checks = []
     else:
-        aspects = [*dataset.aspects(), *data_contract(dataset, schema, rules), *_definitions(stated)]
-        if physical := _physical_to_link(client, dataset):
-            aspects.append(Aspect(physical, "logicalParent", {"parent": {"destinationUrn": dataset.urn}}))
-        if unmapped := dataset.unmapped_types():
-            log.warning("DataHub has no type for these fields of %s: %s.", dataset.table.key, ", ".join(unmapped))
-    aspects += [] if verdicts_only else _definitions(own)
-    if not dataset.compiled:
-        own = listed_by(client.read(verdict_assertion(dataset).urn, "assertionInfo"))
-    verdict = verdict_assertion(dataset, own)
-    aspects += health_aspects(client, dataset, table, report, len(rules) + bool(schema) + len(own) + 1, events.hold)
-    checks = () if verdicts_only else (*stated, *own)
+        described = [] if results_only else _description(client, dataset, schema, rules) + _definitions(stated)
+        ended = ended_assertions(client, dataset, table, report)
+        aspects = [*described, *_definitions(own), *ended, *aspects, *_definitions([verdict])]
+        checks = [*(_ingested(client, dataset, stated) if results_only else stated), *kept]
     results = chain(events.of_verdict(verdict), (event for each in checks for event in events.of(each)))
-    count = client.write(aspects + _definitions([verdict]), results)[-1]
+    count = client.write(aspects, results)[-1]
     log.info("Published %d results on %s.", count, dataset.urn)
     return Publication(dataset.urn, count)
+
+
+def _description(
+    client: DataHubClient, dataset: Dataset, schema: Assertion | None, rules: Sequence[Assertion]
+) -> list[Aspect]:
+    """Return the dataset, its contract and the link from the checked table, as an ingestion would write them."""
+    aspects = [*dataset.aspects(), *data_contract(dataset, schema, rules)]
+    if physical := _physical_to_link(client, dataset):
+        aspects.append(Aspect(physical, "logicalParent", {"parent": {"destinationUrn": dataset.urn}}))
+    if unmapped := dataset.unmapped_types():
+        log.warning("DataHub has no type for these fields of %s: %s.", dataset.table.key, ", ".join(unmapped))
+    return aspects
 
 
 def _definitions(assertions: Sequence[Assertion]) -> list[Aspect]:

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from airflow_provider_ontos_dq.datahub.publish import publish_to_datahub
 from airflow_provider_ontos_dq.model.plan import Note, NoteKind
 
-from .runs import customers, publish, report_of
+from .runs import client_of, customers, publish, report_of
 
 
 def with_checks(plan, checks):
@@ -36,6 +37,19 @@ def test_the_failure_of_a_removed_check_stops_counting(datahub):
     assert datahub.is_healthy()
     publish(datahub, plan, report_of(plan, failing(gone.name), day=3))
     assert not datahub.is_healthy()
+
+
+def test_a_late_decision_on_an_old_run_leaves_the_checks_of_a_newer_one(datahub):
+    plan = customers()
+    (table,) = plan.tables
+    back = next(check for check in table.checks if all(source.pointer is None for source in check.sources))
+    fewer = with_checks(plan, (check for check in table.checks if check is not back))
+    old = replace(report_of(fewer), notes=(Note(NoteKind.REMOVED, back.name, "", table.contract, table.schema),))
+    publish(datahub, fewer, old)
+    publish(datahub, plan, report_of(plan, failing(back.name), day=2))
+    before = dict(datahub.aspects)
+    publish_to_datahub(client_of(datahub), fewer, old, links={}, verdicts_only=True)
+    assert datahub.aspects == before
 
 
 def test_a_failure_past_500_assertions_raises_an_incident(datahub, oracle, monkeypatch):
