@@ -358,10 +358,10 @@ class DqTableGateOperator(DqGateOperator):
         return self.task_id if self._can_offer else self.follows
 
     def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
-        """Return the results only if this task decides alone. Otherwise the gate before it has reported them."""
+        """Return its table's results if this task decides alone. Otherwise the gate before it has reported them."""
         from ..tasks.lineage import lineage_of
 
-        return super().get_openlineage_facets_on_complete(task_instance) if self._decides_alone else lineage_of(None)
+        return lineage_of(self.outcome if self._decides_alone else None, self.table_name)
 
 
 class DqListOperator(BaseOperator):

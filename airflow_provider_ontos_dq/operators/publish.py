@@ -217,7 +217,8 @@ class _CatalogPublisher(PublishOperator):
         has_held_slices = self._send(outcome, settings, again=False)
         published = {"run": outcome.report.run, "settings": settings, "has_held_slices": has_held_slices}
         get_current_context()["ti"].xcom_push(key=_PUBLISHED, value=published)
-        if _doubtful_decisions(outcome) != known:  # A gate beside this task has decided, too early to find the XCom.
+        # A gate beside this task may have decided meanwhile, too early to find the XCom.
+        if _doubtful_decisions(outcome, has_held_slices) != known:
             self._send(outcome, settings, again=True)
 
 
@@ -243,9 +244,10 @@ def show_decision(gate: Any, outcome: LoadedRun, context: Context) -> None:
             log.warning("The gate's decision is not published. Clear %s. %s", other.task_id, error, exc_info=is_bug)
 
 
-def _doubtful_decisions(outcome: LoadedRun) -> list[Decision]:
-    """Return the gates' decisions on a run, unless it has passed."""
-    return [] if outcome.report.verdict is Verdict.PASSED else Ledger(outcome.store).decisions(outcome.report.run)
+def _doubtful_decisions(outcome: LoadedRun, has_held_slices: bool = False) -> list[Decision]:
+    """Return the gates' decisions on a run, unless it has passed and there is no held slice that it could end."""
+    is_plain = outcome.report.verdict is Verdict.PASSED and not has_held_slices
+    return [] if is_plain else Ledger(outcome.store).decisions(outcome.report.run)
 
 
 def _is_remarkable(outcome: LoadedRun, context: Context) -> bool:
@@ -325,19 +327,24 @@ class DataHubPublishOperator(_CatalogPublisher):
         from ..datahub.publish import publish_to_datahub
         from ..hooks.datahub import DataHubHook
 
-        client, held_back = DataHubHook(settings["conn_id"]).get_conn(), _held_back(outcome)
-        publish_to_datahub(
-            client,
-            outcome.plan,
-            outcome.report,
-            links=outcome.links,
-            options=DataHubOptions(**settings["options"]),
-            held_back=held_back,
-            rechecked=outcome.xcom.rechecked,
-            decisions=Ledger(outcome.store).decisions(outcome.report.run),
-            verdicts_only=again,
-        )
-        return any(held_back.values())
+        client, ledger = DataHubHook(settings["conn_id"]).get_conn(), Ledger(outcome.store)
+        decisions = ledger.decisions(outcome.report.run)
+        while True:
+            sent, held_back = decisions, _held_back(outcome)
+            publish_to_datahub(
+                client,
+                outcome.plan,
+                outcome.report,
+                links=outcome.links,
+                options=DataHubOptions(**settings["options"]),
+                held_back=held_back,
+                rechecked=outcome.xcom.rechecked,
+                decisions=sent,
+                verdicts_only=again,
+            )
+            # Gates that end together replace one another's events, so the last to write must know every decision.
+            if not again or (decisions := ledger.decisions(outcome.report.run)) == sent:
+                return any(held_back.values())
 
 
 def _held_back(outcome: LoadedRun) -> dict[str, list[str]]:

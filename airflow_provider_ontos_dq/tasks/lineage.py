@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from airflow.providers.openlineage.extractors import OperatorLineage
@@ -16,14 +17,15 @@ from ..store.layout import spec_path
 from .upstream import LoadedRun
 
 
-def lineage_of(loaded: LoadedRun | None) -> OperatorLineage[Any, Any]:
-    """Return the checked tables as inputs with their results, or no lineage if the gate read no run."""
+def lineage_of(loaded: LoadedRun | None, table: str | None = None) -> OperatorLineage[Any, Any]:
+    """Return the checked tables, or the one named, as inputs with their results. There are none without a run."""
     if loaded is None:
         return OperatorLineage()
     conn_id = (loaded.xcom.engine or {}).get("conn_id")
     host = BaseHook.get_connection(conn_id).host if conn_id else None
     decisions = Ledger(loaded.store).decisions(loaded.report.run)
-    return OperatorLineage(inputs=checked_datasets(loaded.plan, loaded.report, _paths(loaded), host, decisions))
+    plan = replace(loaded.plan, tables=tuple(each for each in loaded.plan.tables if not table or table in each.aliases))
+    return OperatorLineage(inputs=checked_datasets(plan, loaded.report, _paths(loaded), host, decisions))
 
 
 def _paths(loaded: LoadedRun) -> Mapping[str, str]:

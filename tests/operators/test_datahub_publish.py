@@ -1,13 +1,17 @@
 import pytest
+import yaml
 
 from airflow_provider_ontos_dq import DataHubOptions
+from airflow_provider_ontos_dq.datahub.client import DataHubClient
+from airflow_provider_ontos_dq.datahub.publish import publish_to_datahub
+from airflow_provider_ontos_dq.decisions.ledger import Ledger
 from airflow_provider_ontos_dq.model.decision import FailOn, Gate, GateSettings
 from airflow_provider_ontos_dq.operators import DataHubPublishOperator, DqGateOperator, OntosPublishOperator
 from airflow_provider_ontos_dq.operators.gate import DqTableGateOperator
 from airflow_provider_ontos_dq.workflow.deciding import decide_and_record
 from tests.doubles.datahub import DataHubDouble
 from tests.publishing.test_openlineage import assertions_of
-from tests.world import BAD_DAY, CUSTOMER, GOOD_DAY, example, new_dag
+from tests.world import BAD_DAY, CUSTOMER, GOOD_DAY, SALES, example, new_dag
 
 VERDICT = "Data quality verdict"
 
@@ -114,9 +118,10 @@ def test_a_gate_that_decides_while_a_publisher_writes_is_shown(world, datahub):
     assert world.ontos.notes(world.customers)[0]["short_description"].endswith("held back")
 
 
-def test_a_stricter_gate_of_one_table_reaches_datahub_and_openlineage(world, datahub, monkeypatch):
-    world.findings, reported = {GOOD_DAY: "warned"}, []
-    execute = DqTableGateOperator.execute
+@pytest.fixture
+def reported(monkeypatch):
+    """The datasets that the tables' gates give to OpenLineage."""
+    reported, execute = [], DqTableGateOperator.execute
 
     def with_lineage(task, context):
         try:
@@ -125,11 +130,61 @@ def test_a_stricter_gate_of_one_table_reaches_datahub_and_openlineage(world, dat
             reported.extend(task.get_openlineage_facets_on_complete(None).inputs)
 
     monkeypatch.setattr(DqTableGateOperator, "execute", with_lineage)
+    return reported
+
+
+def two_tables_that_warn(world, **arguments):
+    """A DAG with a gate for each of two tables that is stricter than the gate of both, and the ids of those two."""
+    world.findings, text = {GOOD_DAY: "warned"}, (SALES / "customers.odcs.yaml").read_text()
+    world.ontos.add_contract(yaml.safe_load(text.replace("customers", "leads").replace("Customers", "Leads")))
+    with new_dag() as dag:
+        group = world.group(contracts=["Customers", "Leads"], per_table=True, **arguments)
+        return dag, [group.table(name, fail_on="warn").task_id for name in ("customers", "leads")]
+
+
+def test_the_gate_of_a_table_does_not_report_a_pass_for_another(world, reported):
+    world.airflow.run(two_tables_that_warn(world, publish=False)[0], GOOD_DAY)
+    assert [dataset.name for dataset in reported] == ["main.sales.customers", "main.sales.leads"]
+
+
+def test_a_stricter_gate_of_one_table_reaches_datahub_and_openlineage(world, datahub, reported):
+    world.findings = {GOOD_DAY: "warned"}
     with new_dag() as dag:
         world.group(per_table=True, datahub_conn_id="datahub").table("customers", fail_on="warn")
     world.airflow.run(dag, GOOD_DAY)
     assert shown_as_held(world, datahub) == (True, True, True)
     assert [assertions_of(dataset)["customers.verdict"].success for dataset in reported] == [False]
+
+
+def test_a_gate_that_offers_a_held_day_while_a_publisher_writes_is_shown(world):
+    dag = world.gated()
+    run = world.airflow.run(dag, BAD_DAY)
+    world.findings = {}
+    report = world.report(run.clear("dq.run").until("dq.run", "success"))
+    plan, gate = world.store.load_plan(report.plan), Gate(dag.dag_id, "dq.gate")
+    world.ontos.before(
+        "PUT .*rich-texts", lambda: decide_and_record(world.store, plan, report, GateSettings(), gate, "run")
+    )
+    run.until("dq.publish", "success")
+    assert "held back" not in str(world.ontos.notes(world.customers)).lower()
+
+
+def test_of_two_gates_at_once_the_slower_does_not_undo_the_hold_of_the_other(world, datahub, monkeypatch):
+    dag, (first, second) = two_tables_that_warn(world, datahub_conn_id="datahub", publish=False)
+    run = world.airflow.start(dag, GOOD_DAY).until("dq.gate", "success")
+    report, write = world.report(run), DataHubClient.write
+    plan, settings = world.store.load_plan(report.plan), GateSettings(FailOn.WARN, table="leads")
+
+    def write_after_the_other_gate(client, *stages):
+        monkeypatch.setattr(DataHubClient, "write", write)
+        decide_and_record(world.store, plan, report, settings, Gate(dag.dag_id, second), "run")
+        publish_to_datahub(client, plan, report, links={}, decisions=Ledger(world.store).decisions(report.run))
+        return write(client, *stages)
+
+    monkeypatch.setattr(DataHubClient, "write", write_after_the_other_gate)
+    run.until(first, "failed")
+    verdicts = [urn for urn, info in datahub.assertions().items() if info["description"] == VERDICT]
+    assert [datahub.events(urn)[-1]["result"]["type"] for urn in verdicts] == ["FAILURE"] * 2
 
 
 def test_options_without_a_connection_are_refused(world):
