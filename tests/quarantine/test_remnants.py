@@ -55,6 +55,14 @@ def test_the_release_of_a_day_that_shrank_lapses_if_it_shrinks_further(shop):
     assert (shop.decision.is_open, shop.ids()[0]) == (False, list(range(10)))
 
 
+def test_a_run_on_an_older_and_smaller_version_replaces_nothing_and_so_passes(shop):
+    shop.holds(orders=DAY[:1])
+    shop.holds(orders=DAY)
+    shop.check("a")
+    shop.check("a", versions={"orders": 0})
+    assert (shop.decision.is_open, shop.ids()) == (True, ([1, 2], [3, 4]))
+
+
 def test_a_plain_rerun_replaces_a_day_that_was_restated_with_other_and_fewer_rows(shop):
     shop.holds(orders=DAY)
     shop.check("a")

@@ -49,9 +49,8 @@ def remnants(
     if not shrunk:
         return {}
     digest = f"{digest_of(stored)} AS {DIGEST}"
-    lacking = count(
-        stored.selectExpr("*", digest).join(like(source, rows.rows).selectExpr(digest), DIGEST, "left_anti")
-    )
+    replaced = writer.replaceable(stored).selectExpr("*", digest)
+    lacking = count(replaced.join(like(source, rows.rows).selectExpr(digest), DIGEST, "left_anti"))
     return {
         key: f"The source has only {counted(sizes[key], 'row')} of it, which would replace the {size:,} in quarantine. "
         "If it is a staging table, stage the whole slice again. "

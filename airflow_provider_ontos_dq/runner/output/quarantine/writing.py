@@ -189,6 +189,10 @@ class Writer:
         despite_conflicts(lambda: half.target.replace(rows, where, columns, record))
         return True
 
+    def replaceable(self, stored: DataFrame) -> DataFrame:
+        """Return the stored rows, less those that runs on later versions of the checked table have written."""
+        return stored.where(sql.negate(sql.null_as(self._newer(self.halves[-1].target.commits()).where, False)))
+
     def _newer(self, commits: Iterable[Commit]) -> Region:
         own, recent = self._record, iter(commits)
         first = next(recent, None)  # Read before the checked table's history, which then has all that it names.
