@@ -12,6 +12,7 @@ import pytest
 from airflow_provider_ontos_dq.judging.tables import reports_by_table
 from airflow_provider_ontos_dq.model.report import Report
 from airflow_provider_ontos_dq.model.spec import EngineKind, RunSpec
+from airflow_provider_ontos_dq.runner.engine.sail import statistics
 from airflow_provider_ontos_dq.runner.engine.sail.engine import SailEngine
 from airflow_provider_ontos_dq.runner.table_run import TableRun
 from tests.jvm import spark_python
@@ -182,3 +183,11 @@ def test_a_wide_table_of_few_rows_is_counted_without_an_aggregate_for_each_check
         {f"t.v{n}.{rule}": count for n in range(50) for rule, count in (("required", 1), ("minimum", 1 + n % 3))},
     )
     assert sent[0].count("count(") == 1
+
+
+def test_tables_that_share_a_path_are_not_taken_for_larger_ones(checker, monkeypatch, tmp_path):
+    plan, paths = small_tables(checker, 2)
+    monkeypatch.setattr(statistics, "LEAST_BYTES_TO_SKIP", paths["t1"].stat().st_size + 1)
+    engine = SailEngine(checker.spark, tmp_path)
+    assert [engine.is_small(engine.open(table, str(paths["t1"]))) for table in plan.tables] == [True, True]
+    engine.drop_views()
