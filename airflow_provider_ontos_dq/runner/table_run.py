@@ -251,9 +251,12 @@ class TableRun:
             unsampled.update(self._add_samples(judged, counts))
             add_fingerprints(judged, self.failing, self.changed)
 
+        def seek() -> None:
+            causes.update(finder.find(judged))
+
         has_failures = any(any(count.violations.values()) for count in counts.values())
         at_once = 2 if has_failures and not engine.is_small(self.rows.opened) else 1
-        engine.in_threads(lambda work: work(), [sample, lambda: causes.update(finder.find(judged))], at_once)
+        engine.in_threads(lambda work: work(), [sample, seek], at_once)
         for (rule, key), own in causes.items():
             judged[rule][key] = replace(judged[rule][key], causes=own)
         return unsampled
