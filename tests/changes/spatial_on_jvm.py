@@ -1,4 +1,4 @@
-"""Writes whether each row that remains of a feed of points lies elsewhere. Its environment has no Airflow."""
+"""Writes what remains of a feed of points, and of one of variants. Its environment has no Airflow."""
 
 import json
 import sys
@@ -16,6 +16,11 @@ EVENTS = [
     (ORIGIN, 2, "update_preimage"),
     (ELSEWHERE, 2, "update_postimage"),
 ]
+VARIANTS = [
+    *((1, "1", 1, "insert"), (1, "1", 2, "update_preimage"), (1, "1.0", 2, "update_postimage")),
+    *((2, "1", 1, "insert"), (2, '"1"', 1, "insert"), (2, "1", 2, "delete")),
+]
+"""The values of an id have the same text."""
 
 
 def main(answer):
@@ -25,7 +30,10 @@ def main(answer):
     feed = spark.sql(f"FROM VALUES {', '.join(map(str, EVENTS))} t(wkb, _commit_version, _change_type) SELECT *")
     feed = feed.selectExpr(f"{point} AS place", f"array(named_struct('at', {point})) AS stops", "*").drop("wkb")
     rows = present_rows(feed, ["place", "stops"]).selectExpr("hex(st_asbinary(place))").collect()
-    answer.write_text(json.dumps([place == ELSEWHERE for (place,) in rows]))
+    feed = spark.sql(f"FROM VALUES {', '.join(map(str, VARIANTS))} t(id, v, _commit_version, _change_type) SELECT *")
+    feed = feed.selectExpr("id", "parse_json(v) AS v", "_commit_version", "_change_type")
+    kinds = present_rows(feed, ["id", "v"]).orderBy("id").selectExpr("schema_of_variant(v)").collect()
+    answer.write_text(json.dumps([[place == ELSEWHERE for (place,) in rows], [kind for (kind,) in kinds]]))
     spark.stop()
 
 

@@ -137,6 +137,6 @@ def test_a_deleted_row_hides_no_row_that_only_looks_like_it(job):
     assert (result.changes.found_by, result.rows) == ("change data feed", 6), result.changes.text
 
 
-def test_rows_of_a_feed_are_told_apart_by_their_geometry(tmp_path):
+def test_rows_of_a_feed_are_told_apart_by_their_geometry_and_the_types_in_a_variant(tmp_path):
     run_on_jvm(spark_python("spark4"), tmp_path, "tests.changes.spatial_on_jvm", tmp_path / "answer.json")
-    assert (tmp_path / "answer.json").read_text() == "[true, true]"
+    assert (tmp_path / "answer.json").read_text() == '[[true, true], ["DECIMAL(1,0)", "STRING"]]'

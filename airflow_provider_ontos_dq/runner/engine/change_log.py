@@ -59,7 +59,7 @@ def present_rows(
     ).collect()
     if first_added is None or last_removed is None or last_removed <= first_added:  # A commit removes, and then adds.
         return events.where("_change_type > 0").selectExpr(*names)
-    # Most added rows resemble no removed one. A hash of some columns finds those, and spares them the costly windows.
+    # Most added rows resemble no removed one. A hash of some columns finds those, and spares them the costly grouping.
     fields = events.schema.fields[: len(names)]
     hashed = ", ".join(["0", *(quote(field.name) for field in fields if isinstance(field.dataType, _HASHED))])
     events = events.where(f"_change_type > 0 OR _commit_version > {first_added}")
@@ -74,6 +74,7 @@ def _not_removed(events: DataFrame, fields: Sequence[T.StructField]) -> DataFram
 
     Each row's events are replayed in order. A removal that finds no added copy takes one that was there before.
     """
+    step = "2 * _commit_version + greatest(_change_type, 0)"  # Odd ones add.
     identity, others, columns = [], [], []
     for number, field in enumerate(fields):
         name, value = quote(field.name), f"dq_{number}"
@@ -84,9 +85,9 @@ def _not_removed(events: DataFrame, fields: Sequence[T.StructField]) -> DataFram
             value = f"CAST({value} AS {field.dataType.simpleString()})"
         else:
             identity += (f"{text} AS dq_text{number}_{at}" for at, text in enumerate(_texts(field)))
-            others.append(f"first({name}) AS {value}")
+            others.append(f"max_by({name}, {step}) AS {value}")
         columns.append(f"{value} AS {name}")
-    steps = "sort_array(collect_list(2 * _commit_version + greatest(_change_type, 0))) AS dq_steps"  # Odd ones add.
+    steps = f"sort_array(collect_list({step})) AS dq_steps"
     copies = "aggregate(dq_steps, 0, (dq_held, dq_step) -> greatest(0, dq_held + 2 * CAST(dq_step % 2 AS INT) - 1))"
     rows = events.groupBy(*map(F.expr, identity)).agg(*map(F.expr, [steps, *others]))
     rows = rows.selectExpr("*", f"explode(array_repeat(1, {copies})) AS dq_copy")
@@ -97,6 +98,6 @@ def _texts(field: T.StructField) -> Iterator[str]:
     """Yield texts that are all equal for two values, NULL and NaN too, only if the values are the same."""
     datatype = field.dataType
     name = without_spatial(quote(field.name), from_spark(datatype.jsonValue()))
-    if isinstance(datatype, T.ArrayType | T.MapType | T.StructType):
+    if isinstance(datatype, T.ArrayType | T.MapType | T.StructType) or datatype.typeName() == "variant":
         yield f"to_json(named_struct('v', {name}))"  # It drops microseconds, which the text below keeps.
     yield f"CAST({name} AS STRING)"
