@@ -83,6 +83,20 @@ def test_a_computed_nan_is_the_greatest_value_of_a_window_and_of_a_comparison(ch
     assert status(checker, "sqrt(x) < 10 AND -x < 10", x=[-1.0, nan, 4.0]).violations == 2
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(f"any({each} > 1e9)" for each in ("pmod(x, 2)", "pmod(x, 2) + 1", "sec(x)", "csc(x)", "log(x, x)")),
+        *(f"{each} > 1e9" for each in ("mean(x)", "std(x)", "try_sum(x)", "try_avg(x)", "regr_avgx(x, x)")),
+        "negative(sum(x)) > 1e9",
+    ],
+)
+def test_the_nan_that_a_function_makes_of_infinity_is_above_every_number(checker, value):
+    rule = {"query": f"SELECT {value} FROM orders", "mustBe": 1}
+    check, _ = run(checker, rule, {"x": [inf, -inf, 2.0]}, [{"name": "x"}])
+    assert (check.status, check.measured) == ("passed", 1), check.detail
+
+
 def test_a_query_may_compute_with_the_formula_that_it_groups_by(checker):
     assert in_groups(checker, "SELECT count(y) FROM (SELECT x * 2 + 1 AS y FROM orders GROUP BY x * 2)").measured == 7
 

@@ -6,6 +6,7 @@ for ``-x`` or ``sqrt(-1)``. Its aggregates that sort or compare may miss NaN, an
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from sqlglot import exp
@@ -18,7 +19,9 @@ from .wraps import TextOf, Wrap, checked, literally, whole_call
 _NAN, _TOP, _BOTTOM = (f"CAST('{name}' AS FLOAT)" for name in ("NaN", "Infinity", "-Infinity"))
 """Beside a double they are doubles, so they change no expression's type."""
 _OPERATORS = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg)
-_FUNCTIONS = (exp.Sqrt, exp.Pow, exp.Sin, exp.Cos, exp.Tan, exp.Cot, exp.Asin, exp.Acos, exp.Acosh, exp.Atanh)
+_FUNCTIONS = re.compile("sqrt|power|log|sin|cos|tan|cot|sec|csc|asin|acos|acosh|atanh")
+_OF_FLOATS = re.compile(r"negative|pmod|mean|std|try_sum|try_avg|regr_(?!count)\w+")
+"""Like the operators and the sums, these give NaN only for a float."""
 _SUMS = (
     *(exp.Sum, exp.Avg, exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop),
     *(exp.CovarPop, exp.CovarSamp, exp.Skewness, exp.Kurtosis),
@@ -28,7 +31,7 @@ _BY_RANK = (exp.Min, exp.Max, exp.Median, exp.Quantile, exp.PercentileCont, exp.
 
 def wraps_for_nan(node: exp.Expr, types: NumberTypes, text_of: TextOf) -> Iterator[Wrap]:
     """Yield the wraps for one node. Those of the nodes inside it must be in what ``text_of`` gives."""
-    if _may_compute_nan(node, types) and _is_result(node):
+    if _may_compute_nan(node, types) and _is_result(node, types):
         yield Wrap(whole_call(node), f"nanvl({{0}}, {_NAN})")
     if not isinstance(node, (*_BY_RANK, *_SUMS, exp.Corr)):
         return
@@ -40,18 +43,20 @@ def wraps_for_nan(node: exp.Expr, types: NumberTypes, text_of: TextOf) -> Iterat
 
 
 def _may_compute_nan(node: exp.Expr, types: NumberTypes) -> bool:
-    if isinstance(node, (*_OPERATORS, *_SUMS)):
+    name = node.name if isinstance(node, exp.Anonymous) else node.sql_name() if isinstance(node, exp.Func) else ""
+    if isinstance(node, (*_OPERATORS, *_SUMS)) or _OF_FLOATS.fullmatch(name.lower()):
         return any(types.of(each).name in FLOATING and each.find(exp.Column) for each in node.iter_expressions())
-    return isinstance(node, _FUNCTIONS) and bool(node.find(exp.Column))
+    return bool(_FUNCTIONS.fullmatch(name.lower()) and node.find(exp.Column))
 
 
-def _is_result(node: exp.Expr) -> bool:
+def _is_result(node: exp.Expr, types: NumberTypes) -> bool:
     """Return False for a part of a formula, unless the query groups by it and so must spell it alike everywhere."""
     group = node.parent_select and node.parent_select.args.get("group")
     parent = node.parent
     while isinstance(parent, exp.Paren):
         parent = parent.parent
-    return not isinstance(parent, _OPERATORS) or bool(group and any(node == each for each in group.walk()))
+    is_part = isinstance(parent, _OPERATORS) and _may_compute_nan(parent, types)
+    return not is_part or bool(group and any(node == each for each in group.walk()))
 
 
 def _arguments(call: exp.Expr) -> list[exp.Expr]:
