@@ -106,7 +106,7 @@ def _columns(folder: Path, usual: int) -> tuple[dict[str, Any], ...]:
         ("number", {"minimum": 0, "maximum": 1000}, [number / 2 for number in range(200)]),
         ("string", {"maxLength": 9}, [f"v{number}" for number in range(200)]),
     ]
-    checks, drafts = {}, {}
+    checks, failing, drafts = {}, {}, {}
     for count in (usual, 10 * usual):
         columns = {f"c{number}": kinds[number % 3] for number in range(count)}
         table = _written(folder, {name: values for name, (_, _, values) in columns.items()})
@@ -116,9 +116,11 @@ def _columns(folder: Path, usual: int) -> tuple[dict[str, Any], ...]:
         ]
         quality = [_expression(f"{name} IS NOT NULL") for name in list(columns)[::10]]
         checks[f"`check`, {count:,} columns"] = _check(table, {"properties": properties, "quality": quality})
+        schema = {"properties": properties, "quality": [*quality, _expression("c0 < 190")]}
+        failing[f"`check`, {count:,} columns, with bad rows"] = _check(table, schema, "--fail-on", "never")
         shutil.rmtree(folder / "draft", ignore_errors=True)
         drafts[f"`init`, {count:,} columns"] = _cost("init", "--table", f"t={table}", "--out", folder / "draft")
-    return checks, drafts
+    return checks, failing, drafts
 
 
 def _expression(text: str) -> dict[str, Any]:

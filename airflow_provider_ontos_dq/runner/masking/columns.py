@@ -125,8 +125,19 @@ class Sensitivity:
         parents = {path[:-1] for path in inner}
         return [place.at(*path) for path in inner if path not in parents] or [place]
 
+    @functools.cached_property
+    def _columns_within(self) -> dict[Place, list[Column]]:
+        """The declared columns and fields of each table, and of each of its own columns."""
+        found: dict[Place, list[Column]] = defaultdict(list)
+        for key, table in self._tables.plans.items():
+            for column in table.columns:
+                for place in (Place(key, ()), Place(key, ()).at(column.path[0])):
+                    found[place].append(column)
+        return found
+
     def _declared(self, place: Place) -> Iterator[Column]:
-        return (column for column in self._tables.plans[place.table].columns if place.overlaps(column.path))
+        near = self._columns_within.get(Place(place.table, place.path[:1]), ())
+        return (column for column in near if place.overlaps(column.path))
 
     def _nearest(self, place: Place) -> Column | None:
         """Return the declared column at a place, or else the innermost that holds it."""
