@@ -97,6 +97,14 @@ def test_the_nan_that_a_function_makes_of_infinity_is_above_every_number(checker
     assert (check.status, check.measured) == ("passed", 1), check.detail
 
 
+OF_ONE_NUMBER = "acos asinh atan cbrt cosh degrees exp expm1 ln log10 log1p log2 radians rint sign sinh tanh"
+
+
+@pytest.mark.parametrize("call", [*(f"{name}(x)" for name in OF_ONE_NUMBER.split()), "hypot(x, 1)", "atan2(x, 1)"])
+def test_a_functions_nan_stays_above_every_number_when_it_is_negated(checker, call):
+    assert status(checker, f"-{call} < 1e9", x=[nan, 0.5]).violations == 1
+
+
 def test_a_query_may_compute_with_the_formula_that_it_groups_by(checker):
     assert in_groups(checker, "SELECT count(y) FROM (SELECT x * 2 + 1 AS y FROM orders GROUP BY x * 2)").measured == 7
 

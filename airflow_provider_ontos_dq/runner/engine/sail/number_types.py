@@ -21,6 +21,8 @@ _DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 20}
 _KEEPS_TYPE = (exp.Paren, exp.Alias, exp.Neg, exp.Abs, exp.Min, exp.Max, exp.Window, exp.Filter, exp.Subquery)
 _PICKS_A_ROW = (exp.Lag, exp.Lead, exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.AnyValue, exp.ArgMax)
 _PICKS_AN_ARGUMENT = (exp.Coalesce, exp.Greatest, exp.Least)
+_GIVE_A_DOUBLE = ("hypot", "expm1", "log1p")
+"""sqlglot does not know these."""
 
 
 class NumberTypes:
@@ -73,6 +75,8 @@ class NumberTypes:
     def _function(self, node: exp.Expr) -> SqlType:
         if isinstance(node, exp.Count | exp.CountIf | exp.IntDiv | exp.ApproxDistinct):
             return BIGINT
+        if isinstance(node, exp.Anonymous) and node.name.lower() in _GIVE_A_DOUBLE:
+            return DOUBLE
         if isinstance(node, exp.Sum | exp.Avg | exp.Round | exp.Floor | exp.Ceil):
             argument = self.of(node.this)
             if argument.name == "decimal":
