@@ -19,16 +19,21 @@ _INEXACT = re.compile("float|double|decimal")
 _YEAR_LAST = "^[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{4}"
 
 
+def numbers_met(conditions: Iterable[tuple[int, str]]) -> str:
+    """Return the text that lists, with commas, the numbers of the conditions that a row meets."""
+    tags = ", ".join(f"CASE WHEN {condition} THEN '{number}' END" for number, condition in conditions)
+    return f"concat_ws(',', {tags})"
+
+
 def tagged(rows: Rows, row: SqlType, relation: str, conditions: Sequence[str], shown: Iterable[str]) -> str:
     """Return a query with a row for each row and condition that it meets: the slice, the condition's number, ``shown``.
 
     It explodes a list of the numbers, as a filter would be pushed down and computed twice.
     """
-    tags = ", ".join(f"CASE WHEN {condition} THEN '{number}' END" for number, condition in enumerate(conditions))
-    tag = "dq_rule"
+    met, tag = numbers_met(enumerate(conditions)), "dq_rule"
     while row.field(tag):
         tag += "_"
-    each = f"SELECT *, explode(regexp_extract_all(concat_ws(',', {tags}), '[0-9]+', 0)) AS {tag} FROM {relation}"
+    each = f"SELECT *, explode(regexp_extract_all({met}, '[0-9]+', 0)) AS {tag} FROM {relation}"
     columns = filter(None, [f"{rows.slice_key} AS {PART}", f"{tag} AS dq_rule", numbered(shown)])
     return f"SELECT {', '.join(columns)} FROM ({each})"
 

@@ -20,7 +20,7 @@ from .dqx import compares_rows
 from .expressions import with_literals
 from .helpers import Duplicates, Helper, merged
 from .measures import ROW_COUNT, Moments, as_array, measure_query, measure_sql, metric_sql
-from .queries import users_statement
+from .queries import numbers_met, users_statement
 from .rows import OPENS_FILES, PART, Rows, opaque_rows, union, where
 from .schema_drift import Drift
 from .skipping import skippable
@@ -80,9 +80,9 @@ class Scan(Step):
         places, parts = {rule: place for place, rule in enumerate(self.skipping)}, []
         for batch in self.batches(rows):
             if batch and batch[0] in self.skipping:
-                tags = ", ".join(f"CASE WHEN {rule.fails} THEN '{places[rule]}' END" for rule in batch)
+                met = numbers_met((places[rule], rule.fails) for rule in batch)
                 failing = where(rows.checked, sql.any_of(rule.fails for rule in batch))
-                parts.append(f"SELECT concat_ws(' ', {tags}) AS dq_places FROM {failing}")
+                parts.append(f"SELECT {met} AS dq_places FROM {failing}")
         return f"SELECT * FROM ({union(parts)}) LIMIT {most}"
 
     def query(self, rows: Rows, aggregates: Sequence[str] = (), read: Reader | None = None) -> str:

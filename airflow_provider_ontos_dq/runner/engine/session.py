@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, cast
 
 from ...errors import InputError
 from ...model.spec import EngineKind
+from ..own_process import GARBAGE_THRESHOLD
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -66,7 +67,7 @@ def _keep_errors_out_of_the_log() -> None:
 def _seldom_collecting() -> Iterator[None]:
     """Put off Python's search for garbage, which among a long range's results takes as long as making them."""
     before = gc.get_threshold()
-    gc.set_threshold(before[0] and max(before[0], 500_000))
+    gc.set_threshold(before[0] and max(before[0], GARBAGE_THRESHOLD))
     try:
         yield
     finally:

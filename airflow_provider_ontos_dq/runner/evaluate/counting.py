@@ -68,7 +68,7 @@ def _probed(step: Scan, rows: CheckedRows) -> Scan:
         found = rows.fetch(step.probe(rows, _PROBED_ROWS))
     except Exception:  # The scan says what is wrong.
         return step
-    failed = {rules[int(place)] for (places,) in found for place in places.split()}
+    failed = {rules[int(place)] for (places,) in found for place in places.split(",")}
     if len(found) < _PROBED_ROWS:
         return replace(step, checks=tuple(rule for rule in step.checks if rule in failed or rule not in step.skipping))
     return replace(step, suspects={rule.reads[0][0] for rule in failed})
